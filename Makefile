@@ -1,0 +1,60 @@
+EXPERIMENT ?= paper
+BACKEND ?= auto
+PYTHON ?= python3
+
+BIN := .venv/bin
+UV := .tools/bin/uv
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python .venv
+COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --fork-strategy fewest \
+	--no-header --no-annotate
+
+# The shell reads these from its environment, so a path with spaces or quotes stays one word.
+export EXPERIMENT BACKEND SCENARIO DATA OUT
+
+.PHONY: help install experiment down test test-docker pins
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
+
+install: .venv/installed ## Make .venv, with the fedload command
+
+experiment: install ## Run an experiment: SCENARIO=1..4, EXPERIMENT=, DATA=, BACKEND=, OUT=
+	@$(BIN)/fedload run "$$EXPERIMENT" --backend "$$BACKEND" $${SCENARIO:+--scenario "$$SCENARIO"} \
+		$${DATA:+--data "$$DATA"} $${OUT:+--out "$$OUT"}
+
+down: ## Stop the testbed and keep its results
+	docker compose down --remove-orphans
+
+test: .venv/installed-dev ## Lint, types and tests; needs no Docker
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest -n 2 --dist loadfile
+
+test-docker: .venv/installed-dev ## The tests that boot Compose
+	$(BIN)/pytest -m docker
+
+pins: $(UV) ## Pin the requirements again after a change to pyproject.toml
+	$(COMPILE) pyproject.toml --group dev -o requirements/dev.txt
+	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/fedload.txt
+	$(COMPILE) --group server -c requirements/dev.txt -o requirements/server.txt
+	$(COMPILE) --group client -c requirements/dev.txt -o requirements/client.txt
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet uv
+
+# uv finds or fetches a Python that TensorFlow supports, whatever the system's own is.
+$(BIN)/python: | $(UV)
+	$(UV) venv --quiet --allow-existing --python '>=3.11,<3.14' .venv
+
+.venv/installed: pyproject.toml requirements/fedload.txt | $(BIN)/python $(UV)
+	@echo "Installing fedload into .venv"
+	@$(INSTALL) -r requirements/fedload.txt
+	@$(INSTALL) --no-deps --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed requirements/dev.txt
+	@$(INSTALL) -r requirements/dev.txt
+	@touch $@

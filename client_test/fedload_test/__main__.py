@@ -1,0 +1,3 @@
+from fedload.wire.program import run_client
+
+run_client("test")

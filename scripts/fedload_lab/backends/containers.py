@@ -1,0 +1,86 @@
+"""A standing Compose testbed, reached through `docker exec` and its volumes."""
+
+import base64
+import json
+import subprocess
+import tarfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+
+from fedload.errors import FedloadError
+from fedload.files import write_atomically
+from fedload.wire.operator import RunHeader
+from fedload_lab.backends.engine import Project
+from fedload_lab.backends.operator import Operator
+from fedload_lab.compose_file import service_name
+from fedload_server.relay import UNREACHABLE
+
+
+class Containers(Operator):
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._relay: subprocess.Popen[bytes] | None = None
+
+    def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
+        relay = self._relay or self._start_relay()
+        if relay and relay.stdin and relay.stdout:
+            self._relay = None  # until it has answered: an interrupt would leave it out of step
+            try:
+                relay.stdin.write(json.dumps([method, path, body]).encode() + b"\n")
+                relay.stdin.flush()
+                status, content = json.loads(relay.stdout.readline())
+                self._relay = relay
+                return status, base64.b64decode(content)
+            except (OSError, ValueError):  # its container has stopped
+                pass
+            finally:
+                if not self._relay:
+                    _end(relay)
+        return UNREACHABLE, b""
+
+    def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
+        """From the volumes, which outlast their containers. This process writes the files."""
+        names = {service_name(client): client for client in clients}
+        command = [
+            *("docker", "run", "--rm", "--network", "none", "--entrypoint", "tar", "--workdir", "/tmp"),
+            *(f"--volume={self._project.name}_{name}:/tmp/{name}:ro" for name in names),
+            *("fedload-train", "--create", "--ignore-failed-read"),
+            *(f"{name}/runs/{run}" for name in names),
+        ]
+        with (
+            subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tar,
+            suppress(tarfile.ReadError),
+            tarfile.open(fileobj=tar.stdout, mode="r|") as archive,
+        ):
+            for member in archive:
+                if member.isfile() and (file := archive.extractfile(member)):
+                    path = PurePosixPath(member.name)
+                    write_atomically(target / names[path.parts[0]] / path.name, file.read())
+        if tar.returncode:
+            raise FedloadError("The clients' volumes could not be read. `fedload collect` tries again.")
+
+    def copy_logs(self, run: RunHeader, target: Path) -> None:
+        logs = self._project.compose("logs", "--no-color", "--timestamps", "--since", run.submitted)
+        (target / "containers.log").write_text(logs, encoding="utf-8")
+
+    def close(self) -> None:
+        if self._relay:
+            _end(self._relay)
+            self._relay = None
+
+    def _start_relay(self) -> subprocess.Popen[bytes] | None:
+        if not (server := self._project.running().get("server")):
+            return None
+        return subprocess.Popen(
+            ["docker", "exec", "--interactive", server, "python", "-m", "fedload_server.relay"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+
+def _end(relay: subprocess.Popen[bytes]) -> None:
+    with suppress(OSError), relay:
+        relay.terminate()

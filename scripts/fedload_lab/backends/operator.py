@@ -1,0 +1,62 @@
+"""The operator's side of the REST API, over whatever carries a request."""
+
+import json
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from fedload.errors import FedloadError
+from fedload.wire.operator import Fleet, Progress, RunHeader, RunList, RunRecord, Submission
+from fedload.wire.tasks import Blob
+from fedload_server.relay import UNREACHABLE
+
+PATIENCE_SECONDS = 60  # for a server that is starting, or restarting
+
+
+class Operator(ABC):
+    @abstractmethod
+    def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
+        """The status, which may be UNREACHABLE, and the body."""
+
+    def fleet(self) -> Fleet:
+        return Fleet.model_validate_json(self._request("GET", "/clients"))
+
+    def runs(self) -> tuple[RunHeader, ...]:
+        return RunList.model_validate_json(self._request("GET", "/runs")).runs
+
+    def submit(self, submission: Submission) -> RunHeader:
+        self.runs()  # waits for the server, since a submission must not be sent twice
+        body = submission.encode().decode()
+        return RunHeader.model_validate_json(self._request("POST", "/runs", body, patience=0))
+
+    def follow(self, run: str) -> Iterator[Progress]:
+        seen, since = 0, ""
+        while True:
+            progress = Progress.model_validate_json(self._request("GET", f"/runs/{run}?after={seen}{since}"))
+            seen, since = seen + len(progress.rounds), f"&revision={progress.revision}"
+            yield progress
+            if progress.run.has_ended:
+                return
+            time.sleep(0.1)  # a large fleet answers faster than anyone reads
+
+    def cancel(self, run: str) -> None:
+        self._request("POST", f"/runs/{run}/cancel", patience=0)
+
+    def record(self, run: str) -> RunRecord:
+        return RunRecord.model_validate_json(self._request("GET", f"/runs/{run}/record"))
+
+    def latest(self, run: str, blob: Blob) -> bytes:
+        return self._request("GET", f"/runs/{run}/{blob}")
+
+    def _request(
+        self, method: str, path: str, body: str | None = None, patience: float = PATIENCE_SECONDS
+    ) -> bytes:
+        give_up = time.monotonic() + patience
+        while (answer := self.send(method, f"/v1{path}", body))[0] == UNREACHABLE:
+            if time.monotonic() > give_up:
+                raise FedloadError("The server does not answer.")
+            time.sleep(0.3)
+        status, content = answer
+        if status >= 300:
+            raise FedloadError(json.loads(content)["error"])
+        return content

@@ -1,0 +1,50 @@
+"""Run folders for runs that the lab did not start, such as a fresh testbed's first."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fedload.errors import FedloadError
+from fedload_lab.backends.containers import Containers
+from fedload_lab.backends.engine import Project
+from fedload_lab.run_folder import RunFolder
+from fedload_lab.runner import write_results
+
+
+def collect_runs(root: Path, say: Callable[[str], None]) -> Iterator[RunFolder]:
+    project = Project()
+    if "server" not in project.running():
+        raise FedloadError("The testbed is not up. Start it with `docker compose up --detach`.")
+    collected = _complete_runs(root)
+    with closing(Containers(project)) as testbed:
+        for run in testbed.runs():
+            if run.id in collected:
+                say(f"Run {run.id} is in {collected[run.id]}.")
+            elif run.status != "complete":
+                say(f"Run {run.id} failed: {run.error}" if run.error else f"Run {run.id} is {run.status}.")
+            else:
+                folder = RunFolder(root / f"testbed-{run.id}")
+                folder.require_unused()
+                root.mkdir(parents=True, exist_ok=True)
+                with TemporaryDirectory(dir=root, prefix=".") as scratch:  # all or nothing
+                    draft = RunFolder(Path(scratch) / "run")
+                    record = testbed.record(run.id)
+                    draft.create(record.state.experiment, "docker")
+                    draft.update_summary(id=run.id)
+                    for round in record.rounds:
+                        draft.add_round(round)
+                    testbed.copy_logs(run, draft.logs)
+                    write_results(testbed, run.id, draft)
+                    draft.path.replace(folder.path)
+                yield folder
+
+
+def _complete_runs(root: Path) -> dict[str, Path]:
+    found = {}
+    for path in root.glob("*"):
+        with suppress(FedloadError):
+            summary = RunFolder.open(path).summary()
+            if summary["status"] == "complete":
+                found[summary["id"]] = path
+    return found

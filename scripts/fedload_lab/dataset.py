@@ -1,0 +1,46 @@
+"""A data set: a folder with a folder for each client."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from fedload.errors import FedloadError
+from fedload.experiment.schema import BUNDLED_DATA
+from fedload.series.readings import READINGS_FILE, data_hash
+
+_PACKAGE = Path(__file__).resolve().parent
+# None in an installed wheel, which has the homes inside the package and no Dockerfiles.
+CHECKOUT = None if (_PACKAGE / BUNDLED_DATA).is_dir() else _PACKAGE.parents[1]
+
+
+@dataclass(frozen=True)
+class DataSet:
+    name: str  # as `data.path` records it
+    folders: dict[str, Path]  # by client, in order
+
+    @classmethod
+    def open(cls, path: str) -> "DataSet":
+        if path == BUNDLED_DATA:
+            root = CHECKOUT / "data" / BUNDLED_DATA if CHECKOUT else _PACKAGE / BUNDLED_DATA
+        else:
+            root = Path(path).resolve()
+            path = str(root)
+        if not root.is_dir():
+            raise FedloadError(f"{root} is not a folder. `fedload import` makes a data set from files.")
+        folders = {
+            folder.name: folder
+            for folder in sorted(root.iterdir())
+            if folder.is_dir() and not folder.name.startswith(".")
+        }
+        lacking = [name for name, folder in folders.items() if not (folder / READINGS_FILE).is_file()]
+        if lacking or not folders:
+            raise FedloadError(
+                f"{root} is not a data set: it needs a folder for each client, with {READINGS_FILE} in it"
+                + (f", and {lacking[0]} has none" if lacking else "")
+                + ". `fedload import` makes one."
+            )
+        return cls(path, folders)
+
+    @cached_property
+    def hashes(self) -> dict[str, str]:
+        return {client: data_hash(folder) for client, folder in self.folders.items()}

@@ -1,0 +1,81 @@
+"""From the server's record of a complete run to its tables and its summary."""
+
+from typing import Any
+
+import pandas as pd
+
+from fedload import __version__
+from fedload.basics import PERIODS, Period
+from fedload.evaluation.gain import network_gain
+from fedload.federation.state import RunState
+from fedload.series.times import format_stamp
+from fedload.wire.operator import RunRecord, TrafficRow
+from fedload.wire.traffic import KINDS
+
+_LEADING_METRICS = ["rmse", "mae", "wmape", "mape", "nrmse", "r2"]
+_COUNTS = ["points", "zero_actuals"]
+
+
+def metrics_table(state: RunState, period: Period) -> pd.DataFrame:
+    table = pd.DataFrame(
+        {"client": client, "role": state.roles[client], "method": method, **metrics}
+        for client, finished in state.finished.items()
+        for method, metrics in finished.scores.get(period, {}).items()
+    )
+    leading = ["client", "role", "method", *_LEADING_METRICS]
+    others = [name for name in table if name not in leading + _COUNTS]
+    return table.reindex(columns=[*leading, *others, *_COUNTS]).astype(dict.fromkeys(_COUNTS, "Int64"))
+
+
+def traffic_table(record: RunRecord) -> pd.DataFrame:
+    return pd.DataFrame([dict(row) for row in record.traffic], columns=list(TrafficRow.model_fields))
+
+
+def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
+    state = record.state
+    assert state.layout
+    boundaries = map(format_stamp, state.layout.boundaries)
+    return {
+        "version": __version__,
+        "rounds": len(record.rounds),
+        "stopped_at": "target_rmse" if state.reached_target else "round_limit",
+        "model_sha256": state.model,
+        "weights": state.size,
+        "unit": state.unit,
+        "roles": state.roles,
+        "periods": dict(zip([*PERIODS, "end"], boundaries, strict=True)),
+        "sat_out": {
+            period: [client for client, counts in state.samples.items() if not getattr(counts, period)]
+            for period in PERIODS
+        },
+        "headers_counted": backend != "sim",
+        **_bytes(record),
+    }
+
+
+def _bytes(record: RunRecord) -> dict[str, Any]:
+    traffic = traffic_table(record)
+    traffic["total"] = traffic.bytes_up + traffic.bytes_down
+    total = int(traffic.total.sum())
+    finished = record.state.finished.values()
+    centralized = {
+        "csv": sum(client.csv_bytes for client in finished),
+        "compressed": sum(client.compressed_bytes for client in finished),
+    }
+    rounds = [round.bytes_up + round.bytes_down for round in record.rounds]
+    gains = {name: network_gain(size, total, rounds) for name, size in centralized.items()}
+    # A client's last report cannot hold its own size, so the comparison leaves those out.
+    comparable = traffic[(traffic["round"] <= len(rounds)) | (traffic.kind != "metrics")]
+    return {
+        "bytes": {"up": int(traffic.bytes_up.sum()), "down": int(traffic.bytes_down.sum()), "total": total},
+        "bytes_by_kind": {kind: int(traffic.total[traffic.kind == kind].sum()) for kind in KINDS},
+        "bytes_compared": {
+            "server": int(comparable.total.sum()),
+            "clients": int(comparable.reported_up.sum() + comparable.reported_down.sum()),
+        },
+        "centralized_bytes": centralized,
+        "network_gain": {name: gain.whole_run for name, gain in gains.items()},
+        "one_round_gain": {name: gain.one_round for name, gain in gains.items()},
+        "break_even_round": {name: gain.break_even_round for name, gain in gains.items()},
+        "break_even_is_projected": {name: gain.projected for name, gain in gains.items()},
+    }

@@ -1,0 +1,81 @@
+"""A run on disk. docs/runs.md describes each file."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import tomli_w
+
+from fedload.errors import FedloadError
+from fedload.experiment.schema import Experiment
+from fedload.files import spreadsheet_text, write_atomically
+from fedload.wire.operator import RoundLog
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        folder = cls(path)
+        try:
+            found = folder.summary()["format"]
+        except (OSError, ValueError, KeyError, TypeError):
+            raise FedloadError(f"{path} is not a run folder: it has no readable summary.json.") from None
+        if found != FORMAT:
+            raise FedloadError(f"{path} has format {found}; this fedload reads {FORMAT}. Upgrade it.")
+        return folder
+
+    def require_unused(self) -> None:
+        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+            holds = "another run" if (self.path / "summary.json").exists() else "other content"
+            raise FedloadError(f"{self.path} holds {holds}. Choose another output folder.")
+
+    def create(self, experiment: Experiment, backend: str) -> None:
+        self.require_unused()
+        self.logs.mkdir(parents=True)  # fails if another run claimed the folder meanwhile
+        settings = experiment.model_dump(exclude_none=True)
+        (self.path / "experiment.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
+        (self.path / "rounds.jsonl").touch()
+        self._write_summary({"format": FORMAT, "status": "running", "backend": backend})
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    @property
+    def clients(self) -> Path:
+        return self.path / "clients"
+
+    def summary(self) -> dict[str, Any]:
+        return dict(json.loads((self.path / "summary.json").read_bytes()))
+
+    def update_summary(self, **fields: Any) -> None:
+        self._write_summary(self.summary() | fields)
+
+    def add_round(self, round: RoundLog) -> None:
+        with (self.path / "rounds.jsonl").open("ab") as file:
+            file.write(round.encode() + b"\n")
+        with (self.logs / "rounds.log").open("a", encoding="utf-8") as file:
+            file.write(f"{round}\n")
+
+    def rounds(self) -> list[RoundLog]:
+        *lines, _unfinished = (self.path / "rounds.jsonl").read_bytes().split(b"\n")
+        return [RoundLog.model_validate_json(line) for line in lines]
+
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        safe = table.assign(client=table["client"].map(spreadsheet_text))
+        write_atomically(self.path / f"{name}.csv", safe.to_csv(index=False).encode())
+
+    def table(self, name: str) -> pd.DataFrame:
+        return pd.read_csv(
+            self.path / f"{name}.csv", dtype={"client": str}, keep_default_na=False, na_values=[""]
+        )
+
+    def _write_summary(self, summary: dict[str, Any]) -> None:
+        write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")

@@ -1,0 +1,55 @@
+"""A progress bar for a run, with a line for each round above it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
+
+from fedload.errors import name_some
+from fedload.wire.operator import Progress
+
+_ACTIVITIES = {
+    "": "waiting for the testbed",
+    "describe": "clients describe their data",
+    "survey": "clients count their samples",
+    "train": "round {round}: training",
+    "evaluate": "round {round}: evaluating",
+    "finish": "personalizing and scoring",
+}
+
+
+@contextmanager
+def progress_bar(console: Console, rounds: int) -> Iterator[Callable[[Progress], None]]:
+    columns = (BarColumn(bar_width=30), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(_ACTIVITIES[""], total=rounds + 1)
+        queued = False
+
+        def watch(progress: Progress) -> None:
+            nonlocal queued
+            if progress.run.status == "queued" and not queued:
+                queued = True
+                console.print("Queued: an earlier run is still under way on the testbed.")
+            for round in progress.rounds:
+                console.print(str(round))
+            if progress.stage:
+                bar.update(task, completed=_rounds_done(progress, rounds), description=_activity(progress))
+
+        yield watch
+
+
+def _rounds_done(progress: Progress, rounds: int) -> float:
+    share = 1 - len(progress.waiting_for) / progress.tasks
+    within = {"train": 0.9 * share, "evaluate": 0.9 + 0.1 * share}
+    if progress.stage in within:
+        return progress.round - 1 + within[progress.stage]
+    return rounds + share if progress.stage == "finish" else 0
+
+
+def _activity(progress: Progress) -> str:
+    if progress.stage == "survey" and not progress.waiting_for:
+        return "building the plan"
+    activity = _ACTIVITIES[progress.stage].format(round=progress.round)
+    return f"{activity} ({name_some(list(progress.waiting_for), 2)})" if progress.waiting_for else activity

@@ -1,0 +1,87 @@
+"""The tables at the end of a run."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from fedload.errors import name_some
+from fedload.wire.operator import format_bytes
+from fedload_lab.run_folder import RunFolder
+from fedload_lab.verdict import verdict
+
+_ROLES = {"train": "training", "test": "testing"}
+
+
+def print_table(console: Console, title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(Text(name), justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(Text, row))
+    console.print(f"\n{title}", style="bold")
+    console.print(table, soft_wrap=False)
+
+
+def format_number(value: float, scale: float = 1) -> str:
+    """With as many decimals as suit numbers of about the size `scale`."""
+    decimals = 4 if scale < 10 else 2 if scale < 1000 else 0
+    return "" if pd.isna(value) else f"{value:,.{decimals}f}"
+
+
+def print_results(console: Console, folder: RunFolder) -> None:
+    summary, metrics = folder.summary(), folder.table("metrics")
+    _print_errors(console, metrics, "rmse", f"RMSE on the test period, {summary['unit']}")
+    _print_errors(console, metrics, "wmape", "WMAPE on the test period, %")
+    _print_gain(console, summary)
+    console.print()
+    for period, clients in summary["sat_out"].items():
+        if clients:
+            console.print(f"Too little data for the {period} period: {name_some(clients)}.")
+    if summary["stopped_at"] == "target_rmse":
+        console.print(f"The target RMSE was reached in round {summary['rounds']}.")
+    console.print(verdict(metrics, summary["unit"]))
+    console.print(f"Results: {folder.path}  (model {summary['model_sha256'][:12]})")
+
+
+def _print_errors(console: Console, metrics: pd.DataFrame, metric: str, title: str) -> None:
+    header = ["method"]
+    columns = []
+    for role, word in _ROLES.items():
+        if not (group := metrics[metrics.role == role]).empty:
+            header += [f"{word}\nmin", f"({group.client.nunique()})\nmean", "\nmax"]
+            columns.append(group.groupby("method")[metric].agg(["min", "mean", "max"]))
+    table = pd.concat(columns, axis=1).reindex(metrics.method.unique())
+    scale = metrics[metric].mean()
+    rows = (
+        [method, *(format_number(value, scale) for value in values)] for method, *values in table.itertuples()
+    )
+    print_table(console, title, header, rows)
+
+
+def _print_gain(console: Console, summary: dict[str, Any]) -> None:
+    rows = (
+        [
+            name,
+            format_bytes(size),
+            f"{summary['network_gain'][name]:.1%}",
+            f"{summary['one_round_gain'][name]:.1%}",
+            f"{summary['break_even_round'][name]}{' (projected)' * summary['break_even_is_projected'][name]}",
+        ]
+        for name, size in summary["centralized_bytes"].items()
+    )
+    header = ["centralized upload", "size", "gain", "one-round gain", "negative from round"]
+    print_table(console, "Network gain", header, rows)
+    moved = {name: format_bytes(count) for name, count in summary["bytes"].items()}
+    kinds = ", ".join(f"{kind} {format_bytes(count)}" for kind, count in summary["bytes_by_kind"].items())
+    console.print(f"\nThe run moved {moved['total']}: {moved['up']} up, {moved['down']} down ({kinds}).")
+    if summary["headers_counted"]:
+        compared = summary["bytes_compared"]
+        difference = abs(compared["clients"] / compared["server"] - 1)
+        console.print(f"Counted at the server's sockets. The clients' own counts differ by {difference:.2%}.")
+    else:
+        console.print("sim counts the encoded messages; HTTP headers are left out.")

@@ -1,0 +1,25 @@
+"""One sentence on which method won."""
+
+import pandas as pd
+
+from fedload.evaluation.naive import NAIVE_FORECASTS
+
+
+def verdict(metrics: pd.DataFrame, unit: str) -> str:
+    if metrics.empty:
+        return "No test point has a forecast from every method, so none was scored."
+    errors = metrics.groupby("method", sort=False).rmse.mean().sort_values(kind="stable")
+    winner = str(errors.index[0])
+    federated = [name for name in errors.index if name == "global" or name.startswith("personal")]
+    naive = [name for name in errors.index if name in NAIVE_FORECASTS]
+    sentence = f"{winner} won, with a mean test RMSE of {errors[winner]:,.4g} {unit} over all clients"
+    if winner not in federated:
+        rival, what = federated[0], "the best federated model"
+    elif naive:
+        rival, what = naive[0], "the best naive forecast"
+    else:
+        return f"{sentence}."
+    if errors[rival] == errors[winner]:
+        return f"{sentence}; {what}, {rival}, ties with it."
+    margin = f"{1 - errors[winner] / errors[rival]:.1%}"
+    return f"{sentence}, {margin} below {what}, {rival} ({errors[rival]:,.4g} {unit})."

@@ -1,0 +1,1 @@
+"""The edge (MEC) server: a REST API over the run's state machine and a SQLite store."""

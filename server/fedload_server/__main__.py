@@ -1,0 +1,72 @@
+"""The server image's two commands: `enroll`, which runs once, and `serve`."""
+
+import argparse
+import logging
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+from fedload.basics import Role
+from fedload.errors import FedloadError
+from fedload.experiment.loading import load_experiment
+from fedload.wire.operator import Submission
+from fedload_server.database import Database
+from fedload_server.hosting import Server
+from fedload_server.tokens import OPERATOR, Identity, enroll, enrolled_roles
+
+
+def enroll_mounted(state: Path, root: Path) -> None:
+    """The volumes that are mounted say who exists, and in which role."""
+    folders = {
+        Identity(role, folder.name): folder
+        for role in get_args(Role)
+        for folder in root.glob(f"{role}/*")
+        if os.access(folder, os.W_OK)  # a volume is root's until its client's container is created
+    }
+    with closing(Database(state)) as database:
+        enroll(database, folders | {OPERATOR: root / "operator"})
+    print(f"{len(folders)} clients and the operator have their tokens")
+
+
+def first_run(state: Path, data: str) -> Submission | None:
+    """The paper's scenario 1, on as many of its five clients a round as there are."""
+    with closing(Database(state)) as database:
+        roles = enrolled_roles(database)
+    testing = [name for name, role in roles.items() if role == "test"]
+    if len(testing) == len(roles):
+        return None
+    overrides = {
+        "data.path": data,
+        "data.test_clients": testing,
+        "training.clients_per_round": min(5, len(roles) - len(testing)),
+    }
+    return Submission(experiment=load_experiment("paper", 1, overrides))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="The fedload MEC server.")
+    parser.add_argument("--state", type=Path, default=Path("/state"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    enrolling = commands.add_parser("enroll", help="give each client and the operator a token")
+    enrolling.add_argument("root", type=Path, help="holds operator/, train/CLIENT/ and test/CLIENT/")
+    serving = commands.add_parser("serve", help="serve the REST API")
+    serving.add_argument("--bind", default="127.0.0.1:8000")
+    serving.add_argument(
+        "--first-run", metavar="DATA", help="with no runs yet, start one, and record this data set's name"
+    )
+    options = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout)
+    try:
+        if options.command == "enroll":
+            enroll_mounted(options.state, options.root)
+        else:
+            first = first_run(options.state, options.first_run) if options.first_run else None
+            Server(options.state, options.bind, first).run()
+    except (FedloadError, OSError) as error:
+        sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""The server's SQLite file."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fedload.errors import FedloadError
+
+FORMAT = 1
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE tokens (hash TEXT PRIMARY KEY, role TEXT NOT NULL, name TEXT NOT NULL);
+CREATE TABLE runs (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, submitted TEXT NOT NULL,
+    status TEXT NOT NULL, error TEXT, state BLOB NOT NULL
+);
+CREATE TABLE answers (
+    run TEXT NOT NULL, client TEXT NOT NULL, report BLOB NOT NULL, weights BLOB,
+    PRIMARY KEY (run, client)
+);
+CREATE TABLE blobs (run TEXT NOT NULL, hash TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (run, hash));
+CREATE TABLE rounds (run TEXT NOT NULL, round INTEGER NOT NULL, log BLOB NOT NULL, PRIMARY KEY (run, round));
+CREATE TABLE traffic (
+    run TEXT NOT NULL, round INTEGER NOT NULL, client TEXT NOT NULL, kind TEXT NOT NULL,
+    bytes_up INTEGER NOT NULL, bytes_down INTEGER NOT NULL,
+    reported_up INTEGER NOT NULL, reported_down INTEGER NOT NULL,
+    PRIMARY KEY (run, round, client, kind)
+) WITHOUT ROWID;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Database:
+    """One connection, which threads take in turn."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+        path = folder / "server.db"
+        self._lock = threading.RLock()
+        self._connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
+        [(found,)] = self.query("PRAGMA user_version")
+        if found not in (0, FORMAT):
+            self.close()
+            raise FedloadError(f"{path} has format {found}; this fedload reads {FORMAT}. Upgrade it.")
+        self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        if not found:
+            self._connection.executescript(_SCHEMA)
+
+    def query(self, sql: str, *values: object) -> list[Any]:
+        with self._lock:
+            return self._connection.execute(sql, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._connection:
+            yield self._connection
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()

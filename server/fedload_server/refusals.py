@@ -1,0 +1,26 @@
+"""Requests that the server turns down, each with its HTTP status."""
+
+from fedload.errors import FedloadError
+
+
+class UnknownTokenError(FedloadError):
+    pass
+
+
+class ForbiddenError(FedloadError):
+    pass
+
+
+class NotFoundError(FedloadError):
+    pass
+
+
+class ConflictError(FedloadError):
+    """The request would have been right at another time."""
+
+
+_STATUSES = {UnknownTokenError: 401, ForbiddenError: 403, NotFoundError: 404, ConflictError: 409}
+
+
+def status_of(error: FedloadError) -> int:
+    return _STATUSES.get(type(error), 400)

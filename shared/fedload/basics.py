@@ -1,0 +1,28 @@
+"""Types that every part shares."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+Role: TypeAlias = Literal["train", "test"]
+Period: TypeAlias = Literal["train", "validation", "test"]
+PERIODS: tuple[Period, ...] = ("train", "validation", "test")
+
+Floats: TypeAlias = NDArray[np.float64]
+Tensor: TypeAlias = NDArray[np.float32]
+Indices: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+HOUR = 3600
+DAY = 24 * HOUR
+
+
+class Document(BaseModel):
+    """Immutable, checked data that is stored or sent as JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(exclude_none=True).encode()

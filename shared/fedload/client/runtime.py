@@ -1,0 +1,64 @@
+"""Running a plan's two functions."""
+
+from functools import lru_cache
+from typing import Any, Protocol
+
+from ai_edge_litert.interpreter import Interpreter
+
+from fedload.basics import Tensor
+from fedload.wire.plan import Plan, Recipe
+
+
+class Runtime(Protocol):
+    """Both functions take exactly `batch_size` rows."""
+
+    batch_size: int
+
+    def gradient(
+        self, weights: Tensor, inputs: Tensor, targets: Tensor, emphasis: Tensor
+    ) -> tuple[Tensor, float]:
+        """The gradient and the loss, in which each target's error is weighted by its emphasis."""
+
+    def predict(self, weights: Tensor, inputs: Tensor) -> Tensor: ...
+
+
+class LiteRuntime:
+    def __init__(self, gradient: bytes, predict: bytes, batch_size: int) -> None:
+        self.batch_size = batch_size
+        self._gradient = _Function(gradient)
+        self._predict = _Function(predict)
+
+    def gradient(
+        self, weights: Tensor, inputs: Tensor, targets: Tensor, emphasis: Tensor
+    ) -> tuple[Tensor, float]:
+        gradient, loss = self._gradient(weights, inputs, targets, emphasis)
+        return gradient, float(loss)
+
+    def predict(self, weights: Tensor, inputs: Tensor) -> Tensor:
+        return self._predict(weights, inputs)[0]
+
+
+class _Function:
+    def __init__(self, flatbuffer: bytes) -> None:
+        # One thread: clients already run side by side, and sums keep one order.
+        self._interpreter: Any = Interpreter(model_content=flatbuffer, num_threads=1)
+        self._interpreter.allocate_tensors()
+        self._inputs = [detail["index"] for detail in self._interpreter.get_input_details()]
+        self._outputs = [detail["index"] for detail in self._interpreter.get_output_details()]
+
+    def __call__(self, *arguments: Tensor) -> list[Tensor]:
+        for index, argument in zip(self._inputs, arguments, strict=True):
+            self._interpreter.set_tensor(index, argument)
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index) for index in self._outputs]
+
+
+@lru_cache(maxsize=1)
+def open_plan(body: bytes) -> tuple[Recipe, Runtime]:
+    plan = Plan.decode(body)
+    spec = plan.recipe.model
+    if spec.runtime == "litert":
+        return plan.recipe, LiteRuntime(plan.gradient, plan.predict, spec.batch_size)
+    from fedload.models.tracing import TracedModel, build_model  # loads TensorFlow
+
+    return plan.recipe, TracedModel(build_model(spec, plan.recipe.seed), spec)

@@ -1,0 +1,37 @@
+"""Forecasts that need no model. Each is missing where its readings are."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fedload.basics import DAY, Floats, Indices
+from fedload.series.gaps import fill_forward, mean_of_present, take
+from fedload.series.windows import Windows
+
+
+def last_value(windows: Windows, origins: Indices) -> Floats:
+    filled = fill_forward(windows.readings.power, windows.layout.max_gap)
+    return np.repeat(take(filled, origins - 1)[:, None], windows.layout.horizon, axis=1)
+
+
+def previous_day(windows: Windows, origins: Indices) -> Floats:
+    return _days_before(windows, origins, 1)
+
+
+def week_mean(windows: Windows, origins: Indices) -> Floats:
+    week = np.stack([_days_before(windows, origins, days) for days in range(1, 8)])
+    return mean_of_present(week, axis=0)
+
+
+def _days_before(windows: Windows, origins: Indices, days: int) -> Floats:
+    steps_a_day = DAY // windows.layout.step
+    # More than a day ahead, the day before the target has not been read yet.
+    unread_days = np.arange(windows.layout.horizon) // steps_a_day
+    return take(windows.readings.power, windows.targets(origins) - (unread_days + days) * steps_a_day)
+
+
+NAIVE_FORECASTS: dict[str, Callable[[Windows, Indices], Floats]] = {
+    "last_value": last_value,
+    "previous_day": previous_day,
+    "week_mean": week_mean,
+}

@@ -1,0 +1,1 @@
+"""An experiment: every setting of a run."""

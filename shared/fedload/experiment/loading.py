@@ -1,0 +1,83 @@
+"""From a preset or a file, a scenario and overrides, to a checked experiment."""
+
+import difflib
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fedload.errors import FedloadError, explain
+from fedload.experiment.schema import BUNDLED_DATA, Experiment
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+
+# Clients a round and local epochs, as in the first paper.
+SCENARIOS = {1: (5, 1), 2: (5, 5), 3: (10, 1), 4: (10, 5)}
+
+
+def load_experiment(
+    source: str, scenario: int | None = None, overrides: Mapping[str, Any] | None = None
+) -> Experiment:
+    """`overrides` has dotted keys, and wins over the scenario, which wins over the source."""
+    settings = _read_settings(source) | _scenario_settings(scenario) | dict(_flatten(overrides or {}))
+    known = dict(_flatten(Experiment().model_dump()))
+    document: dict[str, Any] = {}
+    for key, value in settings.items():
+        if key not in known:
+            raise FedloadError(f"There is no setting {key!r}.{_suggest(key, list(known))}")
+        section, _, name = key.rpartition(".")
+        (document.setdefault(section, {}) if section else document)[name] = value
+    try:
+        return Experiment.model_validate(document)
+    except ValidationError as error:
+        raise FedloadError(explain(error)) from None
+
+
+def parse_override(text: str) -> tuple[str, Any]:
+    """Read KEY=VALUE, where the value is TOML or a bare word."""
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise FedloadError(f"Expected KEY=VALUE, such as training.rounds=10, not {text!r}.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except (tomllib.TOMLDecodeError, RecursionError):
+        return key.strip(), value.strip()
+
+
+def _read_settings(source: str) -> dict[str, Any]:
+    path = PRESETS.get(source, Path(source))
+    if not path.is_file():
+        raise FedloadError(f"{source!r} is neither a file nor a preset ({', '.join(PRESETS)}).")
+    try:
+        settings = dict(_flatten(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
+    except (ValueError, RecursionError) as error:
+        raise FedloadError(f"{path} is not TOML in UTF-8: {error}") from None
+    data = settings.get("data.path")
+    if isinstance(data, str) and data != BUNDLED_DATA:
+        settings["data.path"] = str(path.parent / data)
+    return settings
+
+
+def _scenario_settings(scenario: int | None) -> dict[str, Any]:
+    if scenario is None:
+        return {}
+    if scenario not in SCENARIOS:
+        raise FedloadError(f"There is no scenario {scenario}. Choose from 1 to {len(SCENARIOS)}.")
+    clients, epochs = SCENARIOS[scenario]
+    return {"training.clients_per_round": clients, "training.epochs": epochs}
+
+
+def _flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in document.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _suggest(key: str, known: list[str]) -> str:
+    close = [name for name in known if name.endswith(f".{key}")]
+    close = close or difflib.get_close_matches(key, known, n=1)
+    return f" Did you mean {' or '.join(close)}?" if close else ""

@@ -1,0 +1,114 @@
+"""The experiment file's schema."""
+
+from collections.abc import Collection
+from datetime import date
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    StrictInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+)
+
+from fedload.basics import Document
+from fedload.evaluation.naive import NAIVE_FORECASTS
+from fedload.federation.rules import RULES
+from fedload.models import MODELS
+from fedload.series.times import DURATION_PATTERN
+
+BUNDLED_DATA = "fontana"
+
+
+def _one_of(names: Collection[str]) -> AfterValidator:
+    def check(name: str) -> str:
+        if name not in names:
+            raise ValueError(f"{name!r} is not one of {', '.join(names)}")
+        return name
+
+    return AfterValidator(check)
+
+
+def _expects(description: str) -> WrapValidator:
+    """For a setting with several forms: one message, in place of one for each form."""
+
+    def check(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(f"must be {description}, not {value!r}") from None
+
+    return WrapValidator(check)
+
+
+Count: TypeAlias = Annotated[StrictInt, Field(ge=1, le=100_000)]
+Share: TypeAlias = Annotated[float, Field(gt=0, lt=1, strict=True)]
+Length: TypeAlias = Annotated[
+    Count | Annotated[str, Field(pattern=DURATION_PATTERN)],
+    _expects('a number of steps or a duration such as "24h"'),
+]
+Split: TypeAlias = Annotated[
+    tuple[Share, Share, Share] | tuple[date, date] | tuple[date, date, date, date],
+    _expects("three shares above 0, or two or four dates"),
+]
+
+
+class DataSettings(Document):
+    path: str = BUNDLED_DATA
+    test_clients: Annotated[
+        Annotated[float, Field(ge=0, lt=1)] | tuple[str, ...],
+        _expects("a share from 0 to below 1, or a list of client ids in quotes"),
+    ] = 0.2
+    split: Split = (0.7, 0.1, 0.2)
+    max_gap: Annotated[StrictInt, Field(ge=0, le=1000)] = 3
+    min_samples: Count = 24
+
+    @field_validator("split")
+    @classmethod
+    def _is_a_partition(cls, split: tuple[Any, ...]) -> tuple[Any, ...]:
+        if isinstance(split[0], date):
+            if list(split) != sorted(set(split)):
+                raise ValueError("the dates must rise")
+        elif abs(sum(split) - 1) > 1e-9:
+            raise ValueError("the shares must add up to 1")
+        return split
+
+
+class ModelSettings(Document):
+    name: Annotated[str, _one_of(MODELS)] = "lstm"
+    lookback: Length = 24
+    horizon: Length = 1
+    hidden: Annotated[tuple[Annotated[StrictInt, Field(ge=1, le=1024)], ...], Field(max_length=8)] = (64, 32)
+    l2: Annotated[float, Field(ge=0)] = 0.0
+
+
+class TrainingSettings(Document):
+    rounds: Count = 5
+    clients_per_round: Annotated[Count | Literal["all"], _expects('a whole number from 1, or "all"')] = "all"
+    epochs: Count = 1
+    batch_size: Annotated[StrictInt, Field(ge=1, le=4096)] = 32
+    learning_rate: Annotated[float, Field(gt=0)] = 0.001
+    target_rmse: Annotated[float, Field(ge=0)] = 0.0
+    deadline: Annotated[float, Field(gt=0, le=7 * 86_400)] = 600.0
+
+
+class AggregationSettings(Document):
+    rule: Annotated[str, _one_of(RULES)] = "fedavg"
+
+
+class PersonalizationSettings(Document):
+    epochs: Annotated[tuple[Count, ...], Field(max_length=8)] = (1, 5)
+
+
+class Experiment(Document):
+    seed: Annotated[StrictInt, Field(ge=0, lt=2**32)] = 0
+    runtime: Literal["litert", "tensorflow"] = "litert"
+    baselines: tuple[Annotated[str, _one_of(NAIVE_FORECASTS)], ...] = tuple(NAIVE_FORECASTS)
+    data: DataSettings = DataSettings()
+    model: ModelSettings = ModelSettings()
+    training: TrainingSettings = TrainingSettings()
+    aggregation: AggregationSettings = AggregationSettings()
+    personalization: PersonalizationSettings = PersonalizationSettings()

@@ -1,0 +1,1 @@
+"""What the server decides. Nothing here does I/O."""

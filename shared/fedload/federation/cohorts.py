@@ -1,0 +1,50 @@
+"""Who does what: roles for a run, and a cohort for each round."""
+
+import math
+from collections.abc import Iterable, Mapping
+from fractions import Fraction
+
+from fedload.basics import Role
+from fedload.errors import FedloadError, name_some
+from fedload.experiment.schema import Experiment
+from fedload.hashing import random_stream
+from fedload.wire.reports import SampleCounts
+
+
+def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Role]:
+    names = sorted(clients)
+    held_out = experiment.data.test_clients
+    if not isinstance(held_out, tuple):
+        count = math.ceil(Fraction(str(held_out)) * len(names))  # 0.28 * 25 is above 7 in floats
+        held_out = tuple(names[len(names) - count :])
+    if unknown := sorted(set(held_out) - set(names)):
+        raise FedloadError(f"data.test_clients names clients that do not exist: {name_some(unknown)}.")
+    roles: dict[str, Role] = {name: "test" if name in held_out else "train" for name in names}
+    training = len(names) - len(set(held_out))
+    if not training:
+        raise FedloadError("No client is left to train. Lower data.test_clients; it may be 0.")
+    wanted = experiment.training.clients_per_round
+    if wanted != "all" and wanted > training:
+        raise FedloadError(
+            f"A round needs {wanted} clients, but only {training} of the {len(names)} are training "
+            "clients. Lower training.clients_per_round."
+        )
+    return roles
+
+
+def trainers(roles: Mapping[str, Role], samples: Mapping[str, SampleCounts]) -> list[str]:
+    return [name for name, role in roles.items() if role == "train" and samples[name].train]
+
+
+def evaluators(roles: Mapping[str, Role], samples: Mapping[str, SampleCounts]) -> list[str]:
+    """The testing clients or, with none that has validation samples, the training clients."""
+    able = [name for name in roles if samples[name].validation]
+    return [name for name in able if roles[name] == "test"] or able
+
+
+def draw_cohort(candidates: list[str], experiment: Experiment, round: int) -> list[str]:
+    size = experiment.training.clients_per_round
+    if size == "all":
+        return candidates
+    order = random_stream(experiment.seed, "cohort", round).permutation(len(candidates))
+    return sorted(candidates[place] for place in order[:size])

@@ -1,0 +1,103 @@
+"""Fixing a run's layout from what the clients say of their data."""
+
+import math
+from collections.abc import Callable, Mapping
+from datetime import UTC, date, datetime, time
+from fractions import Fraction
+
+from fedload.basics import PERIODS, Role
+from fedload.errors import FedloadError, name_some
+from fedload.experiment.schema import Experiment, Length, Split
+from fedload.federation.cohorts import trainers
+from fedload.models import MODELS
+from fedload.models.spec import ModelSpec
+from fedload.series.encoders import ENCODERS
+from fedload.series.layout import Layout
+from fedload.series.times import format_duration, parse_duration
+from fedload.wire.reports import Description, SampleCounts
+
+MOST_HORIZON_STEPS = 1000
+
+
+def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Description]) -> Layout:
+    _require_same("unit", descriptions, lambda found: found.unit)
+    _require_same("step", descriptions, lambda found: format_duration(found.step))
+    _require_same("grid", descriptions, lambda found: f"an offset of {found.start % found.step} s")
+    step = next(iter(descriptions.values())).step
+    start = min(found.start for found in descriptions.values())
+    end = max(found.end for found in descriptions.values())
+    horizon = _in_steps("model.horizon", experiment.model.horizon, step)
+    if horizon > MOST_HORIZON_STEPS:
+        raise FedloadError(f"model.horizon is limited to {MOST_HORIZON_STEPS} steps, not {horizon}.")
+    return Layout(
+        encoder=MODELS[experiment.model.name].encoder,
+        step=step,
+        boundaries=_boundaries(experiment.data.split, start, end, step),
+        columns=tuple(sorted({name for found in descriptions.values() for name in found.columns})),
+        lookback=_in_steps("model.lookback", experiment.model.lookback, step),
+        horizon=horizon,
+        max_gap=experiment.data.max_gap,
+        min_samples=experiment.data.min_samples,
+    )
+
+
+def require_enough_data(
+    experiment: Experiment, roles: Mapping[str, Role], samples: Mapping[str, SampleCounts]
+) -> None:
+    least = f"{experiment.data.min_samples} samples (data.min_samples)"
+    for period in PERIODS:
+        if not any(getattr(counts, period) for counts in samples.values()):
+            raise FedloadError(f"Too little data: no client has {least} in the {period} period.")
+    able = trainers(roles, samples)
+    wanted = experiment.training.clients_per_round
+    if len(able) < (1 if wanted == "all" else wanted):
+        short = [name for name, role in roles.items() if role == "train" and name not in able]
+        raise FedloadError(
+            f"Too little data: only {len(able)} training clients have {least} to train on, "
+            f"too few for a round. These have not: {name_some(short)}."
+        )
+
+
+def model_spec(experiment: Experiment, layout: Layout) -> ModelSpec:
+    return ModelSpec(
+        name=experiment.model.name,
+        input_shape=ENCODERS[layout.encoder].input_shape(layout),
+        horizon=layout.horizon,
+        hidden=experiment.model.hidden,
+        l2=experiment.model.l2,
+        batch_size=experiment.training.batch_size,
+        runtime=experiment.runtime,
+    )
+
+
+def _require_same(
+    what: str, descriptions: Mapping[str, Description], read: Callable[[Description], str]
+) -> None:
+    holders = {read(found): name for name, found in descriptions.items()}
+    if len(holders) > 1:
+        cases = "; ".join(f"{name} has {value}" for value, name in list(holders.items())[:3])
+        raise FedloadError(f"All clients need the same {what}, but {cases}.")
+
+
+def _in_steps(key: str, length: Length, step: int) -> int:
+    if isinstance(length, int):
+        return length
+    steps, rest = divmod(parse_duration(length), step)
+    if rest:
+        raise FedloadError(f"{key} = {length} is no whole number of {format_duration(step)} steps.")
+    return steps
+
+
+def _boundaries(split: Split, start: int, end: int, step: int) -> tuple[int, int, int, int]:
+    if len(split) == 3:
+        steps = (end - start) // step
+        train, validation = (Fraction(str(split[0])), Fraction(str(split[1])))  # 0.7 + 0.1 < 0.8 in floats
+        first, second = (start + math.floor(share * steps) * step for share in (train, train + validation))
+        return start, first, second, end
+    if len(split) == 2:
+        return start, _midnight(split[0]), _midnight(split[1]), end
+    return _midnight(split[0]), _midnight(split[1]), _midnight(split[2]), _midnight(split[3])
+
+
+def _midnight(day: date) -> int:
+    return int(datetime.combine(day, time(), UTC).timestamp())

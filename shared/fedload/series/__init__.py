@@ -1,0 +1,1 @@
+"""One client's readings: on disk, split in time, and cut into windows."""

@@ -1,0 +1,9 @@
+"""Encoders turn the readings before an origin into a model's inputs.
+
+An origin is the index of the first step that a forecast covers.
+"""
+
+from fedload.series.encoders.base import Encoder
+from fedload.series.encoders.window import WindowEncoder
+
+ENCODERS: dict[str, type[Encoder]] = {"window": WindowEncoder}

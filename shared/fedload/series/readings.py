@@ -1,0 +1,137 @@
+"""A client's folder: `readings.csv` and `meter.json`."""
+
+import csv
+import io
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field, ValidationError, field_validator
+
+from fedload.basics import DAY, Document, Floats, Indices
+from fedload.errors import FedloadError, explain
+from fedload.hashing import sha256
+from fedload.series.times import format_stamps, parse_duration, parse_timezone
+
+FORMAT = 1
+READINGS_FILE = "readings.csv"
+METER_FILE = "meter.json"
+TARGET = "power"
+
+
+class Meter(Document):
+    format: int = FORMAT
+    timezone: str
+    unit: Annotated[str, Field(max_length=16)]
+    step: str
+    known_ahead: tuple[str, ...] = ()  # columns, such as a weather forecast, that run into the future
+    capacity: Annotated[float, Field(gt=0)] | None = None
+
+    @field_validator("format")
+    @classmethod
+    def _is_readable(cls, format: int) -> int:
+        if format != FORMAT:
+            raise ValueError(f"this fedload reads format {FORMAT}, not {format}; upgrade it")
+        return format
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_a_zone(cls, timezone: str) -> str:
+        parse_timezone(timezone)
+        return timezone
+
+    @field_validator("step")
+    @classmethod
+    def _divides_a_day(cls, step: str) -> str:
+        if DAY % parse_duration(step):
+            raise ValueError("must divide a day")
+        return step
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """Columns on a regular grid, the target first. NaN means missing."""
+
+    meter: Meter
+    start: int
+    columns: dict[str, Floats]
+
+    @property
+    def power(self) -> Floats:
+        return self.columns[TARGET]
+
+    @property
+    def step(self) -> int:
+        return parse_duration(self.meter.step)
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.power) * self.step
+
+    def times(self, indices: Indices) -> Indices:
+        return self.start + indices * self.step
+
+    def index(self, time: int) -> int:
+        """Of the first row at or after `time`, within the readings or just past them."""
+        return min(max(-((self.start - time) // self.step), 0), len(self.power))
+
+
+def data_hash(folder: Path) -> str:
+    content = b"".join((folder / name).read_bytes() for name in (METER_FILE, READINGS_FILE))
+    return sha256(content)[:16]
+
+
+def write_readings(folder: Path, readings: Readings) -> None:
+    folder.mkdir(parents=True)
+    (folder / METER_FILE).write_text(
+        readings.meter.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8"
+    )
+    stamps = format_stamps(readings.times(np.arange(len(readings.power))))
+    cells = [_format_column(column) for column in readings.columns.values()]
+    with (folder / READINGS_FILE).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator="\n").writerow(["time", *readings.columns])
+        file.writelines(",".join(row) + "\n" for row in zip(stamps, *cells, strict=True))
+
+
+def _format_column(values: Floats) -> list[str]:
+    # Nine digits keep what any meter resolves and drop the noise of a unit conversion.
+    return ["" if math.isnan(value) else f"{value:.9g}" for value in values.tolist()]
+
+
+def read_readings(folder: Path) -> Readings:
+    try:
+        meter = Meter.model_validate_json((folder / METER_FILE).read_bytes())
+    except ValidationError as error:
+        raise FedloadError(f"{folder / METER_FILE}: {explain(error)}") from None
+    path = folder / READINGS_FILE
+    try:
+        with path.open(newline="", encoding="utf-8-sig") as file:
+            return _parse_readings(file, meter)
+    except (ValueError, csv.Error) as error:
+        raise FedloadError(f"{path}: {error}. `fedload import` reads other layouts.") from None
+
+
+def _parse_readings(file: io.TextIOBase, meter: Meter) -> Readings:
+    rows = csv.reader(file)
+    header = next(rows, [])
+    if header[:2] != ["time", TARGET] or len(set(header)) < len(header):
+        raise ValueError(f"the header must start with time,{TARGET} and repeat no name")
+    stamps: list[str] = []
+
+    def cells_of(row: list[str]) -> list[str]:
+        if len(row) != len(header) or not row[0].endswith("Z"):
+            raise ValueError(f"line {rows.line_num} needs a UTC stamp and {len(header) - 1} cells")
+        stamps.append(row[0][:-1])
+        return row[1:]
+
+    cells = (float(cell or "nan") for row in rows if any(row) for cell in cells_of(row))
+    table = np.fromiter(cells, np.float64).reshape(-1, len(header) - 1)
+    if not stamps or np.isinf(table).any():
+        raise ValueError("it needs at least one row, and finite numbers")
+    times = np.array(stamps, dtype="datetime64[s]").astype(np.int64)
+    off_grid = np.flatnonzero(np.diff(times) != parse_duration(meter.step))
+    if off_grid.size:
+        raise ValueError(f"{stamps[off_grid[0] + 1]}Z is not {meter.step} after the row above")
+    return Readings(meter, int(times[0]), dict(zip(header[1:], table.T, strict=True)))

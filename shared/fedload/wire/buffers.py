@@ -1,0 +1,19 @@
+"""Weights on the wire: little-endian float32, of a length that the receiver already knows."""
+
+import numpy as np
+
+from fedload.basics import Tensor
+from fedload.errors import FedloadError
+
+
+def encode_weights(weights: Tensor) -> bytes:
+    return weights.astype("<f4").tobytes()
+
+
+def decode_weights(body: bytes, size: int) -> Tensor:
+    if len(body) != 4 * size:
+        raise FedloadError(f"A model of {size} weights takes {4 * size} bytes, not {len(body)}.")
+    weights = np.frombuffer(body, "<f4").astype(np.float32)
+    if not np.isfinite(weights).all():
+        raise FedloadError("The model has weights that are not finite.")
+    return weights

@@ -1,0 +1,106 @@
+"""What passes between the server and the operator, who submits and follows runs."""
+
+from typing import Literal, TypeAlias
+
+from fedload.basics import Document, Role
+from fedload.experiment.schema import Experiment
+from fedload.federation.state import RunState
+from fedload.wire.reports import Registration
+from fedload.wire.traffic import Kind
+
+Status: TypeAlias = Literal["queued", "running", "complete", "failed"]
+
+
+class Submission(Document):
+    experiment: Experiment
+    data: dict[str, str] = {}  # the hash that each client's data must have, if any
+
+
+class Member(Document):
+    role: Role
+    registration: Registration | None = None
+
+
+class Fleet(Document):
+    server_version: str
+    clients: dict[str, Member]
+
+
+class ClientRound(Document):
+    """One client's part in a round."""
+
+    samples: int | None = None
+    loss: float | None = None
+    rmse: float | None = None
+    bytes_up: int
+    bytes_down: int
+
+
+class RoundLog(Document):
+    """A line of `rounds.jsonl`."""
+
+    round: int
+    clients: tuple[str, ...]  # those that trained
+    rmse: float
+    unit: str
+    bytes_up: int
+    bytes_down: int
+    seconds: float
+    model_sha256: str
+    by_client: dict[str, ClientRound]
+
+    def __str__(self) -> str:
+        return (
+            f"round {self.round:>2}  {len(self.clients)} clients  RMSE {self.rmse:.4f} {self.unit}  "
+            f"up {format_bytes(self.bytes_up)}  down {format_bytes(self.bytes_down)}  "
+            f"{self.seconds:.1f} s"
+        )
+
+
+class RunHeader(Document):
+    id: str
+    status: Status
+    error: str | None = None
+    submitted: str
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status in ("complete", "failed")
+
+
+class RunList(Document):
+    runs: tuple[RunHeader, ...]
+
+
+class Progress(Document):
+    run: RunHeader
+    revision: int  # changes whenever anything else here does
+    stage: str = ""
+    round: int = 0
+    tasks: int = 0
+    waiting_for: tuple[str, ...] = ()
+    rounds: tuple[RoundLog, ...] = ()  # those after the one that the operator named
+
+
+class TrafficRow(Document):
+    client: str
+    round: int
+    kind: Kind
+    bytes_up: int
+    bytes_down: int
+    reported_up: int  # the client's own count
+    reported_down: int
+
+
+class RunRecord(Document):
+    run: RunHeader
+    state: RunState
+    rounds: tuple[RoundLog, ...]
+    traffic: tuple[TrafficRow, ...]
+
+
+def format_bytes(count: float) -> str:
+    for unit, size in ("GB", 1e9), ("MB", 1e6):
+        if count >= size:
+            return f"{count / size:.2f} {unit}"
+    return f"{count / 1e3:.1f} kB" if count >= 1e3 else f"{count:.0f} B"

@@ -1,0 +1,54 @@
+"""The plan: all that a client needs for a run and that stays the same from round to round."""
+
+import lzma
+import struct
+from dataclasses import dataclass
+
+from fedload.basics import Document
+from fedload.errors import FedloadError
+from fedload.experiment.schema import PersonalizationSettings
+from fedload.models.spec import Layer, ModelSpec
+from fedload.series.layout import Layout
+
+MOST_PLAN_BYTES = 256 << 20
+_LENGTHS = struct.Struct("<II")
+
+
+class Recipe(Document):
+    seed: int
+    layout: Layout
+    model: ModelSpec
+    layers: tuple[Layer, ...]
+    epochs: int
+    learning_rate: float
+    personalization: PersonalizationSettings
+    baselines: tuple[str, ...]
+
+    @property
+    def size(self) -> int:
+        """Of the weight vector."""
+        return sum(layer.size for layer in self.layers)
+
+
+@dataclass(frozen=True)
+class Plan:
+    recipe: Recipe
+    gradient: bytes
+    predict: bytes
+
+    def encode(self) -> bytes:
+        recipe = self.recipe.encode()
+        lengths = _LENGTHS.pack(len(recipe), len(self.gradient))
+        return lzma.compress(lengths + recipe + self.gradient + self.predict)
+
+    @classmethod
+    def decode(cls, body: bytes) -> "Plan":
+        decompressor = lzma.LZMADecompressor()
+        content = decompressor.decompress(body, MOST_PLAN_BYTES)
+        if not decompressor.eof:
+            raise FedloadError(f"The plan is cut short, or larger than {MOST_PLAN_BYTES >> 20} MiB.")
+        recipe_length, gradient_length = _LENGTHS.unpack_from(content)
+        recipe_end = _LENGTHS.size + recipe_length
+        gradient_end = recipe_end + gradient_length
+        recipe = Recipe.model_validate_json(content[_LENGTHS.size : recipe_end])
+        return cls(recipe, content[recipe_end:gradient_end], content[gradient_end:])

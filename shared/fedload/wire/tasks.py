@@ -1,0 +1,58 @@
+"""What the server asks of a client."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field, TypeAdapter
+
+from fedload.basics import Document
+from fedload.series.layout import Layout
+
+Blob: TypeAlias = Literal["plan", "model"]
+
+
+class BaseTask(Document):
+    id: Annotated[str, Field(pattern=r"^[0-9a-f]{8}-[0-9]+$")]  # the run, and its step
+    round: int  # 0 while the run opens, and one past the last round while it closes
+
+    @property
+    def run(self) -> str:
+        return self.id.partition("-")[0]
+
+    def downloads(self) -> dict[Blob, str]:
+        """The hash of each thing that the task needs."""
+        return {}
+
+
+class Wait(BaseTask):
+    """Nothing to do in this round. It tells the client where to charge its poll."""
+
+    kind: Literal["wait"] = "wait"
+
+
+class Describe(BaseTask):
+    """Say which columns and which span you have."""
+
+    kind: Literal["describe"] = "describe"
+
+
+class Survey(BaseTask):
+    """Count your samples in each period."""
+
+    kind: Literal["survey"] = "survey"
+    layout: Layout
+
+
+class ModelTask(BaseTask):
+    """Train the model, evaluate it on validation, or finish: personalize and score every method."""
+
+    kind: Literal["train", "evaluate", "finish"]
+    plan: str
+    model: str
+
+    def downloads(self) -> dict[Blob, str]:
+        return {"plan": self.plan, "model": self.model}
+
+
+Task: TypeAlias = Describe | Survey | ModelTask
+PollAnswer: TypeAlias = Annotated[Task | Wait, Field(discriminator="kind")]
+POLL_ANSWER: TypeAdapter[Task | Wait] = TypeAdapter(PollAnswer)
