@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
@@ -17,10 +17,16 @@ from fedload_lab.verdict import verdict
 _ROLES = {"train": "training", "test": "testing"}
 
 
-def print_table(console: Console, title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def print_table(
+    console: Console,
+    title: str,
+    header: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    justify: JustifyMethod = "right",
+) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, name in enumerate(header):
-        table.add_column(Text(name), justify="right" if place else "left", overflow="fold")
+        table.add_column(Text(name), justify=justify if place else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
     console.print(f"\n{title}", style="bold")

@@ -27,6 +27,7 @@ class Meter(Document):
     unit: Annotated[str, Field(max_length=16)]
     step: str
     known_ahead: tuple[str, ...] = ()  # columns, such as a weather forecast, that run into the future
+    source_id: str | None = None  # in the imported file, where the folder could not be named so
     capacity: Annotated[float, Field(gt=0)] | None = None
 
     @field_validator("format")
@@ -96,6 +97,8 @@ def write_readings(folder: Path, readings: Readings) -> None:
 
 
 def _format_column(values: Floats) -> list[str]:
+    if np.isnan(values).all():
+        return [""] * len(values)
     # Nine digits keep what any meter resolves and drop the noise of a unit conversion.
     return ["" if math.isnan(value) else f"{value:.9g}" for value in values.tolist()]
 

@@ -21,11 +21,11 @@ class Windows:
         A client with too few samples sits the period out, and gets none.
         """
         first, end = map(self.readings.index, self.layout.span(period))
-        origins: Indices = np.arange(first, end - self.layout.horizon + 1)
+        origins = np.arange(first, end - self.layout.horizon + 1)
         present_before = np.concatenate([[0], np.cumsum(~np.isnan(self.readings.power))])
         targets = present_before[origins + self.layout.horizon] - present_before[origins]
-        origins = origins[(targets > 0) & self.encoder.can_encode(origins)]
-        return origins if len(origins) >= self.layout.min_samples else origins[:0]
+        usable: Indices = origins[(targets > 0) & self.encoder.can_encode(origins)]
+        return usable if len(usable) >= self.layout.min_samples else np.empty(0, np.int64)
 
     def targets(self, origins: Indices) -> Indices:
         """The index of each step of each forecast."""

@@ -1,0 +1,85 @@
+"""From stamps on a local clock to UTC, through both clock changes."""
+
+from collections import Counter
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+
+from fedload.basics import Floats, Mask
+from fedload.errors import FedloadError
+from fedload.series.times import format_offset, format_stamp, parse_timezone
+from fedload_lab.importing.intervals import usual_gap
+from fedload_lab.importing.spool import Source
+
+
+def to_utc(clock: Floats, offset: Floats, has_load: Mask, source: Source, dropped: Counter[str]) -> Floats:
+    """NaN where a stamp cannot be placed. The rows are one channel's, in the file's order."""
+    utc = clock - offset
+    local = np.isnan(offset)
+    if not local.any():
+        return utc
+    assert source.clock
+    gap = usual_gap(np.unique(clock[local]))
+    # Around a change, an interval's end is written on the new clock by some and the old by others.
+    shifts = (0, gap) if source.stamps_at_end else (0,)
+    attempts = [(shift, *_localize(clock[local] - shift, source.clock)) for shift in shifts]
+    shift, times, skipped = min(attempts, key=lambda attempt: np.isnan(attempt[1]).sum())
+    in_skipped_hour = np.unique(clock[local][skipped & has_load[local]])
+    if len(in_skipped_hour) * gap >= 3600:
+        raise FedloadError(
+            f"{source.path} has readings at {format_stamp(int(in_skipped_hour[0]))[:-4]}, which clocks in "
+            f"{source.clock} skipped, so it is not on that clock. Name the one that it is on, such as "
+            f"--clock UTC or --clock {_standard_offset(source.clock)}."
+        )
+    dropped["skipped by a clock change"] += int(skipped.sum())
+    dropped["ambiguous at a clock change"] += int(np.isnan(times).sum() - skipped.sum())
+    utc[local] = times + shift
+    return utc
+
+
+def local_timezone(source: Source, clock: float, offsets: Floats) -> str:
+    """The zone of the client's calendar, given its first stamp's clock and all of its offsets."""
+    if source.timezone:
+        return source.timezone
+    if np.isnan(offsets[0]):
+        return next(iter(source.layout.timezones), source.clock or "UTC")
+    for name in source.layout.timezones:
+        offset = datetime.fromtimestamp(clock - offsets[0], parse_timezone(name)).utcoffset()
+        if source.layout.clock or (offset and offset.total_seconds() == offsets[0]):
+            return name
+    return format_offset(int(np.nanmin(offsets)))
+
+
+def _localize(clock: Floats, zone: str) -> tuple[Floats, Mask]:
+    """UTC times, and which stamps fall in an hour that the clock skipped."""
+    stamps = pd.DatetimeIndex(clock.astype(np.int64).astype("datetime64[s]"))
+    earlier, later = np.sort(
+        [
+            (
+                stamps.tz_localize(parse_timezone(zone), np.full(len(clock), summer), "NaT")
+                - pd.Timestamp(0, tz="UTC")
+            )
+            .total_seconds()
+            .to_numpy()
+            for summer in (True, False)
+        ],
+        axis=0,
+    )
+    times = earlier.copy()
+    twice = np.flatnonzero(earlier < later)
+    times[twice] = np.nan
+    # In a file in time order, an hour that stands twice is first the earlier one, then the later.
+    moves = np.sign(np.diff(clock))
+    direction = moves.sum() / max(np.count_nonzero(moves), 1)
+    if twice.size and abs(direction) > 0.8:
+        rows = pd.Series(clock[twice]).groupby(clock[twice])
+        count, place = rows.transform("size").to_numpy(), rows.cumcount(ascending=direction > 0).to_numpy()
+        paired = twice[count == 2]
+        times[paired] = np.where(place[count == 2] == 0, earlier[paired], later[paired])
+    return times, np.isnan(earlier)
+
+
+def _standard_offset(zone: str) -> str:
+    offsets = (datetime(2020, month, 1, tzinfo=parse_timezone(zone)).utcoffset() for month in (1, 7))
+    return format_offset(int(min(offset.total_seconds() for offset in offsets if offset is not None)))

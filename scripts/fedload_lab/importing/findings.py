@@ -1,0 +1,67 @@
+"""What an import found in each client's readings."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fedload.basics import PERIODS, Mask, Period
+from fedload.client.work import Home, describe, survey
+from fedload.errors import FedloadError
+from fedload.experiment.schema import Experiment
+from fedload.federation.opening import agree_on_layout
+from fedload.series.readings import TARGET, Meter, Readings
+
+
+@dataclass
+class ClientFindings:
+    meter: Meter
+    start: int
+    end: int
+    interval: int  # of the readings as they came
+    present: Mask
+    dropped: dict[str, int]  # rows, by reason
+    longest_zero: int  # in seconds
+    longest_flat: int  # at a value other than zero
+    too_little_for: list[Period] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, readings: Readings, interval: int, dropped: Counter[str]) -> "ClientFindings":
+        power = readings.power
+        starts = np.flatnonzero(np.diff(power, prepend=np.nan) != 0)
+        seconds = np.diff(starts, append=len(power)) * readings.step
+        return cls(
+            readings.meter,
+            readings.start,
+            readings.end,
+            interval,
+            present=~np.isnan(power),
+            dropped=dict((+dropped).most_common()),
+            longest_zero=int(seconds[power[starts] == 0].max(initial=0)),
+            longest_flat=int(seconds[np.abs(power[starts]) > 0].max(initial=0)),
+        )
+
+    def outline(self) -> Home:
+        """Readings with the same gaps, which is all that a count of samples depends on."""
+        return Home(Readings(self.meter, self.start, {TARGET: np.where(self.present, 1.0, np.nan)}), "", 0)
+
+
+@dataclass
+class Findings:
+    clients: dict[str, ClientFindings] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def check_sufficiency(self) -> None:
+        """Under the default split, and with a day or less of look-back."""
+        descriptions = {name: describe(client.outline()) for name, client in self.clients.items()}
+        try:
+            layout = agree_on_layout(Experiment(), descriptions)
+        except FedloadError as error:
+            raise FedloadError(f"{error} Import such clients apart.") from None
+        for client in self.clients.values():
+            counts = survey(client.outline(), layout)
+            client.too_little_for = [period for period in PERIODS if not getattr(counts, period)]

@@ -1,0 +1,84 @@
+"""Finding a table's header below any title lines."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from fedload_lab.importing.layouts import recognize
+from fedload_lab.importing.names import column_key
+from fedload_lab.importing.stamp_text import looks_like_date
+from fedload_lab.importing.time_columns import names_a_time
+from fedload_lab.importing.units import split_unit
+
+MOST_TITLE_ROWS = 100
+
+
+class Header(NamedTuple):
+    names: list[str]
+    last_row: int
+
+
+def find_header(rows: list[list[str]]) -> Header | None:
+    # A header may leave its first cell empty, as pandas does over an index.
+    filled = [
+        number
+        for number, row in enumerate(rows[: 3 * MOST_TITLE_ROWS])
+        if any(cell.strip() for cell in row[1:])
+    ]
+    candidates = filled[:MOST_TITLE_ROWS]
+    for number in candidates:
+        if recognize([column_key(cell) for cell in rows[number]]):
+            return Header(rows[number], number)
+    above = _rows_above_dates(rows, filled)
+    if above is None:  # stamps that are plain numbers, or that are spread over columns
+        named = [
+            number for number in candidates if any(names_a_time(column_key(cell)) for cell in rows[number])
+        ]
+        above = [max(named, key=lambda number: _width(rows[number]))] if named else []
+    if not above:
+        return None
+    last = rows[above[-1]]
+    if len(above) > 1 and _holds_units(last) and _width(rows[above[-2]]) >= _width(last):
+        names = [
+            f"{name} ({unit})" if unit.strip() else name
+            for name, unit in zip(rows[above[-2]], last, strict=False)
+        ]
+        return Header(names, above[-1])
+    return Header(last, above[-1])
+
+
+def _rows_above_dates(rows: list[list[str]], filled: list[int]) -> list[int] | None:
+    """The body is where a column holds dates row after row; a title may hold a date or two."""
+    dated = Counter(
+        column
+        for number in filled[-10:]
+        for column, cell in enumerate(rows[number][:30])
+        if looks_like_date(cell)
+    )
+    if not dated:
+        return None
+    [(column, _)] = dated.most_common(1)
+    has_date = [column < len(rows[number]) and looks_like_date(rows[number][column]) for number in filled]
+    first = next(
+        (place for place in range(len(filled)) if all(has_date[place : place + 4])), has_date.index(True)
+    )
+    # A row with a broken stamp is the body's, and is refused there by its line.
+    named = [
+        place for place in range(first) if any(names_a_time(column_key(cell)) for cell in rows[filled[place]])
+    ]
+    if (
+        named
+        and any(has_date[named[-1] : first])
+        and _width(rows[filled[named[-1]]]) >= _width(rows[filled[first]])
+    ):
+        first = named[-1] + 1
+    return filled[:first]
+
+
+def _holds_units(row: list[str]) -> bool:
+    """A second header row, such as `,kWh,kWh`."""
+    stripped = [split_unit(cell.strip()) for cell in row[1:]]
+    return any(unit and not name for name, unit in stripped) and not names_a_time(column_key(row[0]))
+
+
+def _width(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)

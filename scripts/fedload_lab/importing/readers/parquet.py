@@ -1,0 +1,40 @@
+"""Parquet files."""
+
+from collections.abc import Collection, Iterator
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fedload_lab.importing.readers.text import SAMPLE_ROWS
+from fedload_lab.importing.table import File, Table, rows_at_once
+
+
+def read_parquet(file: File) -> Iterator[Table]:
+    with file.open() as stream:
+        parquet = pq.ParquetFile(stream)
+        schema = parquet.schema_arrow
+        first = next(parquet.iter_batches(min(SAMPLE_ROWS, rows_at_once(10 * len(schema)))), None)
+    columns = [column.cast(pa.string()).fill_null("").to_pylist() for column in first or []]
+
+    def chunks(text: Collection[int], decimal: str) -> Iterator[pd.DataFrame]:
+        row = 1
+        with file.open() as stream:
+            for batch in pq.ParquetFile(stream).iter_batches(rows_at_once(len(schema))):
+                chunk = pd.DataFrame(
+                    {place: _cells(column, place in text) for place, column in enumerate(batch)}
+                )
+                chunk.index += row
+                row += len(chunk)
+                yield chunk
+
+    names = ["" if name.startswith("__index_level") else name for name in schema.names]
+    zone = next((field.type.tz for field in schema if pa.types.is_timestamp(field.type)), None)
+    yield Table(file.path, names, [list(row) for row in zip(*columns, strict=True)], chunks, timezone=zone)
+
+
+def _cells(column: pa.Array, as_text: bool) -> pd.Series:
+    # A float32 goes by way of its digits, so that 0.1 does not become 0.100000001.
+    is_exact = pa.types.is_float64(column.type) or pa.types.is_integer(column.type)
+    cells: pd.Series = (column if is_exact and not as_text else column.cast(pa.string())).to_pandas()
+    return cells

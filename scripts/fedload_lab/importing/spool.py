@@ -1,0 +1,81 @@
+"""Rows sorted by client into a scratch file, so that memory holds one client at a time."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fedload.basics import Floats
+from fedload_lab.importing.layouts.base import FileLayout, Term
+from fedload_lab.importing.units import Unit
+
+CLOCK, OFFSET = " clock", " offset"  # no column's key has a space
+
+
+@dataclass(eq=False)
+class Source:
+    """What holds for all rows of one table."""
+
+    path: Path
+    layout: FileLayout
+    clock: str | None  # the zone of stamps that have no offset
+    timezone: str | None  # the local one, where the file or the user names it
+    stamps_at_end: bool
+    inputs: list[str] = field(default_factory=list)
+
+
+class Channel(NamedTuple):
+    """Rows of a table that hold the same series, in the same units."""
+
+    source: Source
+    terms: tuple[tuple[Term, Unit], ...]
+
+
+class _Piece(NamedTuple):
+    position: int
+    rows: int
+    columns: tuple[str, ...]
+
+
+class Spool:
+    def __init__(self, folder: Path | None) -> None:
+        self._file = TemporaryFile(dir=folder)  # noqa: SIM115 - closed by `close`
+        self._pieces: dict[str, dict[Channel, list[_Piece]]] = defaultdict(lambda: defaultdict(list))
+
+    def add(self, client: str, channel: Channel, columns: dict[str, Floats]) -> None:
+        filled = {name: values for name, values in columns.items() if not np.isnan(values).all()}
+        self._pieces[client][channel].append(
+            _Piece(self._file.seek(0, 2), len(columns[CLOCK]), tuple(filled))
+        )
+        self._file.writelines(values.tobytes() for values in filled.values())
+
+    def clients(self) -> list[str]:
+        return sorted(self._pieces)
+
+    def channels(self, client: str) -> list[Channel]:
+        return list(self._pieces[client])
+
+    def filled_columns(self, client: str) -> set[str]:
+        return {
+            name for pieces in self._pieces[client].values() for piece in pieces for name in piece.columns
+        }
+
+    def rows(self, client: str, channel: Channel) -> pd.DataFrame:
+        """In the file's order."""
+        pieces = self._pieces[client][channel]
+        names = list(dict.fromkeys([CLOCK, OFFSET, *(name for piece in pieces for name in piece.columns)]))
+        table = np.full((len(names), sum(piece.rows for piece in pieces)), np.nan)
+        start = 0
+        for position, rows, columns in pieces:
+            self._file.seek(position)
+            stored = np.frombuffer(self._file.read(8 * rows * len(columns))).reshape(len(columns), rows)
+            table[[names.index(name) for name in columns], start : start + rows] = stored
+            start += rows
+        return pd.DataFrame(table.T, columns=names, copy=False)
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,96 @@
+"""The spellings of one stamp: a date, a time of day and an offset. Each parser raises ValueError."""
+
+import re
+from datetime import date
+from functools import lru_cache
+
+from fedload.basics import DAY, HOUR
+from fedload_lab.importing.options import DateOrder
+
+# Digits with no colon are a time of day only straight after a T, where \B holds; a year is not.
+_CLOCK = r"\d\d?[:.h]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?|\d\d?\s*[ap]m|\B\d{6}|\B\d{4}"
+_OFFSET = r"z|utc|gmt|(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?"
+STAMP = rf"(?i)^(?P<date>.*?\d)(?:(?:t|[\s,_]+)(?P<clock>{_CLOCK})\s*(?P<offset>{_OFFSET})?)?$"
+
+_MONTHS = ["january", "february", "march", "april", "may", "june"]
+_MONTHS += ["july", "august", "september", "october", "november", "december"]
+_WEEKDAY = r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s*"
+_NUMERIC_DATE = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)")
+_EPOCH = date(1970, 1, 1)
+
+
+def looks_like_date(cell: str) -> bool:
+    match = len(cell) < 60 and re.match(STAMP, cell.strip())
+    if not match or (match["date"].isdigit() and not match["clock"]):  # as likely an id or a reading
+        return False
+    return any(_is_date(match["date"], order) for order in ("dmy", "mdy"))
+
+
+def open_fields(text: str) -> tuple[int, str, int, str] | None:
+    """For a date such as 01/02/2024, whose order is open: its fields, and the mark between them."""
+    match = _NUMERIC_DATE.fullmatch(re.sub(_WEEKDAY, "", text.lower()))
+    return match and (int(match[1]), match[2], int(match[3]), match[4])
+
+
+@lru_cache(maxsize=1 << 16)
+def parse_date(text: str, order: DateOrder | None) -> int:
+    """Seconds from 1970 to that day's start."""
+    plain = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", re.sub(_WEEKDAY, "", text.lower()))
+    fields = re.findall(r"\d+|[^\W\d_]+", re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", plain))
+    words = [field for field in fields if not field.isdigit()]
+    if len(fields) != 3 or len(words) > 1 or ":" in text:
+        raise ValueError(text)
+    if len(fields[0]) == 4:
+        order = "ymd"
+    elif words and order != "ymd":
+        order = "mdy" if words[0] == fields[0] else "dmy"
+    if not order:
+        raise ValueError(text)
+    year, month, day = (fields[order.index(letter)] for letter in "ymd")
+    if len(year) not in (2, 4):
+        raise ValueError(text)
+    full_year = int(year) if len(year) == 4 else int(year) + (2000 if int(year) < 70 else 1900)
+    return (date(full_year, _month(month), int(day)) - _EPOCH).days * DAY
+
+
+@lru_cache(maxsize=1 << 17)
+def parse_clock(text: str) -> int:
+    """Seconds from the day's start, up to 24:00. A bare number is an hour, or HHMM."""
+    match = re.fullmatch(
+        r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*(?:([ap])\.?m\.?)?", text.lower()
+    )
+    if not match:
+        raise ValueError(text)
+    hour, minute, second = int(match[1]), int(match[2] or 0), float((match[3] or "0").replace(",", "."))
+    if match[4]:
+        if not 1 <= hour <= 12:
+            raise ValueError(text)
+        hour = hour % 12 + 12 * (match[4] == "p")
+    seconds = hour * HOUR + minute * 60 + round(second)
+    if minute > 59 or second >= 61 or seconds > DAY:
+        raise ValueError(text)
+    return seconds
+
+
+def parse_offset(text: str) -> int:
+    match = re.search(r"([+-])(\d\d?):?(\d\d)?$", text)
+    if not match:
+        return 0  # Z, UTC or GMT
+    if int(match[2]) > 14:
+        raise ValueError(text)
+    return int(match[1] + "1") * (int(match[2]) * HOUR + int(match[3] or 0) * 60)
+
+
+def _month(field: str) -> int:
+    if field.isdigit():
+        return int(field)
+    [number] = (number for number, name in enumerate(_MONTHS, 1) if len(field) > 2 and name.startswith(field))
+    return number
+
+
+def _is_date(text: str, order: DateOrder) -> bool:
+    try:
+        parse_date(text, order)
+    except (ValueError, OverflowError):
+        return False
+    return True

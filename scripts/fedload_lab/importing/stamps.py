@@ -1,0 +1,121 @@
+"""Reading a table's stamps, a chunk at a time."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fedload.basics import DAY, Floats, Mask
+from fedload_lab.importing.options import DateOrder
+from fedload_lab.importing.stamp_text import STAMP, open_fields, parse_clock, parse_date, parse_offset
+from fedload_lab.importing.table import Table
+from fedload_lab.importing.time_columns import TimeColumns
+
+_SPREADSHEET_EPOCH_DAYS = 25_569  # from 30 December 1899 to 1970
+
+
+class Stamps(NamedTuple):
+    clock: Floats  # seconds since 1970 on the writer's clock; NaN where a stamp is unreadable
+    offset: Floats  # of that clock from UTC; NaN where the stamp does not say
+    has_2400: bool  # which only an interval's end can be
+
+
+@dataclass
+class StampReader:
+    table: Table
+    columns: TimeColumns
+    order: DateOrder | None  # as the user gave it
+    day_first: bool  # as the layout usually has it
+
+    def read(self, chunk: pd.DataFrame) -> Stamps:
+        codes, distinct = pd.factorize(self.date_text(chunk))  # rows share stamps; parse each once
+        dates, clocks, offsets = _split(distinct)
+        order = self.order or (self._order_in_file if any(map(open_fields, dates.unique())) else None)
+        days = _parse_each(dates, partial(parse_date, order=order))
+        offset = _parse_each(offsets, parse_offset)
+        seconds = np.where(clocks == "", 0, _parse_each(clocks, parse_clock))
+        numeric = np.isnan(days) & (clocks == "").to_numpy()
+        days[numeric], offset[numeric] = _numeric_stamps(dates[numeric])
+
+        time_of_day, offset = seconds[codes], offset[codes]
+        if self.columns.clock:
+            parts = [chunk[column].fillna("").str.strip() for column in self.columns.clock]
+            text = parts[0] if len(parts) == 1 else parts[0] + ":" + parts[1].str.zfill(2)
+            time_of_day = _parse_each(text, parse_clock)
+        return Stamps(days[codes] + time_of_day, offset, bool((time_of_day == DAY).any()))
+
+    def date_text(self, chunk: pd.DataFrame) -> pd.Series:
+        first, *others = (chunk[column].fillna("").str.strip() for column in self.columns.date)
+        return first + "-" + others[0] + "-" + others[1] if others else first
+
+    @cached_property
+    def _order_in_file(self) -> DateOrder:
+        """A field above 12 is a day, and the first of them may lie far down the file."""
+        example = ""
+        for dates in self._distinct_dates():
+            fields = {date: found for date in dates if (found := open_fields(date))}
+            self._refuse_leading_year(fields.values())
+            for date, (first, _, second, _) in fields.items():
+                if max(first, second) > 12:
+                    return "dmy" if first > 12 else "mdy"
+                example = date if first != second else example
+        if self.day_first or "." in example or not example:  # no country writes month.day.year
+            return "dmy"
+        self.table.refuse(f"{example} could be day/month or month/day. Add --dates dmy or --dates mdy.")
+
+    def _distinct_dates(self) -> Iterator[Iterable[str]]:
+        for chunk in self.table.chunks(self.columns.used, "."):
+            yield _split(self.date_text(chunk).unique())[0].unique()
+
+    def _refuse_leading_year(self, dates: Iterable[tuple[int, str, int, str]]) -> None:
+        short = [(first, last) for first, _, _, last in dates if len(last) == 2]
+        if len({last for _, last in short}) > len({first for first, _ in short}):
+            self.table.refuse("its two-digit years may come first. Add --dates ymd, dmy or mdy.")
+
+
+def _split(stamps: Iterable[str]) -> tuple[pd.Series, pd.Series, pd.Series]:
+    parts = pc.extract_regex(pa.array(stamps, pa.large_string()), STAMP)
+    date, clock, offset = (part.fill_null("").to_pandas() for part in parts.flatten())
+    return date, clock, offset
+
+
+def _parse_each(texts: pd.Series, parse: Callable[[str], int]) -> Floats:
+    codes, distinct = pd.factorize(texts)
+    return np.array([_or_nan(parse, text) for text in distinct], np.float64)[codes]
+
+
+def _or_nan(parse: Callable[[str], int], text: str) -> float:
+    try:
+        return parse(text) if text else np.nan
+    except (ValueError, OverflowError):
+        return np.nan
+
+
+def _numeric_stamps(texts: pd.Series) -> tuple[Floats, Floats]:
+    """Told apart by size: a spreadsheet's days, Unix seconds, YYYYMMDDhhmm[ss], Unix milliseconds."""
+    value = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(np.float64)
+
+    def between(low: float, high: float) -> Mask:
+        return (low <= value) & (value < high)
+
+    is_compact = between(1.99e9, 2.1e9) | between(1.99e11, 2.1e11) | between(1.99e13, 2.1e13)
+    compact = pd.to_datetime(
+        texts.where(is_compact).str.ljust(14, "0"), format="%Y%m%d%H%M%S", errors="coerce"
+    )
+    is_seconds, is_milliseconds = between(3e8, 1.99e9), between(3e11, 4e12)
+    clock = np.select(
+        [between(30_000, 70_000), is_compact, is_seconds, is_milliseconds],
+        [
+            (value - _SPREADSHEET_EPOCH_DAYS) * DAY,
+            (compact - np.datetime64(0, "s")).dt.total_seconds(),
+            value,
+            value / 1000,
+        ],
+        np.nan,
+    )
+    return clock.round(), np.where(is_seconds | is_milliseconds, 0, np.nan)

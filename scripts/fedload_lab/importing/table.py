@@ -1,0 +1,54 @@
+"""A table, whatever kind of file it came from."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, NamedTuple, NoReturn, Protocol
+
+import pandas as pd
+
+from fedload.errors import FedloadError
+from fedload_lab.importing.names import column_key
+
+CELLS_AT_ONCE = 4_000_000
+MOST_ROWS_AT_ONCE = 250_000
+
+
+class File(NamedTuple):
+    """On disk, or in an archive. Its path has lost any suffix of compression."""
+
+    path: Path
+    open: Callable[[], IO[bytes]]
+
+
+class ChunkReader(Protocol):
+    def __call__(self, text: Collection[int], decimal: str) -> Iterator[pd.DataFrame]:
+        """The rows, indexed by line number, with columns by position. Those in `text` are strings."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    path: Path
+    header: list[str]
+    sample: list[list[str]]  # the first rows, as text, each as long as the header
+    chunks: ChunkReader
+    part: str = ""  # a sheet's name, where a workbook has several
+    separator: str = ","
+    timezone: str | None = None  # where the file itself says so
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [column_key(name) for name in self.header]
+
+    def cells(self, column: int) -> list[str]:
+        """Of the sample, without the empty ones."""
+        return [cell for row in self.sample if (cell := row[column].strip())]
+
+    def refuse(self, problem: str, line: object = None) -> NoReturn:
+        sheet = f", sheet {self.part}" if self.part else ""
+        raise FedloadError(f"{self.path}{sheet}{f', line {line}' if line else ''}: {problem}")
+
+
+def rows_at_once(columns: int) -> int:
+    return min(max(CELLS_AT_ONCE // columns, 100), MOST_ROWS_AT_ONCE)

@@ -1,0 +1,34 @@
+"""Units of power and energy, and how headers spell them."""
+
+import re
+from typing import NamedTuple
+
+
+class Unit(NamedTuple):
+    kilo: float  # its size in kW or kWh
+    is_energy: bool
+
+
+_SIZES = {"w": 1e-3, "kw": 1.0, "mw": 1e3, "gw": 1e6}
+UNITS = {name + "h" * energy: Unit(size, energy) for name, size in _SIZES.items() for energy in (False, True)}
+
+_IN_HEADER = re.compile(
+    r"""[\s_(\[-]*(?:in[\s_])?
+    (?: (?P<prefixed>kwh|(?<![a-z])(?:[kmg]w[\s·]?h|[kmg]w|wh))
+      | (?<![a-z])(?P<spelled>(?:kilo|mega)?watt)(?:s|(?P<hours>[\s_-]?hours?))?
+      | (?:(?<=[(\[])|(?<=power[\s_])|(?<=load[\s_])|(?<=demand[\s_])|^)(?P<bare>w)
+    )(?![a-z0-9]|\s*/\s*m)[)\]]?""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def split_unit(header: str) -> tuple[str, Unit | None]:
+    """The header without the unit that it names, and that unit."""
+    match = _IN_HEADER.search(header)
+    if not match:
+        return header, None
+    if spelled := match["spelled"]:
+        symbol = {"k": "kw", "m": "mw", "w": "w"}[spelled[0].lower()] + "h" * bool(match["hours"])
+    else:
+        symbol = re.sub(r"[\s·]", "", match["prefixed"] or match["bare"]).lower()
+    return (header[: match.start()] + header[match.end() :]).strip(" _-"), UNITS[symbol]

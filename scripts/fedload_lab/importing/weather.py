@@ -1,0 +1,57 @@
+"""Weather tables, joined to each client's grid."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from fedload.basics import HOUR, Floats
+from fedload.errors import FedloadError
+from fedload.series.gaps import mean_of_present
+from fedload_lab.importing.options import ImportOptions
+from fedload_lab.importing.spool import Spool
+from fedload_lab.importing.timeline import Grid, Timeline, read_timeline
+
+LONGEST_INTERVAL = 24 * HOUR
+
+
+class Weather:
+    """A client gets the station that bears its id. If not all clients have one, each gets the mean."""
+
+    def __init__(
+        self, spool: Spool, clients: Collection[str], are_its_own: bool, options: ImportOptions
+    ) -> None:
+        plain = replace(options, cumulative=False)
+        timelines = {station: read_timeline(spool, station, plain, Counter()) for station in spool.clients()}
+        self.stations = {station: timeline for station, timeline in timelines.items() if timeline}
+        self.columns = list(dict.fromkeys(name for found in self.stations.values() for name in found.columns))
+        if timelines and not self.columns:
+            raise FedloadError("The weather table has no column of numbers.")
+        self.by_client = are_its_own and set(clients) <= set(self.stations)
+        self._known_ahead = options.known_ahead
+
+    def on(self, client: str, grid: Grid) -> dict[str, Floats]:
+        stations = [self.stations[client]] if self.by_client else self.stations.values()
+        return {
+            name: mean_of_present(
+                np.array([self._column(station, name, grid) for station in stations]), axis=0
+            )
+            for name in self.columns
+        }
+
+    def _column(self, station: Timeline, name: str, grid: Grid) -> Floats:
+        values = station.columns.get(name, np.full(len(station.starts), np.nan))
+        starts = grid.start + grid.step * np.arange(grid.length)
+        ends = station.starts + np.minimum(station.durations, LONGEST_INTERVAL)
+        if name in self._known_ahead:
+            if station.durations.max() < grid.step:
+                return station.resample(values, grid, partial=True)
+            row = np.searchsorted(station.starts, starts, "right") - 1
+            return np.where((row >= 0) & (starts < ends[row]), values[row], np.nan)
+        # A measurement goes into no step that ends before it does, or it would tell of the future.
+        if station.durations.max() < grid.step:
+            return replace(station, starts=ends - 1).resample(values, grid, partial=True)
+        row = np.searchsorted(ends, starts + grid.step, "right") - 1
+        is_fresh = starts + grid.step < ends[row] + station.durations[row]
+        return np.where((row >= 0) & is_fresh, values[row], np.nan)
