@@ -86,6 +86,7 @@ def describe(home: Home) -> Description:
     return Description(
         data=home.data_hash,
         unit=readings.meter.unit,
+        timezone=readings.meter.timezone,
         step=readings.step,
         start=readings.start,
         end=readings.end,

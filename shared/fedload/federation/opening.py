@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from datetime import UTC, date, datetime, time
+from datetime import datetime, time
 from fractions import Fraction
 
 from fedload.basics import PERIODS, Role
@@ -13,7 +13,7 @@ from fedload.models import MODELS
 from fedload.models.spec import ModelSpec
 from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
-from fedload.series.times import format_duration, parse_duration
+from fedload.series.times import format_duration, parse_duration, parse_timezone
 from fedload.wire.reports import Description, SampleCounts
 
 MOST_HORIZON_STEPS = 1000
@@ -23,7 +23,8 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     _require_same("unit", descriptions, lambda found: found.unit)
     _require_same("step", descriptions, lambda found: format_duration(found.step))
     _require_same("grid", descriptions, lambda found: f"an offset of {found.start % found.step} s")
-    step = next(iter(descriptions.values())).step
+    first = next(iter(descriptions.values()))
+    step = first.step
     start = min(found.start for found in descriptions.values())
     end = max(found.end for found in descriptions.values())
     horizon = _in_steps("model.horizon", experiment.model.horizon, step)
@@ -32,7 +33,7 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     return Layout(
         encoder=MODELS[experiment.model.name].encoder,
         step=step,
-        boundaries=_boundaries(experiment.data.split, start, end, step),
+        boundaries=_boundaries(experiment.data.split, start, end, first),
         columns=tuple(sorted({name for found in descriptions.values() for name in found.columns})),
         lookback=_in_steps("model.lookback", experiment.model.lookback, step),
         horizon=horizon,
@@ -88,16 +89,13 @@ def _in_steps(key: str, length: Length, step: int) -> int:
     return steps
 
 
-def _boundaries(split: Split, start: int, end: int, step: int) -> tuple[int, int, int, int]:
+def _boundaries(split: Split, start: int, end: int, first: Description) -> tuple[int, int, int, int]:
+    """Dates are midnights in the first client's zone, so that the whole fleet has the same ones."""
     if len(split) == 3:
-        steps = (end - start) // step
-        train, validation = (Fraction(str(split[0])), Fraction(str(split[1])))  # 0.7 + 0.1 < 0.8 in floats
-        first, second = (start + math.floor(share * steps) * step for share in (train, train + validation))
-        return start, first, second, end
-    if len(split) == 2:
-        return start, _midnight(split[0]), _midnight(split[1]), end
-    return _midnight(split[0]), _midnight(split[1]), _midnight(split[2]), _midnight(split[3])
-
-
-def _midnight(day: date) -> int:
-    return int(datetime.combine(day, time(), UTC).timestamp())
+        steps = (end - start) // first.step
+        train, validation = Fraction(str(split[0])), Fraction(str(split[1]))  # 0.7 + 0.1 < 0.8 in floats
+        inner = [start + math.floor(share * steps) * first.step for share in (train, train + validation)]
+        return start, inner[0], inner[1], end
+    zone = parse_timezone(first.timezone)
+    days = [int(datetime.combine(day, time(), zone).timestamp()) for day in split]
+    return (start, days[0], days[1], end) if len(days) == 2 else (days[0], days[1], days[2], days[3])

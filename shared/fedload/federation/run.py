@@ -152,7 +152,7 @@ def _close_round(state: RunState, evaluations: dict[str, Evaluated]) -> Transiti
         raise FedloadError("Too little data: no validation point has a forecast from every baseline.")
     rmse = fmean(errors.values())
     training = state.experiment.training
-    reached_target = rmse < training.target_rmse
+    reached_target = training.target_rmse > 0 and rmse <= training.target_rmse
     stage = "finish" if reached_target or state.round == training.rounds else "train"
     following = _next(state, stage=stage, round=state.round + 1, reached_target=reached_target)
     return Transition(following, closed_round=ClosedRound(rmse, errors))

@@ -23,6 +23,7 @@ class Description(Document):
     kind: Literal["describe"] = "describe"
     data: Name
     unit: Name
+    timezone: Name
     step: Annotated[int, Field(gt=0, le=DAY)]
     start: Time
     end: Time

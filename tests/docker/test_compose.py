@@ -1,0 +1,135 @@
+"""One testbed through its life, in order: `docker compose up`, other experiments, a death, a stop."""
+
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from fedload_lab.compose_file import service_name
+from tests.support.commands import CHECKOUT, fedload, refusal, summary_of, wait_until
+from tests.support.fleets import tiny_arguments, write_fleet
+
+pytestmark = pytest.mark.docker
+PROJECT = f"fedload-test-{os.getpid()}"
+ODD_NAMES = ["Home 1: $HOME", "home-2", "server", "zz-4"]
+
+
+def docker(*arguments):
+    done = subprocess.run(["docker", *arguments], cwd=CHECKOUT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def containers():
+    ids = docker("ps", "--all", "--quiet", "--filter", f"label=com.docker.compose.project={PROJECT}").split()
+    found = json.loads(docker("inspect", *ids))
+    return {each["Config"]["Labels"]["com.docker.compose.service"]: each for each in found}
+
+
+def shell(service, script):
+    return docker("exec", containers()[service]["Id"], "sh", "-c", script).strip()
+
+
+@pytest.fixture(scope="module", autouse=True)
+def testbed():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COMPOSE_PROJECT_NAME", PROJECT)
+        patch.setenv("FEDLOAD_PORT", "0")  # any free one
+        try:
+            docker("compose", "up", "--detach", "--build")
+            yield
+        finally:
+            docker("compose", "down", "--remove-orphans")
+            if volumes := docker("volume", "ls", "--quiet", "--filter", f"name={PROJECT}_").split():
+                docker("volume", "rm", *volumes)
+
+
+@pytest.fixture(scope="module")
+def odd_fleet(tmp_path_factory):
+    return write_fleet(tmp_path_factory.mktemp("odd fleet"), ODD_NAMES)
+
+
+def test_up_alone_shows_rounds():
+    wait_until(lambda: re.search("is complete|failed", docker("compose", "logs", "server")), 600)
+    assert len(re.findall(r"round +\d +5 clients +RMSE", docker("compose", "logs", "server"))) == 5
+
+
+def test_containers_are_healthy_unprivileged_and_apart():
+    found = containers()
+    assert found.pop("enroll")["State"]["ExitCode"] == 0
+    assert [each["State"]["Health"]["Status"] for each in found.values()] == ["healthy"] * 18
+    assert found["server"]["NetworkSettings"]["Ports"]["8000/tcp"][0]["HostIp"] == "127.0.0.1"
+    search = "find / -path /proc -prune -o -name readings.csv -print 2>/dev/null; true"
+    assert shell("server", search) == ""
+    for house in "house-01", "house-17":
+        assert shell(house, search) == "/readings/readings.csv"
+        assert (
+            shell(house, "cat /readings/readings.csv")
+            == (CHECKOUT / "data/fontana" / house / "readings.csv").read_text().strip()
+        )
+        assert [mount["RW"] for mount in found[house]["Mounts"] if mount["Type"] == "bind"] == [False]
+        packages = shell(house, "ls /venv/lib/*/site-packages")
+        assert "ai_edge_litert" in packages
+        assert not re.search("tensorflow|keras", packages)
+    assert {shell(service, "id -u") for service in ("server", "house-01", "house-17")} == {"10001"}
+    assert shell("house-01", "cat /state/token") != shell("house-02", "cat /state/token")
+
+
+def test_a_client_stays_under_150_mb_on_the_papers_model():
+    for house in "house-01", "house-17":
+        assert int(shell(house, "grep VmHWM /proc/1/status").split()[1]) * 1024 < 150e6
+
+
+def test_other_data_gets_other_containers_and_every_back_end_the_same_model(odd_fleet, tmp_path):
+    for backend in "docker", "process", "sim":
+        fedload(*tiny_arguments(odd_fleet, tmp_path / backend, "--backend", backend))
+    assert set(containers()) == {"server", "enroll", *map(service_name, ODD_NAMES)}
+    for backend in "process", "sim":
+        assert (
+            summary_of(tmp_path / backend)["model_sha256"] == summary_of(tmp_path / "docker")["model_sha256"]
+        )
+        for name in "metrics.csv", f"clients/{ODD_NAMES[0]}/forecasts.csv":
+            assert (tmp_path / backend / name).read_bytes() == (tmp_path / "docker" / name).read_bytes()
+    assert {path.stat().st_uid for path in (tmp_path / "docker").rglob("*")} == {os.getuid()}
+
+    standing = {each["Id"] for each in containers().values()}
+    assert "since a Docker engine answers" in fedload(
+        *tiny_arguments(odd_fleet, tmp_path / "seed", "--backend", "auto", "--seed", 1)
+    )
+    assert summary_of(tmp_path / "seed")["model_sha256"] != summary_of(tmp_path / "docker")["model_sha256"]
+    assert {each["Id"] for each in containers().values()} == standing
+
+
+def test_the_first_run_can_be_collected_after_its_containers_are_gone(tmp_path):
+    assert "Network gain" in fedload("collect", "--out", tmp_path)
+    [first] = [run for run in tmp_path.iterdir() if "house-01" in summary_of(run)["roles"]]
+    assert len(list(first.glob("clients/house-*/forecasts.csv"))) == 17
+    assert "Network gain" not in fedload("collect", "--out", tmp_path)
+
+
+def test_new_readings_under_the_same_names_are_noticed(odd_fleet, tmp_path):
+    path = odd_fleet / "zz-4" / "readings.csv"
+    path.write_text(path.read_text() + "2024-01-31T00:00:00Z,77\n")
+    fedload(*tiny_arguments(odd_fleet, tmp_path / "run", "--backend", "docker"))
+    assert ",77," in (tmp_path / "run" / "clients" / "zz-4" / "forecasts.csv").read_text()
+
+
+def test_a_silent_container_fails_the_run_by_name(odd_fleet, tmp_path):
+    container = containers()["zz-4"]["Id"]
+    docker("kill", "--signal", "STOP", container)
+    try:
+        arguments = tiny_arguments(
+            odd_fleet, tmp_path / "run", "--backend", "docker", "--set", "training.deadline=5"
+        )
+        assert "zz-4 did not answer" in refusal(*arguments)
+    finally:
+        docker("kill", "--signal", "CONT", container)
+    assert summary_of(tmp_path / "run")["status"] == "failed"
+
+
+def test_every_container_stops_by_itself():
+    docker("compose", "--project-name", PROJECT, "stop", "--timeout", "5", "server")
+    docker("stop", "--time", "5", *(each["Id"] for each in containers().values()))
+    assert {each["State"]["ExitCode"] for each in containers().values()} == {0}  # 137 if it had to be killed

@@ -1,0 +1,125 @@
+"""The state machine on a model of three weights, with no client and no I/O."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from fedload.errors import FedloadError
+from fedload.federation.cohorts import assign_roles, draw_cohort
+from fedload.federation.opening import agree_on_layout
+from fedload.federation.run import Answer, advance, open_run, tasks_due
+from fedload.wire.reports import Evaluated, Failure, Finished, SampleCounts, Trained
+from tests.support.fleets import HOUR, START, tiny_experiment
+from tests.support.toy import description, export_three_weights
+
+UPDATES = {"a": [4, 0, -8], "b": [0, 4, 8]}
+SAMPLES = {"a": 100, "b": 300, "c": 100}
+
+
+def answer(client, task, errors, samples):
+    match task.kind:
+        case "describe":
+            return Answer(description())
+        case "survey":
+            return Answer(SampleCounts(train=samples[client], validation=30, test=30))
+        case "train":
+            return Answer(Trained(loss=1), np.array(UPDATES[client], "<f4").tobytes())
+        case "evaluate":
+            return Answer(Evaluated(metrics={"rmse": errors[task.round - 1]}))
+    return Answer(Finished(scores={}, csv_bytes=1, compressed_bytes=1))
+
+
+def play(experiment, errors=(3, 2, 1), samples=SAMPLES):
+    state, blobs, history = open_run("0" * 8, experiment, samples, {}), {}, []
+    while tasks := tasks_due(state):
+        history.append((state.stage, *tasks))
+        answers = {client: answer(client, task, errors, samples) for client, task in reversed(tasks.items())}
+        transition = advance(state, answers, blobs.get, export_three_weights)
+        state, blobs = transition.state, blobs | transition.blobs
+    return state, np.frombuffer(blobs[state.model], "<f4").tolist(), history
+
+
+def test_a_run_averages_by_sample_count():
+    _, model, history = play(tiny_experiment())
+    assert model == [1, 3, 4]
+    everyone, a_round = ("a", "b", "c"), [("train", "a", "b"), ("evaluate", "c")]
+    assert history == [
+        ("describe", *everyone),
+        ("survey", *everyone),
+        *a_round,
+        *a_round,
+        ("finish", *everyone),
+    ]
+
+
+def test_a_run_stops_at_its_target():
+    state, _, history = play(tiny_experiment(training__rounds=3, training__target_rmse=2.0))
+    assert state.reached_target
+    assert history.count(("evaluate", "c")) == 2
+
+
+def test_with_no_testing_client_the_training_clients_evaluate():
+    _, _, history = play(tiny_experiment(data__test_clients=0), samples={"a": 1, "b": 1})
+    assert ("evaluate", "a", "b") in history
+
+
+def test_a_client_with_too_little_data_is_never_drawn():
+    _, model, _ = play(tiny_experiment(training__clients_per_round="all"), samples=SAMPLES | {"a": 0})
+    assert model == UPDATES["b"]
+    with pytest.raises(FedloadError, match=r"Too little data.* These have not: a"):
+        play(tiny_experiment(), samples=SAMPLES | {"a": 0})
+
+
+def test_a_failure_names_its_client():
+    state = open_run("0" * 8, tiny_experiment(), SAMPLES, {})
+    with pytest.raises(FedloadError, match="b could not describe: no disk"):
+        advance(state, {"b": Answer(Failure(message="no disk"))}, {}.get, export_three_weights)
+
+
+def test_a_run_refuses_other_data_than_it_was_submitted_for():
+    state = open_run("0" * 8, tiny_experiment(), SAMPLES, {"b": "another hash"})
+    with pytest.raises(FedloadError, match="b does not hold the readings"):
+        advance(state, dict.fromkeys(SAMPLES, Answer(description())), {}.get, export_three_weights)
+
+
+@pytest.mark.parametrize(
+    ("clients", "share", "testing"), [(17, 0.2, 4), (25, 0.2, 5), (25, 0.28, 7), (3, 0, 0)]
+)
+def test_the_last_clients_are_held_out(clients, share, testing):
+    roles = assign_roles(
+        [f"{number:02}" for number in range(clients)], tiny_experiment(data__test_clients=share)
+    )
+    assert list(roles.values()) == ["train"] * (clients - testing) + ["test"] * testing
+
+
+def test_cohorts_are_even_and_follow_the_seed():
+    def cohorts(seed):
+        experiment = tiny_experiment(seed=seed)
+        return [draw_cohort(list("abcd"), experiment, round) for round in range(1000)]
+
+    assert cohorts(0) == cohorts(0) != cohorts(1)
+    assert all(len(set(cohort)) == 2 for cohort in cohorts(0))
+    assert all(440 < count < 560 for count in Counter(np.ravel(cohorts(0))).values())
+
+
+def test_the_fleet_shares_its_split_and_its_columns():
+    descriptions = {
+        "a": description(start=START, end=START + 50 * HOUR, columns=("oven",)),
+        "b": description(start=START + 20 * HOUR, end=START + 8760 * HOUR, columns=("car",)),
+    }
+    layout = agree_on_layout(tiny_experiment(model__lookback="1d"), descriptions)
+    assert [(time - START) // HOUR for time in layout.boundaries] == [0, 6132, 7008, 8760]
+    assert (layout.columns, layout.lookback) == (("car", "oven"), 24)
+
+
+def test_split_dates_are_local_midnights():
+    experiment = tiny_experiment(data__split=["2024-01-03", "2024-01-04"])
+    layout = agree_on_layout(experiment, {"a": description(timezone="UTC+10:00")})
+    assert [(time - START) // HOUR for time in layout.boundaries] == [0, 38, 62, 100]
+
+
+@pytest.mark.parametrize("difference", [{"step": 900}, {"unit": "MW"}, {"start": START + 1800}])
+def test_clients_must_be_alike(difference):
+    with pytest.raises(FedloadError, match=r"All clients need the same .* a has .*; b has"):
+        agree_on_layout(tiny_experiment(), {"a": description(), "b": description(**difference)})

@@ -1,0 +1,39 @@
+"""A TCP proxy on loopback that keeps everything that crosses it. It shares no code with fedload."""
+
+import socket
+import threading
+from contextlib import suppress
+
+
+class RecordingProxy:
+    def __init__(self, target_port):
+        self.up, self.down = bytearray(), bytearray()
+        self._target_port = target_port
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self._sockets = [self._listener]
+        self.port = self._listener.getsockname()[1]
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self):
+        for each in self._sockets:
+            with suppress(OSError):
+                each.shutdown(socket.SHUT_RDWR)
+            each.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client, _ = self._listener.accept()
+                server = socket.create_connection(("127.0.0.1", self._target_port))
+                self._sockets += [client, server]
+                for ends in (client, server, self.up), (server, client, self.down):
+                    threading.Thread(target=self._pump, args=ends, daemon=True).start()
+
+    @staticmethod
+    def _pump(source, sink, record):
+        with suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(1 << 16):
+                record += data
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
