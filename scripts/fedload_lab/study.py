@@ -21,8 +21,7 @@ class Study:
     def check(cls, experiment: Experiment) -> "Study":
         """Rehearse the run's opening, so that what the server would refuse is refused now."""
         dataset = DataSet.open(experiment.data.path)
-        data = experiment.data.model_copy(update={"path": dataset.name})
-        experiment = experiment.model_copy(update={"data": data})
+        experiment = experiment.on_data(dataset.name)
         roles = assign_roles(dataset.folders, experiment)
         homes = {client: Home.read(folder) for client, folder in dataset.folders.items()}
         layout = agree_on_layout(experiment, {client: describe(home) for client, home in homes.items()})

@@ -10,7 +10,9 @@ DEFAULT_PRESET = "paper"
 
 def run(
     experiment: Annotated[str, Argument(help="A preset, or a TOML file.")] = DEFAULT_PRESET,
-    data: Annotated[str | None, Option(help="A data set. The default is the bundled homes.")] = None,
+    data: Annotated[
+        str | None, Option(help="A data set, or a file to import. The default is the bundled homes.")
+    ] = None,
     scenario: Annotated[int | None, Option(help="1 to 4: the paper's clients and epochs a round.")] = None,
     backend: Annotated[
         str, Option(help="sim, process, docker, or auto for docker where it answers, else process.")
@@ -35,6 +37,7 @@ def run(
     from fedload_lab.runner import run_study
     from fedload_lab.study import Study
     from fedload_lab.terminal import make_console
+    from fedload_lab.terminal.imports import with_imported_data
     from fedload_lab.terminal.progress import progress_bar
     from fedload_lab.terminal.tables import print_results
 
@@ -44,9 +47,8 @@ def run(
     backend, reason = choose_backend(backend)
     folder = RunFolder(out or _new_folder(Path(experiment).stem))
     folder.require_unused()
-    study = Study.check(loaded)
-
     console = make_console()
+    study = Study.check(with_imported_data(console, loaded))
     testing = list(study.roles.values()).count("test")
     console.print(f"Back end: {backend}" + (f", since {reason}." if reason else "."))
     console.print(

@@ -22,9 +22,9 @@ def to_utc(clock: Floats, offset: Floats, has_load: Mask, source: Source, droppe
     assert source.clock
     gap = usual_gap(np.unique(clock[local]))
     # Around a change, an interval's end is written on the new clock by some and the old by others.
-    shifts = (0, gap) if source.stamps_at_end else (0,)
+    shifts = (gap, 0) if source.stamps_at_end else (0,)
     attempts = [(shift, *_localize(clock[local] - shift, source.clock)) for shift in shifts]
-    shift, times, skipped = min(attempts, key=lambda attempt: np.isnan(attempt[1]).sum())
+    shift, times, skipped = min(attempts, key=lambda attempt: np.isnan(attempt[1][has_load[local]]).sum())
     in_skipped_hour = np.unique(clock[local][skipped & has_load[local]])
     if len(in_skipped_hour) * gap >= 3600:
         raise FedloadError(
@@ -32,8 +32,8 @@ def to_utc(clock: Floats, offset: Floats, has_load: Mask, source: Source, droppe
             f"{source.clock} skipped, so it is not on that clock. Name the one that it is on, such as "
             f"--clock UTC or --clock {_standard_offset(source.clock)}."
         )
-    dropped["skipped by a clock change"] += int(skipped.sum())
-    dropped["ambiguous at a clock change"] += int(np.isnan(times).sum() - skipped.sum())
+    dropped["skipped by a clock change"] += int((skipped & has_load[local]).sum())
+    dropped["ambiguous at a clock change"] += int((np.isnan(times) & ~skipped & has_load[local]).sum())
     utc[local] = times + shift
     return utc
 

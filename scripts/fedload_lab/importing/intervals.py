@@ -13,8 +13,9 @@ _ODD_RUN = 3  # this many equal gaps in a row are a rhythm, not chance
 
 
 def usual_gap(times: NDArray[Any]) -> int:
-    """Of sorted, distinct times; 0 with fewer than two."""
-    return most_common(np.diff(times)) if len(times) > 1 else 0
+    """Of sorted, distinct times; 0 with fewer than two. A tie goes to the shortest that divides a day."""
+    gaps, counts = np.unique(np.diff(times), return_counts=True)
+    return int(gaps[np.lexsort([-gaps, DAY % gaps == 0, counts])[-1]]) if gaps.size else 0
 
 
 def most_common(values: NDArray[Any]) -> int:
@@ -30,19 +31,20 @@ def without_jitter(times: Indices) -> Indices:
     return (times + 30) // 60 * 60
 
 
-def find_durations(times: Indices, at_end: bool, dropped: Counter[str]) -> tuple[Indices, Mask]:
+def find_durations(times: Indices, usual: int, at_end: bool, dropped: Counter[str]) -> tuple[Indices, Mask]:
     """For two or more sorted, distinct stamps: each reading's length, and whether to trust it.
 
-    A meter may change its interval, which is believed once the new one has held for a day. A shorter
-    spell at another interval could as well be missing rows, and the two give different power.
+    A meter may change its interval, which is believed once the new one has held for a day; until one
+    has, it is the `usual` one. A shorter spell at another interval could as well be missing rows,
+    and the two give different power.
     """
     gaps = np.diff(times)
     starts = np.flatnonzero(np.diff(gaps, prepend=-1))
     lengths = np.diff(starts, append=len(gaps))
     run_length = np.repeat(lengths, lengths)
     settled = (run_length * gaps >= DAY) & (gaps <= HOUR)
-    rhythm = pd.Series(gaps).where(settled).ffill().bfill().fillna(most_common(gaps)).to_numpy(np.int64)
-    odd = (run_length >= _ODD_RUN) & (gaps != rhythm) & (gaps <= HOUR)
+    rhythm = pd.Series(gaps).where(settled).ffill().bfill().fillna(usual).to_numpy(np.int64)
+    odd = (run_length >= _ODD_RUN) & (gaps != rhythm)
 
     def by_reading(by_gap: NDArray[Any]) -> NDArray[Any]:
         return np.concatenate([by_gap[:1], by_gap] if at_end else [by_gap, by_gap[-1:]])

@@ -11,7 +11,7 @@ from fedload.errors import FedloadError
 from fedload_lab.importing.cleaning import merge_repeats, sentinels_in
 from fedload_lab.importing.clocks import local_timezone, to_utc
 from fedload_lab.importing.extraction import term_column
-from fedload_lab.importing.intervals import find_durations, near_the_rest, without_jitter
+from fedload_lab.importing.intervals import find_durations, near_the_rest, usual_gap, without_jitter
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.spool import CLOCK, OFFSET, Channel, Spool
 
@@ -49,16 +49,18 @@ def read_timeline(
 ) -> Timeline | None:
     """None with fewer than two readings, which cannot show their interval."""
     channels = spool.channels(client)
-    at_end = {channel.source.stamps_at_end for channel in channels} != {False} and not options.cumulative
     if len({channel.source.stamps_at_end for channel in channels}) > 1:
         raise FedloadError(
             f"Some files of {client} stamp an interval's start and some its end. Set --stamps."
         )
+    at_end = channels[0].source.stamps_at_end and not options.cumulative  # a register is read at an instant
     frames, zones = zip(
         *(_in_utc(spool, client, channel, options, dropped) for channel in channels), strict=True
     )
     rows = pd.concat(frames)
     rows.index = pd.Index(without_jitter(rows.index.to_numpy()))
+    usual = usual_gap(np.unique(rows.index))  # empty rows show the interval as well as any
+    rows = rows.dropna(how="all")
     terms = {term_column(term) for channel in channels for term, _ in channel.terms}
     counted = [name for name in rows if name in terms or not terms]
     total = len(rows)
@@ -76,7 +78,7 @@ def read_timeline(
     if len(rows) < 2:
         return None
     times = rows.index.to_numpy()
-    durations, trusted = find_durations(times, at_end, dropped)
+    durations, trusted = find_durations(times, usual, at_end, dropped)
     if (~trusted).sum() > max(MOST_DOUBTFUL_SHARE * len(times), 10):
         raise FedloadError(
             f"{channels[0].source.path}: the stamps of {client} are not evenly spaced: {(~trusted).sum()} of "
@@ -103,5 +105,5 @@ def _in_utc(
     rows = pd.DataFrame(columns, index=rows.index)
     has_load = (rows[[name for name in rows if name in sizes or not sizes]].abs() > 0).any(axis=1).to_numpy()
     times = to_utc(clock, offset, has_load, channel.source, dropped)
-    keep = rows.notna().any(axis=1).to_numpy() & ~np.isnan(times)
+    keep = ~np.isnan(times)
     return rows[keep].set_axis(times[keep].astype(np.int64)), local_timezone(channel.source, clock[0], offset)

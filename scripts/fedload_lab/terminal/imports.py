@@ -2,19 +2,41 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
 from fedload.basics import DAY, HOUR
-from fedload.errors import name_some
+from fedload.errors import FedloadError, name_some
+from fedload.experiment.schema import Experiment
 from fedload.series.times import format_duration, format_stamp
 from fedload_lab.importing.findings import ClientFindings, Findings
 from fedload_lab.importing.importer import Progress
+from fedload_lab.importing.on_demand import dataset_for
+from fedload_lab.importing.options import ImportOptions
+from fedload_lab.importing.writing import import_files
 from fedload_lab.terminal.tables import print_table
 
 _NOTABLE_STRETCH = 6 * HOUR
+
+
+def with_imported_data(console: Console, experiment: Experiment) -> Experiment:
+    """The experiment on a data set, where it names a meter file instead."""
+    file = Path(experiment.data.path)
+    if not file.is_file():
+        return experiment
+    folder = dataset_for(file)
+    if not folder.exists():
+        try:
+            with import_progress(console) as progress:
+                findings = import_files([file], folder, ImportOptions(), progress=progress)
+        except FedloadError as error:
+            hint = f"\nOptions go to `fedload import {file} --out DIR`; then run on DIR."
+            raise FedloadError(f"{error}{hint if ' --' in str(error) else ''}") from None
+        print_findings(console, findings)
+    return experiment.on_data(str(folder))
 
 
 @contextmanager

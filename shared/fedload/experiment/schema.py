@@ -112,3 +112,6 @@ class Experiment(Document):
     training: TrainingSettings = TrainingSettings()
     aggregation: AggregationSettings = AggregationSettings()
     personalization: PersonalizationSettings = PersonalizationSettings()
+
+    def on_data(self, path: str) -> "Experiment":
+        return self.model_copy(update={"data": self.data.model_copy(update={"path": path})})

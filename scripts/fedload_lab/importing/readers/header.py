@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fedload_lab.importing.layouts import recognize
 from fedload_lab.importing.names import column_key
+from fedload_lab.importing.numbers import looks_numeric
 from fedload_lab.importing.stamp_text import looks_like_date
 from fedload_lab.importing.time_columns import names_a_time
 from fedload_lab.importing.units import split_unit
@@ -30,9 +31,7 @@ def find_header(rows: list[list[str]]) -> Header | None:
             return Header(rows[number], number)
     above = _rows_above_dates(rows, filled)
     if above is None:  # stamps that are plain numbers, or that are spread over columns
-        named = [
-            number for number in candidates if any(names_a_time(column_key(cell)) for cell in rows[number])
-        ]
+        named = [number for number in candidates if _names_a_time(rows[number])]
         above = [max(named, key=lambda number: _width(rows[number]))] if named else []
     if not above:
         return None
@@ -62,22 +61,21 @@ def _rows_above_dates(rows: list[list[str]], filled: list[int]) -> list[int] | N
         (place for place in range(len(filled)) if all(has_date[place : place + 4])), has_date.index(True)
     )
     # A row with a broken stamp is the body's, and is refused there by its line.
-    named = [
-        place for place in range(first) if any(names_a_time(column_key(cell)) for cell in rows[filled[place]])
-    ]
-    if (
-        named
-        and any(has_date[named[-1] : first])
-        and _width(rows[filled[named[-1]]]) >= _width(rows[filled[first]])
-    ):
-        first = named[-1] + 1
+    for place in reversed(range(first)):
+        row, below = rows[filled[place]], rows[filled[place + 1]]
+        if _names_a_time(row) and _width(row) >= _width(rows[filled[first]]):
+            return filled[: place + 1] if looks_numeric(below[-1:]) or has_date[place + 1] else filled[:first]
     return filled[:first]
 
 
 def _holds_units(row: list[str]) -> bool:
     """A second header row, such as `,kWh,kWh`."""
     stripped = [split_unit(cell.strip()) for cell in row[1:]]
-    return any(unit and not name for name, unit in stripped) and not names_a_time(column_key(row[0]))
+    return any(unit and not name for name, unit in stripped) and not _names_a_time(row)
+
+
+def _names_a_time(row: list[str]) -> bool:
+    return any(names_a_time(column_key(cell)) for cell in row)
 
 
 def _width(row: list[str]) -> int:

@@ -35,7 +35,7 @@ def read_workbook(file: File) -> Iterator[Table]:
 
 
 def _sheet_table(file: File, workbook: CalamineWorkbook, name: str) -> Table | None:
-    sheet = workbook.get_sheet_by_name(name)
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
     if not sheet.height:
         return None
     return table_of_rows(file, ([_as_text(cell) for cell in row] for row in sheet.iter_rows()))

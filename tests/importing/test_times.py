@@ -1,0 +1,187 @@
+"""Stamps, zones, clock changes and intervals."""
+
+import pandas as pd
+import pytest
+
+from fedload.errors import FedloadError
+from tests.support.imports import series_text
+
+
+def rows(*cells, header="time,kW"):
+    return "\n".join([header, *cells])
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d %H:%M",
+        "%Y-%m-%dT%H:%M:%S.000",
+        "%Y/%m/%d %H:%M:%S",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M %p",
+        "%m/%d/%y %I:%M:%S %p",
+        "%d.%m.%Y %H.%M",
+        "%d-%b-%y %H:%M",
+        '"%A, %B %d, %Y %H:%M"',
+        "%d %B %Y %Hh%M",
+        "%Y%m%d%H%M",
+        "%Y%m%dT%H%M%S",
+    ],
+)
+def test_spellings_of_a_stamp(load, spelling):
+    stamps = pd.date_range("2024-03-12 11:00", periods=30, freq="h")
+    imported = load(
+        rows(*(f"{stamp:{spelling}},{stamp.hour % 2}" for stamp in stamps)), timezone="Europe/Berlin"
+    )
+    assert (imported.start(), imported.power()) == ("2024-03-12T10:00:00Z", [1, 0] * 15)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1704067200", "1704070800"),
+        ("1704067200000", "1704070800000"),
+        ("2023-12-31 18:00:00-06", "2023-12-31 19:00:00-06"),
+        ("2024-01-01T05:30+0530", "2024-01-01 01:00 UTC"),
+    ],
+)
+def test_on_stamps_with_an_offset_the_zone_sets_only_the_calendar(load, cells):
+    text = rows(*(f"{cell},1" for cell in cells))
+    assert load(text).start() == load(text, timezone="Asia/Tokyo").start() == "2024-01-01T00:00:00Z"
+    assert load(text, timezone="Asia/Tokyo").meter()["timezone"] == "Asia/Tokyo"
+
+
+def test_a_zone_is_never_guessed(load):
+    text = series_text([1, 2], suffix="")
+    with pytest.raises(FedloadError, match="Add --timezone"):
+        load(text)
+    assert load(text, timezone="UTC+2").start() == "2023-12-31T22:00:00Z"
+    assert load(text, timezone="Asia/Tokyo", clock="UTC").start() == "2024-01-01T00:00:00Z"
+    assert load(text.replace("time", "Time (UTC)"), timezone="Asia/Tokyo").start() == "2024-01-01T00:00:00Z"
+
+
+def test_day_and_month_are_never_guessed(load):
+    text = rows("01/02/2024 00:00Z,1", "01/02/2024 01:00Z,2")
+    with pytest.raises(FedloadError, match=r"01/02/2024 could be.*--dates"):
+        load(text)
+    assert [load(text, dates=order).start()[:10] for order in ("dmy", "mdy")] == ["2024-02-01", "2024-01-02"]
+
+
+def test_a_day_above_12_settles_the_order_from_far_down(load, monkeypatch):
+    monkeypatch.setattr("fedload_lab.importing.table.MOST_ROWS_AT_ONCE", 100)
+    stamps = pd.date_range("2024-02-01", periods=14 * 24, freq="h")
+    imported = load(rows(*(f"{stamp:%m/%d/%Y %H:%M}Z,{stamp.hour % 2}" for stamp in stamps)))
+    assert (imported.start(), imported.power()) == ("2024-02-01T00:00:00Z", [0, 1] * 7 * 24)
+
+
+@pytest.mark.parametrize("broken", ["2024-02-30 01:00Z", "2024-01-01 25:00Z", "yesterday", ""])
+@pytest.mark.parametrize("line", [2, 3, 9])
+def test_a_broken_stamp_is_refused_by_its_line(load, broken, line):
+    lines = series_text([1, 2] * 6).splitlines()
+    lines[line - 1] = f"{broken},1"
+    with pytest.raises(FedloadError, match=f"line {line}: "):
+        load("\n".join(lines))
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (rows("2024-01-01 23:00,1", "2024-01-02 00:00,2"), {"stamps": "end"}),
+        (rows("2024-01-01 23:00,1", "2024-01-02 00:00,2", header="Interval end,kW"), {}),
+        (rows("2024-01-01 23:00,1", "2024-01-01 24:00,2"), {}),
+        (rows("2024-01-01,23,1", "2024-01-01,24,2", header="date,hour,kW"), {}),
+        (rows("2024,1,1,22,1", "2024,1,1,23,2", header="year,month,day,hour,kW"), {}),
+        (
+            rows(
+                "2024-01-01 23:00,2024-01-01 22:00,1",
+                "2024-01-02 00:00,2024-01-01 23:00,2",
+                header="End,Start,kW",
+            ),
+            {},
+        ),
+    ],
+)
+def test_a_stamp_at_the_end_belongs_to_the_interval_before(load, text, options):
+    imported = load(text, timezone="UTC", **options)
+    assert (imported.start(), imported.power()) == ("2024-01-01T22:00:00Z", [1, 2])
+
+
+def on_day(day, *clocks):
+    return [f"{day} {clock},{value % 5}" for value, clock in enumerate(clocks)]
+
+
+def test_spring_has_no_gap(load):
+    imported = load(rows(*on_day("2024-03-31", "00:00", "01:00", "03:00", "04:00")), timezone="Europe/Berlin")
+    assert (imported.start(), imported.power()) == ("2024-03-30T23:00:00Z", [0, 1, 2, 3])
+
+
+def test_readings_in_the_skipped_hour_show_that_the_clock_is_another(load):
+    with pytest.raises(FedloadError, match=r"2024-03-31T02:00.*--clock UTC\+01:00"):
+        load(rows(*on_day("2024-03-31", "00:00", "01:00", "02:00", "03:00")), timezone="Europe/Berlin")
+
+
+AUTUMN = pd.date_range("2024-10-26 20:00", periods=24, freq="30min", tz="UTC").tz_convert("Europe/Berlin")
+HALF_HOUR = pd.Timedelta("30min")
+
+
+@pytest.mark.parametrize(
+    ("stamps", "side", "order"),
+    [
+        (AUTUMN, "start", 1),
+        (AUTUMN, "start", -1),
+        (AUTUMN + HALF_HOUR, "end", 1),  # the clock as it stood at the end
+        (AUTUMN.tz_localize(None) + HALF_HOUR, "end", 1),  # the start, plus the interval
+    ],
+)
+def test_autumns_repeated_hour_is_told_apart_by_the_order_of_the_rows(load, stamps, side, order):
+    values = [number * 7 % 24 for number in range(24)]
+    cells = [f"{stamp:%Y-%m-%d %H:%M},{value}" for stamp, value in zip(stamps, values, strict=True)]
+    imported = load(rows(*cells[::order]), timezone="Europe/Berlin", step="30min", stamps=side)
+    assert (imported.start(), imported.power()) == ("2024-10-26T20:00:00Z", values)
+
+
+def test_a_repeated_hour_that_stands_once_is_not_guessed(load):
+    imported = load(
+        rows(*on_day("2024-10-27", "00:00", "01:00", "02:00", "03:00", "04:00")), timezone="Europe/Berlin"
+    )
+    assert imported.power() == [0, 1, None, None, 3, 4]
+    assert imported.dropped() == {"ambiguous at a clock change": 1}
+
+
+def test_hours_follow_the_local_clock_in_a_half_hour_zone(load):
+    imported = load(series_text([1, 2, 1, 4], step="30min", suffix=""), timezone="Asia/Kolkata")
+    assert (imported.start(), imported.power()) == ("2023-12-31T18:30:00Z", [3, 5])
+
+
+def test_jitter_is_rounded_and_a_stray_stamp_is_dropped(load):
+    clocks = "00:00:02", "00:59:58", "02:00:00", "02:37:27", "03:00:01", "04:00:00"
+    imported = load(rows(*on_day("2024-01-01", *clocks)), timezone="UTC")
+    assert (imported.power(), imported.dropped()) == ([0, 1, 2, 4, 0], {"off the grid": 1})
+
+
+def test_a_stamp_from_a_reset_clock_does_not_stretch_the_span(load):
+    imported = load(series_text([1, 2] * 24) + "1970-01-01 00:00Z,5\n")
+    assert (imported.power(), imported.dropped()) == ([1, 2] * 24, {"a year from the rest": 1})
+
+
+def test_a_meter_may_change_its_interval(load):
+    text = series_text([2, 4] * 24) + series_text([0.5, 1] * 96, "", start="2024-01-03", step="15min")
+    assert load(text).power() == [2, 4] * 24 + [3] * 48
+
+
+def test_a_short_spell_at_another_interval_is_not_taken_at_the_usual_one(load):
+    text = series_text([2, 4] * 24) + series_text([0.5] * 8, "", start="2024-01-03", step="15min")
+    assert load(text + series_text([2, 4] * 24, "", start="2024-01-03 02:00")).power()[46:52] == [
+        2,
+        4,
+        None,
+        None,
+        2,
+        4,
+    ]
+
+
+def test_uneven_stamps_are_refused(load):
+    minutes = pd.Series([7, 13, 22, 9, 31] * 10).cumsum()
+    with pytest.raises(FedloadError, match="not evenly spaced"):
+        load(rows(*(f"{1704067200 + 60 * minute},{minute % 3}" for minute in minutes)))
