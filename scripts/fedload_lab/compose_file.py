@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import quote
 
 from fedload.basics import Role
 from fedload.hashing import sha256
@@ -69,7 +70,7 @@ def compose_text(
     clients = []
     for client, role in roles.items():
         service = service_name(client)
-        readings = _mount("bind", _path(dataset.folders[client], base), "/readings", read_only=True)
+        readings = _read_only(_path(dataset.folders[client], base), "/readings")
         volumes = f"volumes: [{readings}, {service}:/state]"
         if role in unbuilt:  # the first client of each role builds the image for the rest
             unbuilt.remove(role)
@@ -82,7 +83,7 @@ def compose_text(
         first_run=f", --first-run, {_scalar(dataset.name)}" if first_run else "",
         clients="\n".join(clients),
         enrolled="\n".join(
-            f"      - {_mount('volume', service_name(client), f'/enroll/{role}/{client}')}"
+            f"      - {service_name(client)}:/enroll/{role}/{quote(client, safe='')}"
             for client, role in roles.items()
         ),
         volumes="\n".join(f"  {service_name(client)}:" for client in roles),
@@ -103,11 +104,11 @@ def _path(path: Path, base: Path) -> str:
     return "." if path == base else os.path.join(".", path.relative_to(base))  # noqa: PTH118
 
 
-def _mount(kind: str, source: str, target: str, read_only: bool = False) -> str:
-    if _is_plain(source) and _is_plain(target):
-        return f"{source}:{target}{':ro' * read_only}"
-    flag = json.dumps(read_only)
-    return f"{{type: {kind}, source: {_scalar(source)}, target: {_scalar(target)}, read_only: {flag}}}"
+def _read_only(source: str, target: str) -> str:
+    if _is_plain(source):
+        return f"{source}:{target}:ro"
+    fields = f"source: {_scalar(source)}, target: {target}, read_only: true"
+    return f"{{type: bind, {fields}, bind: {{create_host_path: false}}}}"
 
 
 def _is_plain(text: str) -> bool:

@@ -7,6 +7,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 from typing import get_args
+from urllib.parse import unquote
 
 from fedload.basics import Role
 from fedload.errors import FedloadError
@@ -18,9 +19,9 @@ from fedload_server.tokens import OPERATOR, Identity, enroll, enrolled_roles
 
 
 def enroll_mounted(state: Path, root: Path) -> None:
-    """The volumes that are mounted say who exists, and in which role."""
+    """The volumes that are mounted say who exists, and in which role. Names are percent-encoded."""
     folders = {
-        Identity(role, folder.name): folder
+        Identity(role, unquote(folder.name)): folder
         for role in get_args(Role)
         for folder in root.glob(f"{role}/*")
         if os.access(folder, os.W_OK)  # a volume is root's until its client's container is created
