@@ -176,3 +176,45 @@ def test_folder_names_are_safe_and_distinct_on_any_file_system(ids):
     names = folder_names(ids).values()
     assert len({name.lower() for name in names}) == len(ids)
     assert all(re.fullmatch("[A-Za-z0-9][A-Za-z0-9._-]{0,63}", name) for name in names)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (series_text(["1,2", "2,1"], "time,House (kWh),Solar (kWh)"), "could each be the load"),
+        (series_text(["123456,1", "123456,2"] * 3, "time,Zählpunkt,Wert"), "looks like an id"),
+        (
+            series_text(["1,2"], "time,a,b") + series_text(["1,2"], "time,b,a", start="2024-01-02"),
+            "line 3: a second table",
+        ),
+        (series_text([1]) + "Meter B\n" + series_text([2], start="2024-01-02"), "line 4: a second table"),
+        ("time,kWh\n2024-12-01 00:00,1\n13/01/2024 00:00,2\n", "mixes dates"),
+    ],
+)
+def test_a_table_that_could_be_misread_is_refused(load, text, message):
+    with pytest.raises(FedloadError, match=message):
+        load(text, **KNOWN)
+
+
+def test_clients_may_have_names_like_other_things(load):
+    names = ["HR", "NO", "North End", "Temple Street", "Windsor"]
+    imported = load(series_text(["1507,2,1.12,3,4", "1508,1,1.13,2,3"], f"time,{','.join(names)}"), unit="kW")
+    assert [imported.meter(client).get("source_id", client) for client in imported.clients] == names
+
+
+def test_two_files_are_one_client_only_when_asked(tmp_path):
+    for path in "a/2023.csv", "b/2023.csv", "b/2024.csv":
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text(series_text([1, 2], start=f"{path[2:6]}-01-01"))
+    with pytest.raises(FedloadError, match="would both be the client '2023'"):
+        import_paths(tmp_path, tmp_path / "a", tmp_path / "b")
+
+
+@pytest.mark.parametrize(("first", "count"), [(0, 24), (1, 24), (1, 48)])
+def test_a_row_for_each_day_with_numbered_columns(load, first, count):
+    header = ",".join(f"HH{number}" for number in range(first, first + count))
+    imported = load(f"date,{header}\n2024-01-01,{','.join(['7'] + ['1'] * (count - 1))}", **KNOWN)
+    assert (imported.start(), imported.power()[:2]) == (
+        "2024-01-01T00:00:00Z",
+        [7, 1] if count == 24 else [8, 2],
+    )

@@ -185,3 +185,27 @@ def test_uneven_stamps_are_refused(load):
     minutes = pd.Series([7, 13, 22, 9, 31] * 10).cumsum()
     with pytest.raises(FedloadError, match="not evenly spaced"):
         load(rows(*(f"{1704067200 + 60 * minute},{minute % 3}" for minute in minutes)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        series_text([1, 2], "Time (UTC+1),kW", "2024-07-01 01:00", suffix=""),
+        series_text([1, 2], "time,kW", "2024-07-01 02:00", suffix=" CEST"),
+        series_text(["1,UTC", "2,UTC"], "time,kW,timezone", "2024-07-01", suffix=""),
+        "latitude,timezone\n52.5,GMT\n\n" + series_text([1, 2], "time,kW", "2024-07-01", suffix=""),
+        series_text([1, 2], "IntervalEnd,kW", "2024-07-01 01:00"),
+        rows("01.07.2024 02:00 - 01.07.2024 03:00,1", "01.07.2024 03:00 - 01.07.2024 04:00,2"),
+    ],
+)
+def test_what_a_table_says_of_its_stamps_is_heeded(load, text):
+    assert load(text, timezone="Europe/Berlin").start() == "2024-07-01T00:00:00Z"
+
+
+def test_midnight_may_close_the_date_that_it_is_written_under(load):
+    cells = [f"2024-01-0{day},{hour % 24:02}:00,{hour % 5}" for day in (1, 2) for hour in range(1, 25)]
+    imported = load(rows(*cells, header="Date,End time,kW"), timezone="UTC")
+    assert (imported.start(), imported.power()) == (
+        "2024-01-01T00:00:00Z",
+        [hour % 5 for hour in range(1, 25)] * 2,
+    )

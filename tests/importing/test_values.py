@@ -95,6 +95,8 @@ USE = np.random.default_rng(0).uniform(0.1, 2, 72).round(2)
         5000 + USE.cumsum(),
         (5000 + USE.cumsum()).round(),  # whole kWh, so often unchanged
         (950 + USE.cumsum()) % 1000,  # rolls over
+        np.where(np.arange(72) % 8, 5000 + USE.cumsum(), 0),  # drops out
+        5000 + np.arange(72) // 30,  # hardly moves
         USE.reshape(3, 24).cumsum(axis=1).ravel(),  # restarts every day
     ],
 )
@@ -141,3 +143,17 @@ def test_energy_is_kept_at_any_step_in_any_order(tmp_path_factory, watt_hours, r
     random.shuffle(rows)
     imported = import_text(tmp_path_factory.mktemp("energy"), "\n".join([header, *rows]), step=step)
     assert np.mean(imported.power()) * 2 == pytest.approx(sum(watt_hours) / 1000)
+
+
+def test_a_registers_dropout_to_zero_is_no_load(load):
+    power = load(series_text([5000, 5001, 0, 0, 5007, 5009]), cumulative=True).power()
+    assert power == [1, None, None, None, 2]
+
+
+def test_empty_export_is_zero_but_a_sentinel_is_not(load):
+    assert load(series_text(["3,", "1,-9999", "1,2"], "time,import_kwh,export_kwh")).power() == [3, None, -1]
+
+
+def test_an_option_cannot_contradict_the_files_unit(load):
+    with pytest.raises(FedloadError, match="in Wh, but --unit says kWh"):
+        load(series_text([1, 2], "time,Energy (Wh)"), unit="kWh")

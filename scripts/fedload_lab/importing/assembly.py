@@ -7,9 +7,7 @@ import numpy as np
 from fedload.basics import HOUR, Floats
 from fedload.errors import FedloadError
 from fedload.series.times import format_duration, format_stamp, parse_timezone
-from fedload_lab.importing.cleaning import looks_cumulative
-from fedload_lab.importing.extraction import term_column
-from fedload_lab.importing.layouts.base import Term
+from fedload_lab.importing.cleaning import looks_cumulative, register_differences
 from fedload_lab.importing.spool import Channel
 from fedload_lab.importing.timeline import Grid, Timeline
 
@@ -23,9 +21,9 @@ def target_in_kilowatts(
     if len(kinds) > len({term for term, _ in kinds}):
         raise FedloadError(f"{client} has some readings as power and some as energy. Give them one unit.")
     total = np.zeros(len(timeline.starts))
-    present = [(term, is_energy) for term, is_energy in kinds if term_column(term) in timeline.columns]
+    present = [(term, is_energy) for term, is_energy in kinds if term.key in timeline.columns]
     for term, is_energy in present:
-        values = timeline.columns[term_column(term)]
+        values = timeline.columns[term.key]
         if cumulative:
             values = _differences(client, timeline, values, is_energy)
         elif cumulative is None and looks_cumulative(values):
@@ -33,7 +31,8 @@ def target_in_kilowatts(
                 f"{channels[0].source.path}: the values of {client} hardly ever fall, like a meter's running "
                 "total. Add --cumulative to take their differences, or --no-cumulative if they are load."
             )
-        total += _signed(term, values * HOUR / timeline.durations if is_energy else values)
+        power = values * HOUR / timeline.durations if is_energy else values
+        total += power if term.sign > 0 else -np.abs(power)  # meters write export with either sign
     has_main_term = any(term.sign > 0 and not term.empty_is_zero for term, _ in present)
     return total if has_main_term else total * np.nan
 
@@ -65,18 +64,11 @@ def choose_grid(client: str, timeline: Timeline, step: int) -> Grid:
     return Grid(start, step, length)
 
 
-def _signed(term: Term, power: Floats) -> Floats:
-    # Some meters write export as a positive number and some as a negative one.
-    power = -np.abs(power) if term.sign < 0 else power
-    return np.nan_to_num(power) if term.empty_is_zero else power
-
-
 def _differences(client: str, timeline: Timeline, register: Floats, is_energy: bool) -> Floats:
-    """Energy between two readings. Across a gap or a reset it is unknown."""
+    """Energy between two readings. Across a gap it is unknown."""
     if not is_energy:
         raise FedloadError(
             f"--cumulative needs a unit of energy, such as kWh, but {client} has one of power."
         )
-    energy = np.diff(register, append=np.nan).round(9)
     is_next = np.diff(timeline.starts, append=0) == timeline.durations
-    return np.where(is_next & (energy >= 0), energy, np.nan)
+    return np.where(is_next, register_differences(register), np.nan)

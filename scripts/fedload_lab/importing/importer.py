@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from fedload_lab.importing.sources import find_files, naming_damage, open_tables
 from fedload_lab.importing.spool import Source, Spool
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.timeline import read_timeline
+from fedload_lab.importing.vocabulary import WEATHER, has_word
 from fedload_lab.importing.weather import Weather
 
 DEFAULT_STEP = "1h"
@@ -36,6 +38,8 @@ class Importer:
         self._progress = progress
         self._loads, self._weather = Spool(scratch), Spool(scratch)
         self._sources: list[Source] = []
+        self._capacities = cache(_capacities)
+        self._tables_by_client: dict[str, Path] = {}
         self._weather_names_clients = True
 
     def read(self, paths: Sequence[Path]) -> None:
@@ -50,6 +54,7 @@ class Importer:
                 extraction = Extraction(
                     table, self._options, self._client_of(table, by_folder), is_weather=False
                 )
+                self._require_its_own_client(extraction)
                 for count in self._extract(extraction):
                     rows += count
                     self._progress(f"reading {file.path.name}, {rows:,} rows", number, len(files))
@@ -101,13 +106,25 @@ class Importer:
             yield from extraction.into(self._weather if extraction.is_weather else self._loads)
         self.findings.note(extraction.describe())
         if columns.left_out:
-            self.findings.note(
-                f"Columns left out: {name_some([table.header[column] for column in columns.left_out], 10)}."
-            )
+            self.findings.note(f"Columns left out: {table.names(columns.left_out)}.")
         if extraction.is_weather:
             self._weather_names_clients &= not extraction.layout.weather  # GEFCom numbers both from 1
         else:
             self._sources.append(extraction.source)
+
+    def _require_its_own_client(self, extraction: Extraction) -> None:
+        table, client = extraction.table, extraction.default_client
+        if extraction.is_weather:
+            return
+        if extraction.columns.clients and has_word(table.path.stem, WEATHER):
+            table.refuse("its name says weather, but it is among the readings. Give it as --weather.")
+        if client and not self._options.id_from_path:
+            first = self._tables_by_client.setdefault(client, table.path)
+            if first.resolve() != table.path.resolve():
+                table.refuse(
+                    f"it and {first} would both be the client {client!r}. "
+                    "Say which is whose with --id-from-path."
+                )
 
     def _client_of(self, table: Table, by_folder: bool) -> str:
         """For a table with no column of ids."""
@@ -122,7 +139,7 @@ class Importer:
         """Options that name the readings' columns say nothing of the weather's."""
         options, first = self._options, self._sources[0]
         return ImportOptions(
-            timezone=options.timezone or first.clock,
+            timezone=options.timezone or next(iter(first.layout.timezones), None),
             clock=options.weather_clock,
             dates=options.dates,
             missing=options.missing,
@@ -195,7 +212,7 @@ class Importer:
         span = slice(present[0], present[-1] + 1)
         if any(np.isnan(columns[column][span]).all() for column in weather.columns):
             self.findings.note("Some clients have no weather at all in their span.")
-        capacity = _capacities(channels[0].source.layout, channels[0].source.path.parent).get(id)
+        capacity = self._capacities(channels[0].source.layout, channels[0].source.path.parent).get(id)
         own = {
             "timezone": timeline.timezone,
             "capacity": capacity and capacity / kilowatts,

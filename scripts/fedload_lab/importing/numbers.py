@@ -80,7 +80,7 @@ def _decimal_mark(table: Table, cells: Iterable[str], whole: bool) -> str | None
         return None
     if whole:
         return _other(doubtful[-4])
-    if "." in doubtful and table.separator != ";":
+    if "." in doubtful and table.separator == ",":
         return "."
     table.refuse(f"{doubtful!r} could have a decimal mark or a thousands separator. Set --decimal to . or ,")
 

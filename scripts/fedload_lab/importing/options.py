@@ -11,8 +11,6 @@ from fedload.series.times import parse_duration, parse_timezone
 from fedload_lab.importing.units import UNITS
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
-Stamps: TypeAlias = Literal["start", "end"]
-Decimal: TypeAlias = Literal[".", ","]
 
 
 @dataclass(frozen=True)
@@ -21,9 +19,9 @@ class ImportOptions:
     timezone: str | None = None
     clock: str | None = None
     step: str | None = None
-    stamps: Stamps | None = None
+    stamps: Literal["start", "end"] | None = None
     dates: DateOrder | None = None
-    decimal: Decimal | None = None
+    decimal: Literal[".", ","] | None = None
     missing: tuple[str, ...] = ()
     cumulative: bool | None = None
     solar: bool = False

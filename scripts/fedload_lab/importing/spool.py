@@ -13,7 +13,7 @@ from fedload.basics import Floats
 from fedload_lab.importing.layouts.base import FileLayout, Term
 from fedload_lab.importing.units import Unit
 
-CLOCK, OFFSET = " clock", " offset"  # no column's key has a space
+CLOCK, OFFSET = "stamp clock", "stamp offset"  # no input's name has a space
 
 
 @dataclass(eq=False)

@@ -9,8 +9,12 @@ from fedload_lab.importing.options import DateOrder
 
 # Digits with no colon are a time of day only straight after a T, where \B holds; a year is not.
 _CLOCK = r"\d\d?[:.h]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?|\d\d?\s*[ap]m|\B\d{6}|\B\d{4}"
-_OFFSET = r"z|utc|gmt|(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?"
-STAMP = rf"(?i)^(?P<date>.*?\d)(?:(?:t|[\s,_]+)(?P<clock>{_CLOCK})\s*(?P<offset>{_OFFSET})?)?$"
+# Only abbreviations with one meaning: CST, BST and IST have several.
+_ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "aest": 10, "aedt": 11}
+_ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
+_OFFSET = "|".join([*_ZONE_HOURS, r"(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?"])
+_RANGE_END = r"(?:\s+-\s+\d.*)?"  # of "00:00 - 01:00", whose start is the stamp
+STAMP = rf"(?i)^(?P<date>.*?\d)(?:(?:t|[\s,_]+)(?P<clock>{_CLOCK})\s*(?P<offset>{_OFFSET})?{_RANGE_END})?$"
 
 _MONTHS = ["january", "february", "march", "april", "may", "june"]
 _MONTHS += ["july", "august", "september", "october", "november", "december"]
@@ -57,7 +61,8 @@ def parse_date(text: str, order: DateOrder | None) -> int:
 def parse_clock(text: str) -> int:
     """Seconds from the day's start, up to 24:00. A bare number is an hour, or HHMM."""
     match = re.fullmatch(
-        r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*(?:([ap])\.?m\.?)?", text.lower()
+        r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*(?:([ap])\.?m\.?)?(?:\s*-\s*\d\d?:\d\d)?",
+        text.lower(),
     )
     if not match:
         raise ValueError(text)
@@ -75,7 +80,7 @@ def parse_clock(text: str) -> int:
 def parse_offset(text: str) -> int:
     match = re.search(r"([+-])(\d\d?):?(\d\d)?$", text)
     if not match:
-        return 0  # Z, UTC or GMT
+        return _ZONE_HOURS[text.lower()] * HOUR
     if int(match[2]) > 14:
         raise ValueError(text)
     return int(match[1] + "1") * (int(match[2]) * HOUR + int(match[3] or 0) * 60)

@@ -1,6 +1,7 @@
 """Reading a table's stamps, a chunk at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fedload.basics import DAY, Floats, Mask
+from fedload.basics import DAY, HOUR, Floats, Mask
 from fedload_lab.importing.options import DateOrder
 from fedload_lab.importing.stamp_text import STAMP, open_fields, parse_clock, parse_date, parse_offset
 from fedload_lab.importing.table import Table
@@ -32,10 +33,10 @@ class StampReader:
     order: DateOrder | None  # as the user gave it
     day_first: bool  # as the layout usually has it
 
-    def read(self, chunk: pd.DataFrame) -> Stamps:
+    def read(self, chunk: pd.DataFrame, at_end: bool) -> Stamps:
         codes, distinct = pd.factorize(self.date_text(chunk))  # rows share stamps; parse each once
         dates, clocks, offsets = _split(distinct)
-        order = self.order or (self._order_in_file if any(map(open_fields, dates.unique())) else None)
+        order = self._date_order(dates.unique())
         days = _parse_each(dates, partial(parse_date, order=order))
         offset = _parse_each(offsets, parse_offset)
         seconds = np.where(clocks == "", 0, _parse_each(clocks, parse_clock))
@@ -47,11 +48,23 @@ class StampReader:
             parts = [chunk[column].fillna("").str.strip() for column in self.columns.clock]
             text = parts[0] if len(parts) == 1 else parts[0] + ":" + parts[1].str.zfill(2)
             time_of_day = _parse_each(text, parse_clock)
+        if at_end:
+            time_of_day[_closes_its_own_date(days[codes], time_of_day)] = DAY
         return Stamps(days[codes] + time_of_day, offset, bool((time_of_day == DAY).any()))
 
     def date_text(self, chunk: pd.DataFrame) -> pd.Series:
         first, *others = (chunk[column].fillna("").str.strip() for column in self.columns.date)
         return first + "-" + others[0] + "-" + others[1] if others else first
+
+    def _date_order(self, dates: Collection[str]) -> DateOrder | None:
+        is_open = [date for date in dates if open_fields(date)]
+        year_first = [date for date in dates if re.match(r"\d{4}-", date)]
+        if is_open and year_first:
+            self.table.refuse(
+                f"it mixes dates such as {is_open[0]} and {year_first[0]}. A spreadsheet that converts only "
+                "some dates has usually swapped their day and month; export the file again."
+            )
+        return self.order or (self._order_in_file if is_open else None)
 
     @cached_property
     def _order_in_file(self) -> DateOrder:
@@ -76,6 +89,15 @@ class StampReader:
         short = [(first, last) for first, _, _, last in dates if len(last) == 2]
         if len({last for _, last in short}) > len({first for first, _ in short}):
             self.table.refuse("its two-digit years may come first. Add --dates ymd, dmy or mdy.")
+
+
+def _closes_its_own_date(days: Floats, time_of_day: Floats) -> Mask:
+    """00:00 straight after the same date's last hour, in rows that otherwise run forward, is 24:00."""
+    steps = np.diff(days + time_of_day, prepend=np.nan)
+    step_to_this_stamp = pd.Series(steps).where(steps != 0).ffill().to_numpy()
+    runs_forward = np.count_nonzero(steps > 0) > 9 * np.count_nonzero(steps < 0)
+    closes: Mask = (time_of_day == 0) & (step_to_this_stamp > -DAY) & (step_to_this_stamp <= HOUR - DAY)
+    return closes & runs_forward
 
 
 def _split(stamps: Iterable[str]) -> tuple[pd.Series, pd.Series, pd.Series]:

@@ -1,6 +1,6 @@
 """A table, whatever kind of file it came from."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import IO, NamedTuple, NoReturn, Protocol
 
 import pandas as pd
 
-from fedload.errors import FedloadError
+from fedload.errors import FedloadError, name_some
 from fedload_lab.importing.names import column_key
 
 CELLS_AT_ONCE = 4_000_000
@@ -33,6 +33,7 @@ class Table:
     header: list[str]
     sample: list[list[str]]  # the first rows, as text, each as long as the header
     chunks: ChunkReader
+    title: Sequence[list[str]] = ()  # the rows above the header
     part: str = ""  # a sheet's name, where a workbook has several
     separator: str = ","
     timezone: str | None = None  # where the file itself says so
@@ -44,6 +45,9 @@ class Table:
     def cells(self, column: int) -> list[str]:
         """Of the sample, without the empty ones."""
         return [cell for row in self.sample if (cell := row[column].strip())]
+
+    def names(self, columns: Iterable[int]) -> str:
+        return name_some([repr(self.header[column]) for column in columns], 10)
 
     def refuse(self, problem: str, line: object = None) -> NoReturn:
         sheet = f", sheet {self.part}" if self.part else ""

@@ -1,17 +1,21 @@
-"""Which columns of a table tell the time."""
+"""Which columns of a table tell the time, and on which clock."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import pairwise
 
 from fedload.basics import DAY, HOUR
+from fedload.series.times import parse_timezone
+from fedload_lab.importing import vocabulary
 from fedload_lab.importing.stamp_text import STAMP, looks_like_date, parse_clock
 from fedload_lab.importing.table import Table
+from fedload_lab.importing.vocabulary import has_word
 
-_TIME_WORD = r"time|timestamp|datetime|date|ds|ts|dt|tstp|epoch|unix|unixtime|utc|start|year"
-_CLOCK_WORD = r"time|hour|hr|he|start|from|end|ending|uhrzeit|zeit|heure|hora"
-_END_WORD = r"end|ending|endtime|he|to|until"
 _PARTS = ("year", "month", "day")
+_TIME_OF_DAY = re.compile(r"(?i)\d\d?(:\d\d){1,2}\s*([ap]m)?(\s*-\s*\d\d?:\d\d)?")
+_HOUR_OR_TIME = re.compile(r"(?i)\d\d?([:.h]?\d\d){0,2}\s*([ap]\.?m\.?)?")
 
 
 @dataclass(frozen=True)
@@ -21,66 +25,71 @@ class TimeColumns:
     slots: dict[int, int]  # where a row holds a day: each column's time of day, in seconds
     unused: tuple[int, ...]  # other columns of times, such as an interval's end beside its start
     at_end: bool
-    in_utc: bool
+    zone: str | None  # of the stamps, where the table states it
 
     @property
     def used(self) -> tuple[int, ...]:
         return self.date + self.clock
 
 
-def has_word(key: str, words: str) -> bool:
-    return bool(re.search(rf"(?:^|_)(?:{words})(?:_|$)", key))
-
-
-def names_a_time(key: str) -> bool:
-    return len(key) < 40 and has_word(key, _TIME_WORD)
-
-
 def find_time_columns(table: Table, named: list[int]) -> TimeColumns:
-    slots = _slots(table)
-    dated = [column for column in range(len(table.keys)) if _holds_dates(table, column)]
+    dated = _holding(table, looks_like_date)
+    slots = {} if any(_has_clock(table, column) for column in dated) else _slots(table)
     chosen = named or _guess(table, dated, needs_clock=not slots)
     split = 3 if len(chosen) >= 3 and chosen[0] not in dated else 1
-    keys = [table.keys[column] for column in chosen]
-    clocks = [column for column in range(len(table.keys)) if _holds_clocks(table, column)]
     return TimeColumns(
         date=tuple(chosen[:split]),
         clock=tuple(chosen[split:]),
         slots=slots,
-        unused=tuple(column for column in dated + clocks if column not in chosen),
-        at_end=max(slots.values()) == DAY if slots else has_word(keys[-1], _END_WORD),
-        in_utc=any(has_word(key, "utc|gmt") and not re.search(r"(utc|gmt)_?\d", key) for key in keys),
+        unused=tuple(
+            column for column in dated + _holding(table, _TIME_OF_DAY.fullmatch) if column not in chosen
+        ),
+        at_end=max(slots.values()) == DAY if slots else has_word(table.header[chosen[-1]], vocabulary.END),
+        zone=_stated_zone(table, chosen),
     )
 
 
 def _guess(table: Table, dated: list[int], needs_clock: bool) -> list[int]:
-    keys = table.keys
+    header, keys = table.header, table.keys
     if not dated and all(part in keys for part in _PARTS):
         return [keys.index(part) for part in (*_PARTS, "hour", "minute") if part in keys]
-    dated = dated or [column for column, key in enumerate(keys) if names_a_time(key)]
+    dated = dated or [column for column, name in enumerate(header) if vocabulary.names_a_time(name)]
     if not dated:
         table.refuse("no column holds dates. Name one with --time-column.")
 
-    def preference(column: int) -> tuple[bool, bool, bool]:
+    def drawbacks(column: int) -> tuple[bool, ...]:
         return (
+            has_word(header[column], vocabulary.RECORD_KEEPING),
             not _has_clock(table, column),
-            has_word(keys[column], _END_WORD),
-            not has_word(keys[column], "utc"),
+            has_word(header[column], vocabulary.END),
+            not has_word(header[column], "utc"),
         )
 
-    date = min(dated, key=preference)
+    date = min(dated, key=drawbacks)
     if not needs_clock or _has_clock(table, date):
         return [date]
-    clocks = [column for column in range(len(keys)) if column != date and _holds_clocks(table, column)]
-    if not clocks:
-        return [date]
+    # A bare number is an hour only under a header that says so, since a reading can look the same.
+    clocks = _holding(table, _TIME_OF_DAY.fullmatch) or [
+        column
+        for column in _holding(table, _HOUR_OR_TIME.fullmatch)
+        if column != date
+        and has_word(header[column], vocabulary.CLOCK)
+        and not has_word(header[column], "k?wh?|per|half")
+    ]
     minute = [keys.index("minute")] if "minute" in keys else []
-    return [date, min(clocks, key=preference), *minute]
+    return [date, min(clocks, key=drawbacks), *minute] if clocks else [date]
 
 
-def _holds_dates(table: Table, column: int) -> bool:
-    cells = [cell for row in table.sample[:20] if (cell := row[column].strip())]
-    return 2 * sum(map(looks_like_date, cells)) > len(cells)
+def _holding(table: Table, fits: Callable[[str], object]) -> list[int]:
+    """The columns in which most of the first cells fit."""
+    columns = (
+        [cell.strip() for cell in column if cell.strip()] for column in zip(*table.sample[:20], strict=True)
+    )
+    return [
+        place
+        for place, cells in enumerate(columns)
+        if 2 * sum(bool(fits(cell)) for cell in cells) > len(cells)
+    ]
 
 
 def _has_clock(table: Table, column: int) -> bool:
@@ -89,33 +98,49 @@ def _has_clock(table: Table, column: int) -> bool:
     return any(match and (match["clock"] or "").strip("0:. ") for match in matches)
 
 
-def _holds_clocks(table: Table, column: int) -> bool:
-    """Whole hours only under a header that says so, since a reading can look the same."""
-    is_named = has_word(table.keys[column], _CLOCK_WORD) and not has_word(
-        table.keys[column], "k?wh?|per|half"
-    )
-    pattern = (
-        r"(?i)\d\d?([:.h]?\d\d){0,2}\s*([ap]\.?m\.?)?" if is_named else r"(?i)\d\d?(:\d\d){1,2}\s*([ap]m)?"
-    )
-    cells = [cell for row in table.sample[:20] if (cell := row[column].strip())]
-    return 2 * sum(bool(re.fullmatch(pattern, cell)) for cell in cells) > len(cells)
-
-
 def _slots(table: Table) -> dict[int, int]:
-    """Headers such as 0:30, 1:00, ... or h1, h2, ..., which must cover a day."""
-    slots = {}
+    """Headers that cover a day: times such as 0:30, 1:00, or numbers such as h1 to h24 or 1 to 48."""
+    slots, numbers = {}, {}
     for column, name in enumerate(table.header):
-        if hour := re.fullmatch(r"(?i)(?:h|he|hr|hour)[ _]?(\d\d?)", name):
-            slots[column] = int(hour[1]) * HOUR
+        if numbered := re.fullmatch(r"(?i)(?:hh?|he|hr|hour|p|period)?[ _]?(\d\d?)", name):
+            numbers[column] = int(numbered[1])
         elif ":" in name:
             with suppress(ValueError):
                 slots[column] = parse_clock(name)
-    if len(slots) < 24 or _has_any_clock(table):  # else h1, h2, ... are houses
+    has_own_clock = _holding(table, _TIME_OF_DAY.fullmatch) or "hour" in table.keys
+    if len(numbers) >= 24 and not has_own_clock:  # else they number houses
+        if len(numbers) not in (24, 48, 96) or sorted(numbers.values())[0] > 1:
+            table.refuse(
+                f"its {len(numbers)} numbered columns do not divide a day. There must be 24, 48 or 96."
+            )
+        slots = {column: number * DAY // len(numbers) for column, number in numbers.items()}
+    if len(slots) < DAY // HOUR:
         return {}
     if slots[last := max(slots)] == 0:  # midnight after the evening is the day's end
         slots[last] = DAY
     return slots
 
 
-def _has_any_clock(table: Table) -> bool:
-    return any(_holds_dates(table, column) and _has_clock(table, column) for column in range(5))
+def _stated_zone(table: Table, chosen: list[int]) -> str | None:
+    """In the stamps' header, in a column of its own, or in a little table among the title lines."""
+    for column in chosen:
+        if found := re.search(
+            r"(?i)(?<![a-z])(?:utc|gmt)(?:\s*[+-]\s*\d\d?(?::?\d\d)?)?(?![a-z])", table.header[column]
+        ):
+            return _as_zone(found[0].replace(" ", ""))
+    for header, *rows in [*pairwise(table.title), [table.header, *table.sample]]:
+        for place, name in enumerate(header):
+            if re.fullmatch(r"(?i)time[ _]?zone|tz", name.strip()):
+                zones = {row[place].strip() for row in rows if place < len(row)} - {""}
+                if len(zones) > 1:
+                    table.refuse(f"its column {name!r} names several zones. Import each zone's rows apart.")
+                return _as_zone(zones.pop()) if zones else None
+    return None
+
+
+def _as_zone(text: str) -> str | None:
+    zone = "UTC" if text.upper() in ("UTC", "GMT") else text
+    with suppress(ValueError):
+        parse_timezone(zone)
+        return zone
+    return None

@@ -8,9 +8,8 @@ import pandas as pd
 
 from fedload.basics import Floats, Indices
 from fedload.errors import FedloadError
-from fedload_lab.importing.cleaning import merge_repeats, sentinels_in
+from fedload_lab.importing.cleaning import SPOILED, merge_repeats, sentinels_in
 from fedload_lab.importing.clocks import local_timezone, to_utc
-from fedload_lab.importing.extraction import term_column
 from fedload_lab.importing.intervals import find_durations, near_the_rest, usual_gap, without_jitter
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.spool import CLOCK, OFFSET, Channel, Spool
@@ -61,7 +60,7 @@ def read_timeline(
     rows.index = pd.Index(without_jitter(rows.index.to_numpy()))
     usual = usual_gap(np.unique(rows.index))  # empty rows show the interval as well as any
     rows = rows.dropna(how="all")
-    terms = {term_column(term) for channel in channels for term, _ in channel.terms}
+    terms = {term.key: term for channel in channels for term, _ in channel.terms}
     counted = [name for name in rows if name in terms or not terms]
     total = len(rows)
     rows = merge_repeats(rows, counted, dropped)
@@ -86,7 +85,11 @@ def read_timeline(
         )
     if not trusted.any():
         return None
-    columns = {str(name): column.to_numpy()[trusted] for name, column in rows.items()}
+    if at_end:  # 00:59 is how some write the end of the hour
+        times = times + 60 * ((times % durations == durations - 60) & (durations > 120))
+    zeros = {name: 0 for name, term in terms.items() if term.empty_is_zero}
+    rows = rows[trusted].fillna(zeros).replace(SPOILED, np.nan)
+    columns = {str(name): column.to_numpy() for name, column in rows.items()}
     return Timeline((times - at_end * durations)[trusted], durations[trusted], columns, zones[0])
 
 
@@ -95,13 +98,13 @@ def _in_utc(
 ) -> tuple[pd.DataFrame, str]:
     rows = spool.rows(client, channel)
     clock, offset = rows.pop(CLOCK).to_numpy(), rows.pop(OFFSET).to_numpy()
-    sizes = {term_column(term): unit.kilo for term, unit in channel.terms}
+    sizes = {term.key: unit.kilo for term, unit in channel.terms}
     dropped["no value"] += int(rows.isna().all(axis=1).sum())
     columns = {}
     for name, column in rows.items():
         is_sentinel = sentinels_in(column.to_numpy(), options.missing)
         dropped["sentinel"] += int(is_sentinel.sum()) if name in sizes else 0
-        columns[name] = np.where(is_sentinel, np.nan, column * sizes.get(str(name), 1))
+        columns[name] = np.where(is_sentinel, SPOILED, column * sizes.get(str(name), 1))
     rows = pd.DataFrame(columns, index=rows.index)
     has_load = (rows[[name for name in rows if name in sizes or not sizes]].abs() > 0).any(axis=1).to_numpy()
     times = to_utc(clock, offset, has_load, channel.source, dropped)

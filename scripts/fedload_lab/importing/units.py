@@ -5,16 +5,21 @@ from typing import NamedTuple
 
 
 class Unit(NamedTuple):
+    symbol: str
     kilo: float  # its size in kW or kWh
     is_energy: bool
 
 
-_SIZES = {"w": 1e-3, "kw": 1.0, "mw": 1e3, "gw": 1e6}
-UNITS = {name + "h" * energy: Unit(size, energy) for name, size in _SIZES.items() for energy in (False, True)}
+_SIZES = {"W": 1e-3, "kW": 1.0, "MW": 1e3, "GW": 1e6}
+UNITS = {
+    f"{power}{hours}".lower(): Unit(power + hours, kilo, is_energy=bool(hours))
+    for power, kilo in _SIZES.items()
+    for hours in ("", "h")
+}
 
 _IN_HEADER = re.compile(
     r"""[\s_(\[-]*(?:in[\s_])?
-    (?: (?P<prefixed>kwh|(?<![a-z])(?:[kmg]w[\s·]?h|[kmg]w|wh))
+    (?: (?P<prefixed>kwh|(?<![a-z])(?:[kmg]\s?w[\s·]?h|[kmg]w|wh))
       | (?<![a-z])(?P<spelled>(?:kilo|mega)?watt)(?:s|(?P<hours>[\s_-]?hours?))?
       | (?:(?<=[(\[])|(?<=power[\s_])|(?<=load[\s_])|(?<=demand[\s_])|^)(?P<bare>w)
     )(?![a-z0-9]|\s*/\s*m)[)\]]?""",
@@ -25,7 +30,7 @@ _IN_HEADER = re.compile(
 def split_unit(header: str) -> tuple[str, Unit | None]:
     """The header without the unit that it names, and that unit."""
     match = _IN_HEADER.search(header)
-    if not match:
+    if not match or "mW" in match[0]:  # milliwatts, or a slip for megawatts
         return header, None
     if spelled := match["spelled"]:
         symbol = {"k": "kw", "m": "mw", "w": "w"}[spelled[0].lower()] + "h" * bool(match["hours"])

@@ -11,6 +11,7 @@ from fedload_lab.importing.layouts.hue import HUE, HUE_WEATHER
 from fedload_lab.importing.layouts.low_carbon_london import LOW_CARBON_LONDON
 from fedload_lab.importing.layouts.pecan_street import PECAN_STREET
 from fedload_lab.importing.layouts.pvod import PVOD
+from fedload_lab.importing.names import column_key
 
 LAYOUTS = (
     AEMO,
@@ -28,9 +29,11 @@ LAYOUTS = (
 ANY_TABLE = FileLayout(name="table", signature=(), inputs=".+")
 
 
-def recognize(keys: list[str]) -> FileLayout | None:
+def recognize(header: list[str]) -> FileLayout | None:
+    keys = [column_key(name) for name in header]
+    spelled = tuple(name.strip().lower() for name in header if name.strip())
     for layout in LAYOUTS:
-        if layout.exact and sum(map(bool, keys)) != len(layout.signature):
+        if layout.exact and spelled != layout.signature:
             continue
         if all(any(map(re.compile(column).fullmatch, keys)) for column in layout.signature):
             return layout

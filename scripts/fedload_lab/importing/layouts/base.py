@@ -9,9 +9,18 @@ from typing import NamedTuple
 class Term(NamedTuple):
     """A column or a channel that is added into the target."""
 
-    name: str
+    pattern: str
     sign: int = 1
     empty_is_zero: bool = False
+
+    @property
+    def key(self) -> str:
+        """Among a client's columns, where an input may have the same name."""
+        return f"term {self.pattern}"
+
+
+MAIN = Term("load")
+EXPORTED = Term("export", sign=-1, empty_is_zero=True)  # often empty at night, or before the panels came
 
 
 @dataclass(frozen=True)
@@ -23,7 +32,7 @@ class FileLayout:
 
     name: str
     signature: tuple[str, ...]  # the columns by which it is recognized
-    exact: bool = False  # whether those must be all of its columns, being too common to go by otherwise
+    exact: bool = False  # whether they must be the whole header to the letter, being common words
     client: str | None = None
     time: tuple[str, ...] = ()
     channel: str | None = None  # a column that says which term a row holds

@@ -4,11 +4,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from fedload_lab.importing.layouts import recognize
-from fedload_lab.importing.names import column_key
 from fedload_lab.importing.numbers import looks_numeric
 from fedload_lab.importing.stamp_text import looks_like_date
-from fedload_lab.importing.time_columns import names_a_time
 from fedload_lab.importing.units import split_unit
+from fedload_lab.importing.vocabulary import names_a_time
 
 MOST_TITLE_ROWS = 100
 
@@ -27,7 +26,7 @@ def find_header(rows: list[list[str]]) -> Header | None:
     ]
     candidates = filled[:MOST_TITLE_ROWS]
     for number in candidates:
-        if recognize([column_key(cell) for cell in rows[number]]):
+        if recognize(rows[number]):
             return Header(rows[number], number)
     above = _rows_above_dates(rows, filled)
     if above is None:  # stamps that are plain numbers, or that are spread over columns
@@ -38,7 +37,7 @@ def find_header(rows: list[list[str]]) -> Header | None:
     last = rows[above[-1]]
     if len(above) > 1 and _holds_units(last) and _width(rows[above[-2]]) >= _width(last):
         names = [
-            f"{name} ({unit})" if unit.strip() else name
+            f"{name} ({unit.strip('()[] ')})" if split_unit(unit)[1] else name
             for name, unit in zip(rows[above[-2]], last, strict=False)
         ]
         return Header(names, above[-1])
@@ -60,12 +59,16 @@ def _rows_above_dates(rows: list[list[str]], filled: list[int]) -> list[int] | N
     first = next(
         (place for place in range(len(filled)) if all(has_date[place : place + 4])), has_date.index(True)
     )
-    # A row with a broken stamp is the body's, and is refused there by its line.
-    for place in reversed(range(first)):
-        row, below = rows[filled[place]], rows[filled[place + 1]]
-        if _names_a_time(row) and _width(row) >= _width(rows[filled[first]]):
-            return filled[: place + 1] if looks_numeric(below[-1:]) or has_date[place + 1] else filled[:first]
-    return filled[:first]
+    # Rows with a broken stamp, or a second header, are the body's, and are refused there by their line.
+    width = _width(rows[filled[first]])
+    named = [
+        place
+        for place in range(first)
+        if _names_a_time(rows[filled[place]]) and _width(rows[filled[place]]) >= width
+    ]
+    headers = [place for place in named if has_date[place + 1]]
+    headers += [place for place in named[-1:] if looks_numeric(rows[filled[place + 1]][-1:])]
+    return filled[: headers[0] + 1 if headers else first]
 
 
 def _holds_units(row: list[str]) -> bool:
@@ -75,7 +78,7 @@ def _holds_units(row: list[str]) -> bool:
 
 
 def _names_a_time(row: list[str]) -> bool:
-    return any(names_a_time(column_key(cell)) for cell in row)
+    return any(names_a_time(cell) for cell in row)
 
 
 def _width(row: list[str]) -> int:

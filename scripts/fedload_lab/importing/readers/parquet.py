@@ -13,14 +13,16 @@ from fedload_lab.importing.table import File, Table, rows_at_once
 def read_parquet(file: File) -> Iterator[Table]:
     with file.open() as stream:
         parquet = pq.ParquetFile(stream)
-        schema = parquet.schema_arrow
-        first = next(parquet.iter_batches(min(SAMPLE_ROWS, rows_at_once(10 * len(schema)))), None)
+        schema = pa.schema(field for field in parquet.schema_arrow if not pa.types.is_nested(field.type))
+        first = next(
+            parquet.iter_batches(min(SAMPLE_ROWS, rows_at_once(10 * len(schema))), columns=schema.names), None
+        )
     columns = [column.cast(pa.string()).fill_null("").to_pylist() for column in first or []]
 
     def chunks(text: Collection[int], decimal: str) -> Iterator[pd.DataFrame]:
         row = 1
         with file.open() as stream:
-            for batch in pq.ParquetFile(stream).iter_batches(rows_at_once(len(schema))):
+            for batch in pq.ParquetFile(stream).iter_batches(rows_at_once(len(schema)), columns=schema.names):
                 chunk = pd.DataFrame(
                     {place: _cells(column, place in text) for place, column in enumerate(batch)}
                 )

@@ -56,12 +56,12 @@ def text_table(file: File) -> Table | None:
     sample = [(row + [""] * len(names))[: len(names)] for row in body if row != header.names]
 
     def chunks(text: Collection[int], decimal: str) -> Iterator[pd.DataFrame]:
-        with io.TextIOWrapper(file.open(), match.encoding, newline=None) as stream:
+        with io.TextIOWrapper(file.open(), match.encoding, "backslashreplace", newline=None) as stream:
             skipped = csv.reader(stream, delimiter=separator, skipinitialspace=True)
             list(islice(skipped, header.last_row + 1))
             yield from _parse(table, stream, skipped.line_num + 1, text, decimal)
 
-    table = Table(file.path, names, sample, chunks, separator=separator)
+    table = Table(file.path, names, sample, chunks, rows[: header.last_row], separator=separator)
     return table
 
 
@@ -100,6 +100,6 @@ def _parse(
 def table_of_rows(file: File, rows: Iterator[list[str]]) -> Table | None:
     """For readers whose cells, once they are text, need all that a CSV file's do."""
     text = io.StringIO()
-    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    csv.writer(text, lineterminator="\n").writerows(rows)
     content = text.getvalue().encode("utf-8-sig")
     return text_table(File(file.path, lambda: io.BytesIO(content)))

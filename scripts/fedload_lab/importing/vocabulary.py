@@ -1,0 +1,51 @@
+"""What the words in a header usually mean. Each constant is a pattern for one word of a column's key."""
+
+import re
+
+from fedload_lab.importing.names import column_key
+from fedload_lab.importing.units import split_unit
+
+_HOLDER = "client|meter|house|household|home|customer|site|building|station|zone|region|user|device|account"
+CLIENT = rf"(unique_?|data|lcl|item_|series_)?id|name|mpan|mprn|nmi|({_HOLDER})_?(id|name|no|number|serial)?"
+
+SOLAR = "solar|pv|generation|production"
+_LOAD = f"y|power|load|value|reading|consumption|usage|use|demand|energy|electricity|output|{SOLAR}"
+_QUALIFIER = (
+    "active|real|total|net|mean|avg|average|meter|read|electric|electrical|grid|global|hourly|hh|interval"
+)
+IMPORT = "import|imported|imports|delivered|consumed|bezug"
+EXPORT = "export|exported|exports|received|feed_?in|return|returned|einspeisung"
+
+WEATHER = (
+    "weather|temp|temperature?|humidity|pressure|wind|windspeed|irradiance|ghi|clouds?|cloudcover|rain|rainfall"
+    "|precip|precipitation"
+)
+NOT_LOAD = (
+    f"{WEATHER}|price|cost|tariff|rate|volt|voltage|current|frequency|reactive|kvarh?|kva|factor|quality"
+    "|flag|status|holiday|weekday|capacity|notes?|comments?|timezone|tz"
+)
+BOOKKEEPING = r"|id|index|unnamed_\d+|row|year|month|day|hour|minute|week|total|sum|mean|average"
+
+TIME = "time|timestamp|datetime|date|datum|zeit|ds|ts|dt|tstp|epoch|unix|unixtime|utc|start|year"
+CLOCK = "time|hour|hr|he|start|from|end|ending|uhrzeit|zeit|heure|hora"
+END = "end|ende|ending|endtime|he|to|until|bis"
+RECORD_KEEPING = "created|updated|inserted|modified|received|exported"
+
+
+def has_word(header: str, words: str) -> bool:
+    """`IntervalEnd` has the word end, as `interval_end` does."""
+    keys = column_key(header), column_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", header))
+    return any(re.search(rf"(?:^|_)(?:{words})(?:_|$)", key) for key in keys)
+
+
+def names_a_time(header: str) -> bool:
+    return len(header) < 40 and has_word(header, TIME)
+
+
+def names_only_load(header: str) -> bool:
+    """`Total load (kW)` does. `Load 17` and `House A (kW)` name a client as well."""
+    name, unit = split_unit(header)
+    words = column_key(name).split("_")
+    if not all(re.fullmatch(f"{_LOAD}|{_QUALIFIER}|", word) for word in words):
+        return False
+    return any(re.fullmatch(_LOAD, word) for word in words) or bool(unit and words != ["total"])
