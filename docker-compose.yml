@@ -21,7 +21,7 @@ services:
     <<: *locked
     image: fedload-server
     build: {context: ., dockerfile: server/Dockerfile}
-    command: [serve, --bind, "0.0.0.0:8000", --first-run, fontana]
+    command: [serve, --bind, "0.0.0.0:8000", --data, "bundled:fontana", --first-run]
     ports: ["127.0.0.1:${FEDLOAD_PORT:-8000}:8000"]
     volumes: [server:/state, operator:/operator:ro]
     depends_on: {enroll: {condition: service_completed_successfully}}

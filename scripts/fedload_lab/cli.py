@@ -3,9 +3,11 @@
 import logging
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from fedload import __version__
 from fedload_lab.commands.collect import collect
 from fedload_lab.commands.compose import compose
 from fedload_lab.commands.import_ import import_
@@ -24,11 +26,28 @@ for command in (run, logs, compose, collect):
     app.command()(command)
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"fedload {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
     from fedload.errors import FedloadError
 
     logging.getLogger().addHandler(logging.NullHandler())  # the server's log is not for this terminal
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    for ending in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+            signal.signal(ending, signal.default_int_handler)  # clean up as after Ctrl-C
     try:
         app()
     except FedloadError as error:

@@ -35,7 +35,7 @@ services:
     <<: *locked
     image: fedload-server
     build: {{context: {context}, dockerfile: server/Dockerfile}}
-    command: [serve, --bind, "0.0.0.0:8000"{first_run}]
+    command: [serve, --bind, "0.0.0.0:8000", --data, {data}{first_run}]
     ports: ["127.0.0.1:${{FEDLOAD_PORT:-8000}}:8000"]
     volumes: [server:/state, operator:/operator:ro]
     depends_on: {{enroll: {{condition: service_completed_successfully}}}}
@@ -80,7 +80,8 @@ def compose_text(
             clients.append(f"  {service}: {{<<: *{role}, {volumes}}}")
     return _TEMPLATE.format(
         context=context,
-        first_run=f", --first-run, {_scalar(dataset.name)}" if first_run else "",
+        data=_scalar(dataset.name),
+        first_run=", --first-run" * first_run,
         clients="\n".join(clients),
         enrolled="\n".join(
             f"      - {service_name(client)}:/enroll/{role}/{quote(client, safe='')}"

@@ -10,7 +10,7 @@ from fedload.series.readings import READINGS_FILE, data_hash
 
 _PACKAGE = Path(__file__).resolve().parent
 # None in an installed wheel, which has the homes inside the package and no Dockerfiles.
-CHECKOUT = None if (_PACKAGE / BUNDLED_DATA).is_dir() else _PACKAGE.parents[1]
+CHECKOUT = None if (_PACKAGE / "fontana").is_dir() else _PACKAGE.parents[1]
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class DataSet:
     @classmethod
     def open(cls, path: str) -> "DataSet":
         if path == BUNDLED_DATA:
-            root = CHECKOUT / "data" / BUNDLED_DATA if CHECKOUT else _PACKAGE / BUNDLED_DATA
+            root = (CHECKOUT / "data" if CHECKOUT else _PACKAGE) / "fontana"
         else:
             root = Path(path).resolve()
             path = str(root)
@@ -40,6 +40,10 @@ class DataSet:
                 + ". `fedload import` makes one."
             )
         return cls(path, folders)
+
+    def require_apart(self, output: Path) -> None:
+        if output.resolve().is_relative_to(next(iter(self.folders.values())).parent):
+            raise FedloadError(f"{output} is inside the data set. Choose another output folder.")
 
     @cached_property
     def hashes(self) -> dict[str, str]:

@@ -1,6 +1,9 @@
 """A run on disk. docs/runs.md describes each file."""
 
+import fcntl
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -51,6 +54,21 @@ class RunFolder:
     @property
     def clients(self) -> Path:
         return self.path / "clients"
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Holds a lock, which the system releases however the process ends."""
+        with (self.path / "experiment.toml").open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def has_writer(self) -> bool:
+        with (self.path / "experiment.toml").open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
     def summary(self) -> dict[str, Any]:
         return dict(json.loads((self.path / "summary.json").read_bytes()))

@@ -6,7 +6,8 @@ from fedload.basics import Role
 from fedload.client.work import Home, describe, survey
 from fedload.experiment.schema import Experiment
 from fedload.federation.cohorts import assign_roles
-from fedload.federation.opening import agree_on_layout, require_enough_data
+from fedload.federation.opening import agree_on_layout, model_spec, require_enough_data
+from fedload.models.cache import exported_model
 from fedload.wire.operator import Submission
 from fedload_lab.dataset import DataSet
 
@@ -27,6 +28,7 @@ class Study:
         layout = agree_on_layout(experiment, {client: describe(home) for client, home in homes.items()})
         samples = {client: survey(home, layout) for client, home in homes.items()}
         require_enough_data(experiment, roles, samples)
+        exported_model(model_spec(experiment, layout), experiment.seed)
         return cls(experiment, dataset, roles)
 
     def submission(self) -> Submission:

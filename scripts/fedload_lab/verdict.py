@@ -6,8 +6,6 @@ from fedload.evaluation.naive import NAIVE_FORECASTS
 
 
 def verdict(metrics: pd.DataFrame, unit: str) -> str:
-    if metrics.empty:
-        return "No test point has a forecast from every method, so none was scored."
     errors = metrics.groupby("method", sort=False).rmse.mean().sort_values(kind="stable")
     winner = str(errors.index[0])
     federated = [name for name in errors.index if name == "global" or name.startswith("personal")]
@@ -21,5 +19,6 @@ def verdict(metrics: pd.DataFrame, unit: str) -> str:
         return f"{sentence}."
     if errors[rival] == errors[winner]:
         return f"{sentence}; {what}, {rival}, ties with it."
-    margin = f"{1 - errors[winner] / errors[rival]:.1%}"
+    share = 1 - errors[winner] / errors[rival]
+    margin = f"{share:.1%}" if share >= 0.001 else "less than 0.1%"
     return f"{sentence}, {margin} below {what}, {rival} ({errors[rival]:,.4g} {unit})."

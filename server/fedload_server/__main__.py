@@ -31,7 +31,7 @@ def enroll_mounted(state: Path, root: Path) -> None:
     print(f"{len(folders)} clients and the operator have their tokens")
 
 
-def first_run(state: Path, data: str) -> Submission | None:
+def first_run(state: Path) -> Submission | None:
     """The paper's scenario 1, on as many of its five clients a round as there are."""
     with closing(Database(state)) as database:
         roles = enrolled_roles(database)
@@ -39,7 +39,6 @@ def first_run(state: Path, data: str) -> Submission | None:
     if len(testing) == len(roles):
         return None
     overrides = {
-        "data.path": data,
         "data.test_clients": testing,
         "training.clients_per_round": min(5, len(roles) - len(testing)),
     }
@@ -54,17 +53,16 @@ def main() -> None:
     enrolling.add_argument("root", type=Path, help="holds operator/, train/CLIENT/ and test/CLIENT/")
     serving = commands.add_parser("serve", help="serve the REST API")
     serving.add_argument("--bind", default="127.0.0.1:8000")
-    serving.add_argument(
-        "--first-run", metavar="DATA", help="with no runs yet, start one, and record this data set's name"
-    )
+    serving.add_argument("--data", help="the name of the clients' data set, which runs record")
+    serving.add_argument("--first-run", action="store_true", help="start a run if there is none yet")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout)
     try:
         if options.command == "enroll":
             enroll_mounted(options.state, options.root)
         else:
-            first = first_run(options.state, options.first_run) if options.first_run else None
-            Server(options.state, options.bind, first).run()
+            first = first_run(options.state) if options.first_run else None
+            Server(options.state, options.bind, options.data, first).run()
     except (FedloadError, OSError) as error:
         sys.exit(f"Error: {error}")
 

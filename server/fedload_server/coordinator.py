@@ -26,10 +26,11 @@ log = logging.getLogger(__name__)
 
 
 class Coordinator:
-    def __init__(self, database: Database, export: Exporter) -> None:
+    def __init__(self, database: Database, export: Exporter, data: str | None = None) -> None:
         self._roles = partial(enrolled_roles, database)
         self._store = Store(database)
         self._export = export
+        self._data = data
         self._version = server_version()
         self._registrations: dict[str, Registration] = {}
         self._step: OpenStep | None = None
@@ -53,7 +54,8 @@ class Coordinator:
 
     def submit(self, submission: Submission) -> RunHeader:
         roles = self._roles()
-        state = open_run(secrets.token_hex(4), submission.experiment, roles, submission.data)
+        experiment = submission.experiment.on_data(self._data or submission.experiment.data.path)
+        state = open_run(secrets.token_hex(4), experiment, roles, submission.data)
         if state.roles != roles:
             testing = [name for name, role in roles.items() if role == "test"]
             raise ConflictError(f"data.test_clients must select the enrolled testing clients, {testing}.")
@@ -80,8 +82,10 @@ class Coordinator:
             progress = Progress(
                 run=self._header(run), revision=self._revision, rounds=self._store.rounds(run, after)
             )
-            if not (step := self._step) or step.state.id != run:
+            if not (step := self._step) or progress.run.has_ended:
                 return progress
+            if step.state.id != run:
+                return progress.model_copy(update={"queued_behind": step.state.id})
             return progress.model_copy(
                 update={
                     "stage": step.state.stage,
@@ -156,6 +160,8 @@ class Coordinator:
             step.check_report(client, task, report)
             self._store.add_answer(step.state.id, client, report, step.updates.get(client))
             step.mark_answered(client)
+            if report.result.kind == "failure":  # the run is lost, so nobody else is waited for
+                step.pending.clear()
             self._announce()
 
     def open_exchange(self, client: str, kind: Kind) -> Exchange | None:

@@ -32,9 +32,10 @@ class CountingWorker(ThreadWorker):  # type: ignore[misc]
 
 
 class Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, state: Path, bind: str, first_run: Submission | None) -> None:
+    def __init__(self, state: Path, bind: str, data: str | None, first_run: Submission | None) -> None:
         self._state = state
         self._bind = bind
+        self._data = data
         self._first_run = first_run
         super().__init__()
 
@@ -60,7 +61,7 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Flask:
         """In the worker, after the fork."""
         database = Database(self._state)
-        self.coordinator = Coordinator(database, exported_model)
+        self.coordinator = Coordinator(database, exported_model, self._data)
         if self._first_run and not self.coordinator.runs():
             self.coordinator.submit(self._first_run)
         threading.Thread(target=self.coordinator.drive, daemon=True).start()

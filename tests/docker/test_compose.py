@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from fedload_lab.compose_file import service_name
-from tests.support.commands import CHECKOUT, fedload, refusal, summary_of, wait_until
+from tests.support.commands import CHECKOUT, FEDLOAD, fedload, refusal, summary_of, wait_until
 from tests.support.fleets import tiny_arguments, write_fleet
 
 pytestmark = pytest.mark.docker
@@ -129,7 +129,18 @@ def test_a_silent_container_fails_the_run_by_name(odd_fleet, tmp_path):
     assert summary_of(tmp_path / "run")["status"] == "failed"
 
 
+def test_a_container_that_stops_is_named_before_the_deadline(odd_fleet, tmp_path):
+    arguments = tiny_arguments(
+        odd_fleet, tmp_path / "run", "--backend", "docker", "--set", "training.rounds=9999"
+    )
+    with subprocess.Popen(
+        [FEDLOAD, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as run:
+        assert any(line.startswith("round") for line in run.stdout)
+        docker("stop", containers()["zz-4"]["Id"])
+        assert "The container of zz-4 has stopped" in run.communicate(timeout=120)[0]
+
+
 def test_every_container_stops_by_itself():
-    docker("compose", "--project-name", PROJECT, "stop", "--timeout", "5", "server")
     docker("stop", "--time", "5", *(each["Id"] for each in containers().values()))
     assert {each["State"]["ExitCode"] for each in containers().values()} == {0}  # 137 if it had to be killed

@@ -31,7 +31,7 @@ def naive_errors(homes):
 
 
 def test_fontana():
-    homes = homes_in("fontana")
+    homes = homes_in("bundled:fontana")
     assert list(homes) == [f"house-{number:02}" for number in range(1, 18)]
     assert naive_errors(homes) == [0.8908, 1.0228, 0.8516]
 

@@ -150,6 +150,7 @@ def test_logs(run):
         (["--set", "training.clients_per_round=4"], "only 3 of the 4 are training clients"),
         (["--set", "model.lookback=600"], "Too little data"),
         (["--data", "nowhere"], "nowhere"),
+        (["--set", "model.lookback=400"], "at most 336 steps"),
         (["--backend", "docker", "--set", "runtime=tensorflow"], "hold no TensorFlow"),
     ],
 )
@@ -163,6 +164,7 @@ def test_a_run_is_never_overwritten(run, fleet):
     before = (run / "summary.json").read_bytes()
     assert "holds another run" in refusal(*tiny_arguments(fleet, run, "--seed", 1))
     assert (run / "summary.json").read_bytes() == before
+    assert "inside the data set" in refusal(*tiny_arguments(fleet, fleet / "run"))
 
 
 @pytest.mark.parametrize("backend", ["sim", "process"])
@@ -184,5 +186,5 @@ def test_no_process_outlives_the_command(run, fleet, tmp_path, backend, ending):
         return all(state.startswith("Z") for state in states.stdout.split())
 
     wait_until(all_have_ended)
-    if ending == signal.SIGINT:
-        assert summary_of(tmp_path / "run")["status"] == "failed"
+    last_line = fedload("logs", tmp_path / "run", "--follow").splitlines()[-1]
+    assert ("Interrupted" if ending == signal.SIGINT else "was killed") in last_line

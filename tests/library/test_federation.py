@@ -27,7 +27,7 @@ def answer(client, task, errors, samples):
             return Answer(Trained(loss=1), np.array(UPDATES[client], "<f4").tobytes())
         case "evaluate":
             return Answer(Evaluated(metrics={"rmse": errors[task.round - 1]}))
-    return Answer(Finished(scores={}, csv_bytes=1, compressed_bytes=1))
+    return Answer(Finished(scores={"test": {"global": {"rmse": 1}}}, csv_bytes=1, compressed_bytes=1))
 
 
 def play(experiment, errors=(3, 2, 1), samples=SAMPLES):

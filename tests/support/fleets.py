@@ -19,7 +19,7 @@ TINY = {
 }
 
 
-def tiny_experiment(data="fontana", **overrides):
+def tiny_experiment(data="bundled:fontana", **overrides):
     changes = {key.replace("__", "."): value for key, value in overrides.items()}
     return load_experiment("paper", None, TINY | {"data.path": str(data)} | changes)
 

@@ -4,13 +4,13 @@ import base64
 import json
 import subprocess
 import tarfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from fedload.errors import FedloadError
+from fedload.errors import FedloadError, name_some
 from fedload.files import write_atomically
-from fedload.wire.operator import RunHeader
+from fedload.wire.operator import Progress, RunHeader
 from fedload_lab.backends.engine import Project
 from fedload_lab.backends.operator import Operator
 from fedload_lab.compose_file import service_name
@@ -38,6 +38,18 @@ class Containers(Operator):
                 if not self._relay:
                     _end(relay)
         return UNREACHABLE, b""
+
+    def follow(self, run: str) -> Iterator[Progress]:
+        revision = None
+        for progress in super().follow(run):
+            yield progress
+            if progress.revision == revision:  # seconds without news are worth a look at the engine
+                running = self._project.running()
+                if stopped := [
+                    client for client in progress.waiting_for if service_name(client) not in running
+                ]:
+                    raise FedloadError(f"The container of {name_some(stopped)} has stopped.")
+            revision = progress.revision
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         """From the volumes, which outlast their containers. This process writes the files."""

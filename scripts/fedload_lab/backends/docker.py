@@ -41,6 +41,7 @@ def open_docker(study: Study, options: Options) -> Iterator[Testbed]:
         if "server" not in running:
             _require_free_port()
         all_up = {"server", *map(service_name, study.roles)} <= set(running)
+        all_up = all_up and set(testbed.fleet().clients) == set(study.roles)
         if not (all_up and _settled_fleet(testbed) == _wanted_fleet(study)):
             if "server" in running:
                 _let_runs_end(testbed, set(running), options)

@@ -29,9 +29,11 @@ def progress_bar(console: Console, rounds: int) -> Iterator[Callable[[Progress],
 
         def watch(progress: Progress) -> None:
             nonlocal queued
-            if progress.run.status == "queued" and not queued:
+            if progress.queued_behind and not queued:
                 queued = True
-                console.print("Queued: an earlier run is still under way on the testbed.")
+                console.print(
+                    f"Queued behind run {progress.queued_behind}, which `docker compose logs server` shows."
+                )
             for round in progress.rounds:
                 console.print(str(round))
             if progress.stage:

@@ -17,20 +17,23 @@ def print_rounds(
         raise FedloadError(f"The run has no client {client!r}.")
     seen = 0
     while True:
-        summary = folder.summary()  # first, so that no round is missed between the two reads
+        is_live = folder.has_writer()  # first, so that no round is missed between the two reads
         rounds = folder.rounds()
         for round in rounds[seen:]:
             if number in (None, round.round):
                 for line in _lines(round, client, in_detail=number is not None):
                     console.print(line)
         seen = len(rounds)
-        if not follow or summary["status"] != "running":
+        if not follow or not is_live:
             break
         time.sleep(0.5)
     if number is not None and number > seen:
         raise FedloadError(f"There is no round {number}: the run has {seen}.")
+    summary = folder.summary()
     if summary["status"] == "failed":
         console.print(f"The run failed: {summary['error']}")
+    elif summary["status"] == "running" and not is_live:
+        console.print("The command that ran it was killed before the run ended.")
 
 
 def _lines(round: RoundLog, client: str | None, in_detail: bool) -> list[str]:

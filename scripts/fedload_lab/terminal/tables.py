@@ -45,8 +45,13 @@ def print_results(console: Console, folder: RunFolder) -> None:
     _print_errors(console, metrics, "wmape", "WMAPE on the test period, %")
     _print_gain(console, summary)
     console.print()
+    absent = [
+        name for name in summary["roles"] if all(name in names for names in summary["sat_out"].values())
+    ]
+    if absent:
+        console.print(f"Took no part, with too little data to train on or to scale by: {name_some(absent)}.")
     for period, clients in summary["sat_out"].items():
-        if clients:
+        if clients := [name for name in clients if name not in absent]:
             console.print(f"Too little data for the {period} period: {name_some(clients)}.")
     if summary["stopped_at"] == "target_rmse":
         console.print(f"The target RMSE was reached in round {summary['rounds']}.")

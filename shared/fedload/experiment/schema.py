@@ -20,7 +20,7 @@ from fedload.federation.rules import RULES
 from fedload.models import MODELS
 from fedload.series.times import DURATION_PATTERN
 
-BUNDLED_DATA = "fontana"
+BUNDLED_DATA = "bundled:fontana"  # which no folder of the user's is called
 
 
 def _one_of(names: Collection[str]) -> AfterValidator:

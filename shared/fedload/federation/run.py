@@ -89,7 +89,7 @@ def advance(
             return _aggregate(state, answers, decode_weights(read_blob(state.model), state.size))
         case "evaluate":
             return _close_round(state, _results(answers, Evaluated))
-    return Transition(_next(state, stage="done", finished=_results(answers, Finished)))
+    return _close_run(state, _results(answers, Finished))
 
 
 def _fix_layout(state: RunState, descriptions: dict[str, Description]) -> Transition:
@@ -156,6 +156,12 @@ def _close_round(state: RunState, evaluations: dict[str, Evaluated]) -> Transiti
     stage = "finish" if reached_target or state.round == training.rounds else "train"
     following = _next(state, stage=stage, round=state.round + 1, reached_target=reached_target)
     return Transition(following, closed_round=ClosedRound(rmse, errors))
+
+
+def _close_run(state: RunState, finished: dict[str, Finished]) -> Transition:
+    if not any(client.scores.get("test") for client in finished.values()):
+        raise FedloadError("Too little data: no test point has a forecast from every baseline.")
+    return Transition(_next(state, stage="done", finished=finished))
 
 
 def _next(state: RunState, **changes: Any) -> RunState:

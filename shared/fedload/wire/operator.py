@@ -75,6 +75,7 @@ class RunList(Document):
 class Progress(Document):
     run: RunHeader
     revision: int  # changes whenever anything else here does
+    queued_behind: str | None = None
     stage: str = ""
     round: int = 0
     tasks: int = 0
