@@ -9,9 +9,9 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --fork-st
 	--no-header --no-annotate
 
 # The shell reads these from its environment, so a path with spaces or quotes stays one word.
-export EXPERIMENT BACKEND SCENARIO DATA OUT
+export EXPERIMENT BACKEND SCENARIO DATA OUT SEEDS
 
-.PHONY: help install experiment down test test-docker pins
+.PHONY: help install experiment paper down test test-docker pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -20,6 +20,10 @@ install: .venv/installed ## Make .venv, with the fedload command
 
 experiment: install ## Run an experiment: SCENARIO=1..4, EXPERIMENT=, DATA=, BACKEND=, OUT=
 	@$(BIN)/fedload run "$$EXPERIMENT" --backend "$$BACKEND" $${SCENARIO:+--scenario "$$SCENARIO"} \
+		$${DATA:+--data "$$DATA"} $${OUT:+--out "$$OUT"}
+
+paper: install ## The first paper's Tables II to V, from all four scenarios: DATA=, OUT=, SEEDS=
+	@$(BIN)/fedload sweep paper --vary scenario=1,2,3,4 --seeds "$${SEEDS:-1}" --paper-tables \
 		$${DATA:+--data "$$DATA"} $${OUT:+--out "$$OUT"}
 
 down: ## Stop the testbed and keep its results

@@ -14,7 +14,7 @@ import pandas as pd
 from fedload.series.readings import TARGET, Meter, Readings, write_readings
 
 # The rows are clock hours, 24 in every day, so a fixed offset keeps each at its hour of the day.
-METER = Meter(timezone="UTC-08:00", unit="kW", step="1h")
+METER = Meter(timezone="UTC-08:00", unit="kW", step="1h", country="US")
 START = int(datetime.fromisoformat("2016-07-31T23:00:00-08:00").timestamp())
 
 

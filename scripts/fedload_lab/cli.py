@@ -10,9 +10,12 @@ import typer
 from fedload import __version__
 from fedload_lab.commands.collect import collect
 from fedload_lab.commands.compose import compose
+from fedload_lab.commands.export import export
+from fedload_lab.commands.forecast import forecast
 from fedload_lab.commands.import_ import import_
 from fedload_lab.commands.logs import logs
 from fedload_lab.commands.run import run
+from fedload_lab.commands.sweep import sweep
 
 app = typer.Typer(
     help="A testbed for federated forecasting of electricity load and solar output.",
@@ -22,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("import")(import_)
-for command in (run, logs, compose, collect):
+for command in (run, sweep, logs, forecast, export, compose, collect):
     app.command()(command)
 
 

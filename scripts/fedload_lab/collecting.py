@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fedload.errors import FedloadError
+from fedload_lab.backends.base import Options
 from fedload_lab.backends.containers import Containers
 from fedload_lab.backends.engine import Project
 from fedload_lab.run_folder import RunFolder
@@ -35,7 +36,7 @@ def collect_runs(root: Path, say: Callable[[str], None]) -> Iterator[RunFolder]:
                     for round in record.rounds:
                         draft.add_round(round)
                     testbed.copy_logs(run, draft.logs)
-                    write_results(testbed, run.id, draft)
+                    write_results(testbed, run.id, draft, Options(say))
                     draft.path.replace(folder.path)
                 yield folder
 

@@ -35,9 +35,9 @@ services:
     <<: *locked
     image: fedload-server
     build: {{context: {context}, dockerfile: server/Dockerfile}}
-    command: [serve, --bind, "0.0.0.0:8000", --data, {data}{first_run}]
+    command: [serve, --bind, "0.0.0.0:8000", --data, {data}{options}]
     ports: ["127.0.0.1:${{FEDLOAD_PORT:-8000}}:8000"]
-    volumes: [server:/state, operator:/operator:ro]
+    volumes: [server:/state, operator:/operator:ro{model_mount}]
     depends_on: {{enroll: {{condition: service_completed_successfully}}}}
 
 {clients}
@@ -62,7 +62,12 @@ volumes:
 
 
 def compose_text(
-    dataset: DataSet, roles: Mapping[str, Role], checkout: Path, base: Path, first_run: bool
+    dataset: DataSet,
+    roles: Mapping[str, Role],
+    checkout: Path,
+    base: Path,
+    first_run: bool,
+    model_file: Path | None = None,
 ) -> str:
     """Paths within `base`, the folder that Compose resolves them against, are written relative to it."""
     context = _scalar(_path(checkout, base))
@@ -78,10 +83,16 @@ def compose_text(
             clients.append(f"  {service}:\n    <<: *{role}\n    {build}\n    {volumes}")
         else:
             clients.append(f"  {service}: {{<<: *{role}, {volumes}}}")
+    options, model_mount = ", --first-run" * first_run, ""
+    if model_file:
+        target = f"/model/{model_file.name}"
+        options += f", --model-file, {_scalar(target)}"
+        model_mount = f", {_read_only(_path(model_file, base), target)}"
     return _TEMPLATE.format(
         context=context,
         data=_scalar(dataset.name),
-        first_run=", --first-run" * first_run,
+        options=options,
+        model_mount=model_mount,
         clients="\n".join(clients),
         enrolled="\n".join(
             f"      - {service_name(client)}:/enroll/{role}/{quote(client, safe='')}"
@@ -106,9 +117,9 @@ def _path(path: Path, base: Path) -> str:
 
 
 def _read_only(source: str, target: str) -> str:
-    if _is_plain(source):
+    if _is_plain(source) and _is_plain(target):
         return f"{source}:{target}:ro"
-    fields = f"source: {_scalar(source)}, target: {target}, read_only: true"
+    fields = f"source: {_scalar(source)}, target: {_scalar(target)}, read_only: true"
     return f"{{type: bind, {fields}, bind: {{create_host_path: false}}}}"
 
 

@@ -1,10 +1,11 @@
 """A pool of worker processes."""
 
 import os
-from collections.abc import Iterator
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 import loky
 
@@ -13,10 +14,16 @@ from fedload_lab.child import end_with_parent
 # Workers and clients already fill the cores, so a thread pool in each would only fight the others.
 SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
+ResultT = TypeVar("ResultT")
+
 
 @contextmanager
-def worker_pool(workers: int | None, log_file: Path) -> Iterator[Executor]:
-    """Unlike the standard pool, loky's does not run the caller's main module again."""
+def worker_pool(workers: int | None, log_file: Path = Path(os.devnull)) -> Iterator[Executor]:
+    """None is one for each core. 0 works in this process, for a caller that is a worker itself."""
+    if workers == 0:
+        yield _InThisProcess()
+        return
+    # Unlike the standard pool, loky's does not run the caller's main module again.
     pool = loky.ProcessPoolExecutor(
         workers or loky.cpu_count(),
         initializer=_start_worker,
@@ -27,6 +34,13 @@ def worker_pool(workers: int | None, log_file: Path) -> Iterator[Executor]:
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+class _InThisProcess(Executor):
+    def submit(self, function: Callable[..., ResultT], /, *arguments: Any, **named: Any) -> Future[ResultT]:
+        future: Future[ResultT] = Future()
+        future.set_result(function(*arguments, **named))
+        return future
 
 
 def _start_worker(parent: int, log_file: Path) -> None:

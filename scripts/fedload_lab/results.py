@@ -11,16 +11,30 @@ from fedload.federation.state import RunState
 from fedload.series.times import format_stamp
 from fedload.wire.operator import RunRecord, TrafficRow
 from fedload.wire.traffic import KINDS
+from fedload_lab.baselines.scoring import Scores
 
-_LEADING_METRICS = ["rmse", "mae", "wmape", "mape", "nrmse", "r2"]
+_LEADING_METRICS = [
+    "rmse",
+    "mae",
+    "wmape",
+    "mape",
+    "nrmse",
+    "r2",
+    "bias",
+    "skill",
+    "peak_error",
+    "peak_hours",
+]
 _COUNTS = ["points", "zero_actuals"]
 
 
-def metrics_table(state: RunState, period: Period) -> pd.DataFrame:
+def metrics_table(state: RunState, period: Period, baselines: dict[str, Scores]) -> pd.DataFrame:
     table = pd.DataFrame(
         {"client": client, "role": state.roles[client], "method": method, **metrics}
         for client, finished in state.finished.items()
-        for method, metrics in finished.scores.get(period, {}).items()
+        for method, metrics in (
+            finished.scores.get(period, {}) | baselines.get(client, {}).get(period, {})
+        ).items()
     )
     leading = ["client", "role", "method", *_LEADING_METRICS]
     others = [name for name in table if name not in leading + _COUNTS]
@@ -42,6 +56,7 @@ def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
         "model_sha256": state.model,
         "weights": state.size,
         "unit": state.unit,
+        "data_hashes": state.data,
         "roles": state.roles,
         "periods": dict(zip([*PERIODS, "end"], boundaries, strict=True)),
         "sat_out": {

@@ -5,16 +5,20 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import tomli_w
 
-from fedload.errors import FedloadError
+from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.files import spreadsheet_text, write_atomically
+from fedload.models.source import split_user_model
 from fedload.wire.operator import RoundLog
+from fedload.wire.plan import Plan
 
 FORMAT = 1
 
@@ -39,9 +43,11 @@ class RunFolder:
             holds = "another run" if (self.path / "summary.json").exists() else "other content"
             raise FedloadError(f"{self.path} holds {holds}. Choose another output folder.")
 
-    def create(self, experiment: Experiment, backend: str) -> None:
+    def create(self, experiment: Experiment, backend: str, model_file: Path | None = None) -> None:
         self.require_unused()
         self.logs.mkdir(parents=True)  # fails if another run claimed the folder meanwhile
+        if model_file:  # beside the settings that name it, so that they still repeat the run
+            (self.path / model_file.name).write_bytes(model_file.read_bytes())
         settings = experiment.model_dump(exclude_none=True)
         (self.path / "experiment.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
         (self.path / "rounds.jsonl").touch()
@@ -87,7 +93,7 @@ class RunFolder:
         return [RoundLog.model_validate_json(line) for line in lines]
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
-        safe = table.assign(client=table["client"].map(spreadsheet_text))
+        safe = table.assign(client=table["client"].map(spreadsheet_text)) if "client" in table else table
         write_atomically(self.path / f"{name}.csv", safe.to_csv(index=False).encode())
 
     def table(self, name: str) -> pd.DataFrame:
@@ -95,5 +101,37 @@ class RunFolder:
             self.path / f"{name}.csv", dtype={"client": str}, keep_default_na=False, na_values=[""]
         )
 
+    def plan(self) -> Plan:
+        self.require_complete()
+        return Plan.decode((self.path / "plan.xz").read_bytes())
+
+    def model_file(self, name: str) -> Path | None:
+        """The run's own copy of the file that its model's name refers to."""
+        user_model = split_user_model(name)
+        return user_model and self.path / user_model[0].name
+
+    def client_folder(self, client: str) -> Path:
+        self.require_complete()
+        if client not in (roles := self.summary()["roles"]):
+            raise FedloadError(f"The run has no client {client!r}. It has {name_some(list(roles))}.")
+        return self.clients / client
+
+    def forecasts(self, client: str) -> pd.DataFrame:
+        table = pd.read_csv(
+            self.clients / client / "forecasts.csv", dtype={"unique_id": str}, keep_default_na=False
+        )
+        stamps = {name: pd.to_datetime(table[name], format="ISO8601", utc=True) for name in ("ds", "cutoff")}
+        return table.assign(unique_id=client, **stamps)
+
+    def require_complete(self) -> None:
+        if (status := self.summary()["status"]) != "complete":
+            raise FedloadError(f"{self.path} is not a complete run: its status is {status}.")
+
     def _write_summary(self, summary: dict[str, Any]) -> None:
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
+
+
+def new_run_folder(experiment: str) -> RunFolder:
+    stem = f"runs/{Path(experiment).stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    paths = (Path(f"{stem}-{number}" if number > 1 else stem) for number in count(1))
+    return RunFolder(next(path for path in paths if not path.exists()))

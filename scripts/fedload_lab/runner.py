@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from fedload.client.work import as_npy
 from fedload.errors import FedloadError
+from fedload.experiment.schema import TRAINED_BASELINES
+from fedload.files import as_npy
 from fedload.wire.buffers import decode_weights
 from fedload.wire.operator import Progress, RunHeader
 from fedload_lab.backends import BACKENDS
 from fedload_lab.backends.base import Options, Testbed
+from fedload_lab.baselines.scoring import score_baselines
+from fedload_lab.baselines.setting import Setting
+from fedload_lab.fleet_errors import lead_and_feeder_errors
 from fedload_lab.results import metrics_table, summarize, traffic_table
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study
@@ -20,10 +24,11 @@ def run_study(
     folder.require_unused()
     study.dataset.require_apart(folder.path)
     with BACKENDS[backend](study, options) as testbed:
-        folder.create(study.experiment, backend)
+        folder.create(study.experiment, backend, study.model_file)
+        folder.update_summary(inputs_sha256=study.fingerprint())
         with folder.writing():
             try:
-                _follow(testbed, testbed.submit(study.submission()), folder, watch)
+                _follow(testbed, testbed.submit(study.submission()), folder, options, watch)
             except BaseException as error:
                 folder.update_summary(status="failed", error=str(error) or "Interrupted.")
                 if isinstance(error, KeyboardInterrupt):
@@ -31,7 +36,9 @@ def run_study(
                 raise
 
 
-def _follow(testbed: Testbed, run: RunHeader, folder: RunFolder, watch: Callable[[Progress], None]) -> None:
+def _follow(
+    testbed: Testbed, run: RunHeader, folder: RunFolder, options: Options, watch: Callable[[Progress], None]
+) -> None:
     try:
         folder.update_summary(id=run.id)
         for progress in testbed.follow(run.id):
@@ -40,7 +47,7 @@ def _follow(testbed: Testbed, run: RunHeader, folder: RunFolder, watch: Callable
             watch(progress)
             if progress.run.error:
                 raise FedloadError(progress.run.error)
-        write_results(testbed, run.id, folder)
+        write_results(testbed, run.id, folder, options)
     except BaseException:
         with suppress(FedloadError):  # it may have ended already
             testbed.cancel(run.id)
@@ -50,13 +57,28 @@ def _follow(testbed: Testbed, run: RunHeader, folder: RunFolder, watch: Callable
             testbed.copy_logs(run, folder.logs)
 
 
-def write_results(testbed: Testbed, run: str, folder: RunFolder) -> None:
+def write_results(testbed: Testbed, run: str, folder: RunFolder, options: Options) -> None:
     record = testbed.record(run)
     state = record.state
+    assert state.layout
+    plan = testbed.latest(run, "plan")
+    first_model, model = (
+        decode_weights(testbed.latest(run, name), state.size) for name in ("first_model", "model")
+    )
     testbed.copy_client_files(run, state.roles, folder.clients)
-    (folder.path / "plan.xz").write_bytes(testbed.latest(run, "plan"))
-    (folder.path / "model.npy").write_bytes(as_npy(decode_weights(testbed.latest(run, "model"), state.size)))
-    folder.write_table("metrics", metrics_table(state, "test"))
-    folder.write_table("validation", metrics_table(state, "validation"))
+    (folder.path / "plan.xz").write_bytes(plan)
+    (folder.path / "model.npy").write_bytes(as_npy(model))
     folder.write_table("traffic", traffic_table(record))
+    baselines = {}
+    if asked := [name for name in state.experiment.baselines if name in TRAINED_BASELINES]:
+        options.say(f"Training the baselines: {', '.join(asked)}.")
+        setting = Setting(plan, folder.model_file(state.experiment.model.name), first_model)
+        baselines = score_baselines(state, setting, folder, options.workers)
+    folder.write_table("metrics", metrics := metrics_table(state, "test", baselines))
+    folder.write_table("validation", metrics_table(state, "validation", baselines))
+    leads, feeder = lead_and_feeder_errors(
+        folder, state.roles.items(), list(metrics["method"].unique()), state.layout.step
+    )
+    folder.write_table("leads", leads)
+    folder.write_table("feeder", feeder)
     folder.update_summary(status="complete", **summarize(record, folder.summary()["backend"]))

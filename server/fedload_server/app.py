@@ -13,10 +13,11 @@ from fedload.errors import FedloadError, explain
 from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
 from fedload_server.refusals import ForbiddenError, UnknownTokenError, status_of
-from fedload_server.routes import EXCHANGE, ROUTES, Call, Route
+from fedload_server.routes import EXCHANGE, OPERATOR, ROUTES, Call, Route
 from fedload_server.tokens import identify
 
 MOST_JSON_BYTES = 1 << 20
+MOST_OPERATOR_BYTES = 64 << 20  # a submission may hold a model to start from
 
 
 def create_app(database: Database, coordinator: Coordinator) -> Flask:
@@ -32,6 +33,8 @@ def create_app(database: Database, coordinator: Coordinator) -> Flask:
 
 def _serve(database: Database, coordinator: Coordinator, route: Route, **path: str) -> Response:
     client = _authorize(database, route)
+    if route.roles == OPERATOR:
+        request.max_content_length = MOST_OPERATOR_BYTES
     if route.kind:
         request.environ[EXCHANGE] = coordinator.open_exchange(client, route.kind)
     answer = route.handler(Call(coordinator, request, client), **path, **_arguments(route))

@@ -3,16 +3,19 @@
 It knows nothing of HTTP. The routes call it from many threads, and the `sim` back end from one.
 """
 
+import base64
 import logging
 import secrets
 import threading
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from fedload.errors import FedloadError
 from fedload.federation.run import Exporter, advance, open_run
-from fedload.hashing import code_version
-from fedload.wire.operator import Fleet, Member, Progress, RunHeader, RunRecord, Submission
+from fedload.hashing import code_version, sha256
+from fedload.models.source import require_supplied
+from fedload.wire.operator import Artifact, Fleet, Member, Progress, RunHeader, RunRecord, Submission
 from fedload.wire.reports import Registration, Report
 from fedload.wire.tasks import Blob, Task, Wait
 from fedload.wire.traffic import Kind
@@ -26,11 +29,14 @@ log = logging.getLogger(__name__)
 
 
 class Coordinator:
-    def __init__(self, database: Database, export: Exporter, data: str | None = None) -> None:
+    def __init__(
+        self, database: Database, export: Exporter, data: str | None = None, model_file: Path | None = None
+    ) -> None:
         self._roles = partial(enrolled_roles, database)
         self._store = Store(database)
         self._export = export
         self._data = data
+        self._model_file = model_file
         self._version = server_version()
         self._registrations: dict[str, Registration] = {}
         self._step: OpenStep | None = None
@@ -50,17 +56,23 @@ class Coordinator:
             name: Member(role=role, registration=self._registrations.get(name))
             for name, role in self._roles().items()
         }
-        return Fleet(server_version=self._version, clients=clients)
+        return Fleet(
+            server_version=self._version, model_file=describe_file(self._model_file), clients=clients
+        )
 
     def submit(self, submission: Submission) -> RunHeader:
         roles = self._roles()
-        experiment = submission.experiment.on_data(self._data or submission.experiment.data.path)
+        experiment = submission.experiment.with_setting(
+            "data.path", self._data or submission.experiment.data.path
+        )
         state = open_run(secrets.token_hex(4), experiment, roles, submission.data)
         if state.roles != roles:
             testing = [name for name, role in roles.items() if role == "test"]
             raise ConflictError(f"data.test_clients must select the enrolled testing clients, {testing}.")
+        require_supplied(experiment.model.name, self._model_file)
+        first_model = _first_model(submission)
         with self._lock:
-            self._store.add_run(state)
+            self._store.add_run(state, first_model)
             if not self._step:
                 self._open_next_run()
             return self._header(state.id)
@@ -104,12 +116,12 @@ class Coordinator:
                 traffic=self._store.traffic(run),
             )
 
-    def latest(self, run: str, blob: Blob) -> bytes:
+    def latest(self, run: str, artifact: Artifact) -> bytes:
         with self._lock:
             state = self._store.state(self._header(run).id)
             if not state.plan:
-                raise NotFoundError(f"That run has no {blob} yet.")
-            return self._store.blob(run, state.plan if blob == "plan" else state.model)
+                raise NotFoundError(f"That run has no {artifact} yet.")
+            return self._store.blob(run, getattr(state, artifact))
 
     # The clients' side
 
@@ -148,7 +160,7 @@ class Coordinator:
         with self._lock:
             step = self._current_step()
             step.open_task(client, task)
-            return 4 * step.state.size
+            return 4 * step.update_length
 
     def accept_update(self, client: str, task: str, body: bytes) -> None:
         with self._lock:
@@ -275,3 +287,16 @@ class Coordinator:
 
 def server_version() -> str:
     return code_version("fedload", "fedload_server")
+
+
+def describe_file(path: Path | None) -> str | None:
+    return f"{path.name} {sha256(path.read_bytes())}" if path else None
+
+
+def _first_model(submission: Submission) -> bytes:
+    if submission.experiment.model.start_from and not submission.first_model:
+        raise FedloadError("The server reads no run folder: send model.start_from's weights as first_model.")
+    try:
+        return base64.b64decode(submission.first_model or "", validate=True)
+    except ValueError:
+        raise FedloadError("first_model is not base64.") from None

@@ -3,6 +3,7 @@
 import resource
 import threading
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +33,13 @@ class CountingWorker(ThreadWorker):  # type: ignore[misc]
 
 
 class Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, state: Path, bind: str, data: str | None, first_run: Submission | None) -> None:
+    def __init__(
+        self, state: Path, bind: str, data: str | None, model_file: Path | None, first_run: Submission | None
+    ) -> None:
         self._state = state
         self._bind = bind
         self._data = data
+        self._model_file = model_file
         self._first_run = first_run
         super().__init__()
 
@@ -61,7 +65,8 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Flask:
         """In the worker, after the fork."""
         database = Database(self._state)
-        self.coordinator = Coordinator(database, exported_model, self._data)
+        export = partial(exported_model, model_file=self._model_file)
+        self.coordinator = Coordinator(database, export, self._data, self._model_file)
         if self._first_run and not self.coordinator.runs():
             self.coordinator.submit(self._first_run)
         threading.Thread(target=self.coordinator.drive, daemon=True).start()

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from fedload.errors import FedloadError, name_some
@@ -36,6 +37,10 @@ class OpenStep:
         self.open_exchanges = 0
         self.deadline = time.monotonic() + self.state.experiment.training.deadline
 
+    @cached_property
+    def update_length(self) -> int:
+        return int(self.state.shared_weights().sum()) if self.state.layers else 0
+
     def is_complete(self) -> bool:
         """Only once the last response is sent, so that a round's line holds all of its bytes."""
         return not self.pending and (not self.open_exchanges or time.monotonic() > self.deadline)
@@ -61,7 +66,7 @@ class OpenStep:
     def hold_update(self, client: str, id: str, body: bytes) -> None:
         if self.open_task(client, id).kind != "train":
             raise ConflictError("That task takes no update.")
-        decode_weights(body, self.state.size)
+        decode_weights(body, self.update_length)
         self.updates[client] = body
 
     def check_report(self, client: str, id: str, report: Report) -> None:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from fedload.federation.run import Answer, Transition
 from fedload.federation.state import RunState
+from fedload.hashing import sha256
 from fedload.wire.operator import RoundLog, RunHeader, TrafficRow
 from fedload.wire.reports import Report
 from fedload.wire.traffic import Kind
@@ -18,9 +19,12 @@ class Store:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add_run(self, state: RunState) -> None:
+    def add_run(self, state: RunState, first_model: bytes) -> None:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         with self._database.transaction() as sql:
+            if first_model:
+                state = state.model_copy(update={"first_model": sha256(first_model)})
+                sql.execute("INSERT INTO blobs VALUES (?, ?, ?)", (state.id, state.first_model, first_model))
             sql.execute(
                 "INSERT INTO runs (id, submitted, status, state) VALUES (?, ?, 'queued', ?)",
                 (state.id, now, state.encode()),

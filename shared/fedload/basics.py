@@ -10,10 +10,12 @@ Role: TypeAlias = Literal["train", "test"]
 Period: TypeAlias = Literal["train", "validation", "test"]
 PERIODS: tuple[Period, ...] = ("train", "validation", "test")
 
-Floats: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[np.floating]
 Tensor: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
+
+BAND = (0.1, 0.9)  # the quantiles at its ends
 
 HOUR = 3600
 DAY = 24 * HOUR

@@ -1,7 +1,12 @@
-"""Writing files that are read while they change, or after a crash."""
+"""Writing files."""
 
+import io
 import os
 from pathlib import Path
+
+import numpy as np
+
+from fedload.basics import Tensor
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -18,3 +23,9 @@ def write_atomically(path: Path, content: bytes) -> None:
 def spreadsheet_text(text: str) -> str:
     """Keep a CSV cell from being run as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text
+
+
+def as_npy(weights: Tensor) -> bytes:
+    file = io.BytesIO()
+    np.save(file, weights)
+    return file.getvalue()

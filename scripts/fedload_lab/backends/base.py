@@ -6,9 +6,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
-from fedload.client.work import kept_files
-from fedload.wire.operator import Progress, RunHeader, RunRecord, Submission
-from fedload.wire.tasks import Blob
+from fedload.client.identity import kept_files
+from fedload.wire.operator import Artifact, Progress, RunHeader, RunRecord, Submission
 from fedload_lab.study import Study
 
 
@@ -24,7 +23,7 @@ class Testbed(Protocol):
 
     def record(self, run: str) -> RunRecord: ...
 
-    def latest(self, run: str, blob: Blob) -> bytes: ...
+    def latest(self, run: str, artifact: Artifact) -> bytes: ...
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         """From each client's own storage, which is not the wire, to `target/<client>`."""

@@ -20,7 +20,7 @@ from fedload_lab.backends.containers import Containers
 from fedload_lab.backends.engine import Project
 from fedload_lab.compose_file import compose_text, service_name
 from fedload_lab.study import Study
-from fedload_server.coordinator import server_version
+from fedload_server.coordinator import describe_file, server_version
 
 MOST_CLIENTS = 250
 START_SECONDS = 180
@@ -61,7 +61,7 @@ def _wanted_fleet(study: Study) -> Fleet:
         )
         for client, role in study.roles.items()
     }
-    return Fleet(server_version=server_version(), clients=clients)
+    return Fleet(server_version=server_version(), model_file=describe_file(study.model_file), clients=clients)
 
 
 def _settled_fleet(testbed: Containers) -> Fleet:
@@ -95,7 +95,14 @@ def _let_runs_end(testbed: Containers, running: set[str], options: Options) -> N
 
 
 def _recreate(project: Project, study: Study) -> None:
-    text = compose_text(study.dataset, study.roles, project.checkout, project.checkout, first_run=False)
+    text = compose_text(
+        study.dataset,
+        study.roles,
+        project.checkout,
+        project.checkout,
+        first_run=False,
+        model_file=study.model_file,
+    )
     with TemporaryDirectory() as folder:
         file = Path(folder) / "docker-compose.yml"
         file.write_text(text, encoding="utf-8")
@@ -129,6 +136,8 @@ def _port_in_use() -> FedloadError:
 
 
 def _require_readable(study: Study) -> None:
+    if study.model_file and not study.model_file.stat().st_mode & stat.S_IROTH:
+        raise FedloadError(f"The server's container may not read {study.model_file}. Use `chmod o+r` on it.")
     for folder in study.dataset.folders.values():
         files_open = all(
             (folder / name).stat().st_mode & stat.S_IROTH for name in (METER_FILE, READINGS_FILE)

@@ -6,8 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from fedload.errors import FedloadError
-from fedload.wire.operator import Fleet, Progress, RunHeader, RunList, RunRecord, Submission
-from fedload.wire.tasks import Blob
+from fedload.wire.operator import Artifact, Fleet, Progress, RunHeader, RunList, RunRecord, Submission
 from fedload_server.relay import UNREACHABLE
 
 PATIENCE_SECONDS = 60  # for a server that is starting, or restarting
@@ -45,8 +44,8 @@ class Operator(ABC):
     def record(self, run: str) -> RunRecord:
         return RunRecord.model_validate_json(self._request("GET", f"/runs/{run}/record"))
 
-    def latest(self, run: str, blob: Blob) -> bytes:
-        return self._request("GET", f"/runs/{run}/{blob}")
+    def latest(self, run: str, artifact: Artifact) -> bytes:
+        return self._request("GET", f"/runs/{run}/{artifact}")
 
     def _request(
         self, method: str, path: str, body: str | None = None, patience: float = PATIENCE_SECONDS

@@ -39,6 +39,7 @@ class Processes(Operator):
     def __init__(self, study: Study, folder: Path) -> None:
         self._study = study
         self._folder = folder
+        self._model_option = ["--model-file", str(study.model_file)] if study.model_file else []
         self.server: subprocess.Popen[bytes] | None = None
         self.clients: dict[str, subprocess.Popen[bytes]] = {}
         # The system picks a free port, and the server inherits the socket.
@@ -105,7 +106,15 @@ class Processes(Operator):
     def _start(self, log: str, command: Iterable[object], *descriptors: int) -> subprocess.Popen[bytes]:
         with (self._folder / "logs" / f"{log}.log").open("ab") as output:
             return subprocess.Popen(
-                [sys.executable, "-uP", "-m", "fedload_lab.child", str(os.getpid()), *map(str, command)],
+                [
+                    sys.executable,
+                    "-uP",
+                    "-m",
+                    "fedload_lab.child",
+                    str(os.getpid()),
+                    *map(str, command),
+                    *self._model_option,
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

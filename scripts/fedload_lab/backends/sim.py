@@ -7,14 +7,16 @@ import shutil
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import closing, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fedload.client.work import Client, Home, Outcome, perform
+from fedload.basics import Role
+from fedload.client.identity import Client, Home
+from fedload.client.work import Outcome, perform
 from fedload.errors import name_some
 from fedload.models.cache import exported_model
-from fedload.wire.operator import Progress, RunHeader, RunRecord, Submission
+from fedload.wire.operator import Artifact, Progress, RunHeader, RunRecord, Submission
 from fedload.wire.reports import Report
 from fedload.wire.tasks import POLL_ANSWER, Blob, Task, Wait
 from fedload.wire.traffic import Kind, Tally
@@ -25,13 +27,25 @@ from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
 from fedload_server.tokens import Identity, enroll
 
-_read_home = lru_cache(maxsize=256)(Home.read)
+
+@lru_cache(maxsize=256)
+def _read_home(folder: Path, run: str) -> Home:
+    """Once for a run: a worker may outlast it, and the files may change."""
+    return Home.read(folder)
 
 
-def _work(name: str, readings: Path, storage: Path, task: bytes, blobs: dict[Blob, bytes]) -> Outcome:
+def _work(
+    name: str,
+    role: Role,
+    readings: Path,
+    storage: Path,
+    model_file: Path | None,
+    task: bytes,
+    blobs: dict[Blob, bytes],
+) -> Outcome:
     decoded = POLL_ANSWER.validate_json(task)
     assert not isinstance(decoded, Wait)
-    return perform(decoded, Client(name, _read_home(readings), storage), blobs)
+    return perform(decoded, Client(name, role, _read_home(readings, decoded.run), storage, model_file), blobs)
 
 
 @contextmanager
@@ -43,12 +57,13 @@ def open_sim(study: Study, options: Options) -> Iterator[Testbed]:
     ):
         clients = study.roles.items()
         enroll(database, {Identity(role, name): folder / "clients" / name for name, role in clients})
-        yield Simulation(study, Coordinator(database, exported_model), pool, folder)
+        export = partial(exported_model, model_file=study.model_file)
+        yield Simulation(study, Coordinator(database, export, model_file=study.model_file), pool, folder)
 
 
 class Simulation:
     def __init__(self, study: Study, coordinator: Coordinator, pool: Executor, folder: Path) -> None:
-        self._readings = study.dataset.folders
+        self._study = study
         self._coordinator = coordinator
         self._pool = pool
         self._folder = folder
@@ -80,8 +95,8 @@ class Simulation:
     def record(self, run: str) -> RunRecord:
         return self._coordinator.record(run)
 
-    def latest(self, run: str, blob: Blob) -> bytes:
-        return self._coordinator.latest(run, blob)
+    def latest(self, run: str, artifact: Artifact) -> bytes:
+        return self._coordinator.latest(run, artifact)
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         copy_local_client_files(self._folder / "clients", run, clients, target)
@@ -109,8 +124,9 @@ class Simulation:
             if self._held.get((client, blob)) != hash:
                 self._held[client, blob] = hash
                 self._count(client, blob, down=len(blobs[blob]))
-        storage = self._folder / "clients" / client
-        return self._pool.submit(_work, client, self._readings[client], storage, message, blobs)
+        study, storage = self._study, self._folder / "clients" / client
+        who = client, study.roles[client], study.dataset.folders[client], storage, study.model_file
+        return self._pool.submit(_work, *who, message, blobs)
 
     def _deliver(self, client: str, task: Task, outcome: Outcome) -> None:
         if outcome.update is not None:

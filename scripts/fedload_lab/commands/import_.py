@@ -13,6 +13,9 @@ def import_(
     timezone: Annotated[
         str | None, Option(help="The local zone, such as Europe/London or UTC-08:00.")
     ] = None,
+    country: Annotated[
+        str | None, Option(help="For holidays, such as US or GB-ENG. The default is the zone's.")
+    ] = None,
     clock: Annotated[
         str | None, Option(help="The zone that stamps are written in, if not the local one.")
     ] = None,
@@ -64,6 +67,7 @@ def import_(
     options = ImportOptions(
         unit=unit,
         timezone=timezone,
+        country=country,
         clock=clock,
         step=step,
         stamps=stamps,

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fedload.basics import PERIODS, Mask, Period
-from fedload.client.work import Home, describe, survey
+from fedload.client.identity import Home
+from fedload.client.work import describe, survey
 from fedload.errors import FedloadError
 from fedload.experiment.schema import Experiment
 from fedload.federation.opening import agree_on_layout
 from fedload.series.readings import TARGET, Meter, Readings
+from fedload.series.windows import Windows
 
 
 @dataclass
@@ -63,5 +65,5 @@ class Findings:
         except FedloadError as error:
             raise FedloadError(f"{error} Import such clients apart.") from None
         for client in self.clients.values():
-            counts = survey(client.outline(), layout)
+            counts = survey(Windows(client.outline().readings, layout))
             client.too_little_for = [period for period in PERIODS if not getattr(counts, period)]

@@ -11,6 +11,7 @@ import numpy as np
 
 from fedload.errors import FedloadError, name_some
 from fedload.hashing import sha256
+from fedload.series.calendar import country_of
 from fedload.series.readings import TARGET, Meter, Readings
 from fedload.series.times import format_duration, parse_duration
 from fedload_lab.importing.assembly import choose_grid, target_in_kilowatts
@@ -209,12 +210,15 @@ class Importer:
                 power * np.nan if values is None else timeline.resample(values, grid, partial=True)
             )
         columns |= weather.on(id, grid)
-        span = slice(present[0], present[-1] + 1)
+        span = slice(present[0], None if self._options.keep_future else present[-1] + 1)
         if any(np.isnan(columns[column][span]).all() for column in weather.columns):
             self.findings.note("Some clients have no weather at all in their span.")
         capacity = self._capacities(channels[0].source.layout, channels[0].source.path.parent).get(id)
         own = {
             "timezone": timeline.timezone,
+            "country": self._options.country
+            or channels[0].source.layout.country
+            or country_of(timeline.timezone),
             "capacity": capacity and capacity / kilowatts,
             "source_id": id if id != name else None,
         }

@@ -7,6 +7,7 @@ from typing import Literal, TypeAlias
 
 from fedload.basics import DAY
 from fedload.errors import FedloadError
+from fedload.series.calendar import holiday_calendar
 from fedload.series.times import parse_duration, parse_timezone
 from fedload_lab.importing.units import UNITS
 
@@ -17,6 +18,7 @@ DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 class ImportOptions:
     unit: str | None = None
     timezone: str | None = None
+    country: str | None = None
     clock: str | None = None
     step: str | None = None
     stamps: Literal["start", "end"] | None = None
@@ -36,6 +38,7 @@ class ImportOptions:
     known_ahead: tuple[str, ...] = ()
     clients: tuple[str, ...] = ()
     sample: int | None = None
+    keep_future: bool = False  # rows past the last reading, which may hold inputs known in advance
 
     def __post_init__(self) -> None:
         if self.unit and self.unit.lower() not in UNITS:
@@ -45,6 +48,8 @@ class ImportOptions:
         try:
             for zone in filter(None, (self.timezone, self.clock, self.weather_clock)):
                 parse_timezone(zone)
+            if self.country:
+                holiday_calendar(self.country, range(0))
             if self.step and DAY % parse_duration(self.step):
                 raise ValueError(f"--step must divide a day, which {self.step} does not")
             if self.id_from_path and not re.compile(self.id_from_path).groups:

@@ -36,7 +36,7 @@ def with_imported_data(console: Console, experiment: Experiment) -> Experiment:
             hint = f"\nOptions go to `fedload import {file} --out DIR`; then run on DIR."
             raise FedloadError(f"{error}{hint if ' --' in str(error) else ''}") from None
         print_findings(console, findings)
-    return experiment.on_data(str(folder))
+    return experiment.with_setting("data.path", str(folder))
 
 
 @contextmanager
@@ -59,7 +59,10 @@ def print_findings(console: Console, findings: Findings) -> None:
     for note in findings.notes:
         console.print(note)
     zones = sorted({client.meter.timezone for client in clients.values()})
-    console.print(f"Local calendar: {name_some(zones)}. --timezone sets it.")
+    countries = sorted({client.meter.country or "none" for client in clients.values()})
+    console.print(
+        f"Local calendar (--timezone): {name_some(zones)}. Holidays (--country): {name_some(countries)}."
+    )
 
 
 def _cells(client: ClientFindings) -> list[str]:

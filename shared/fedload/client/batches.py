@@ -1,6 +1,6 @@
 """Windows as batches of the fixed size that a plan takes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,29 +8,38 @@ import numpy as np
 from fedload.basics import Indices, Tensor
 from fedload.series.windows import Windows
 
-# Windows are encoded this many at a time, so memory does not grow with a client's history.
-_ROWS_AT_ONCE = 1024
 
+class Examples(NamedTuple):
+    """A row for each window. A plan's `gradient` takes these, in this order."""
 
-class Batch(NamedTuple):
     inputs: Tensor
     targets: Tensor
-    emphasis: Tensor  # each target's share of the batch's loss; zero for gaps and padding
+    emphasis: Tensor  # zero for gaps and padding; within a batch it adds up to one
+    stakes: Tensor  # a window's scale over the usual one, so that errors count as they do in kW
 
 
-def training_batches(windows: Windows, origins: Indices, size: int) -> Iterator[Batch]:
-    for chunk in chunks(origins, size):
-        inputs, offset, scale = windows.encoder.encode(chunk)
-        targets = ((windows.actuals(chunk) - offset) / scale).astype(np.float32)
-        present = in_batches((~np.isnan(targets)).astype(np.float32), size)
-        emphasis = present / present.sum(axis=(1, 2), keepdims=True)
-        yield from map(Batch, in_batches(inputs, size), in_batches(np.nan_to_num(targets), size), emphasis)
+def training_examples(windows: Windows, rows: Indices, usual_scale: float) -> Examples:
+    inputs, offset, scale, _ = windows.encoded("train", rows)
+    targets = (windows.actuals(windows.origins("train")[rows]) - offset) / scale
+    parts = np.nan_to_num(targets), ~np.isnan(targets), scale / usual_scale
+    return Examples(inputs, *(part.astype(np.float32) for part in parts))
 
 
-def chunks(origins: Indices, batch_size: int) -> Iterator[Indices]:
-    length = max(_ROWS_AT_ONCE // batch_size, 1) * batch_size
-    for start in range(0, len(origins), length):
-        yield origins[start : start + length]
+def usual_scale(windows: Windows) -> float:
+    rows = np.arange(0, len(windows.origins("train")), max(len(windows.origins("train")) // 200, 1))
+    return float(windows.encoded("train", rows).scale.mean())
+
+
+def batches(examples: Iterable[Tensor], size: int) -> Iterator[Examples]:
+    inputs, targets, emphasis, stakes = (in_batches(part, size) for part in examples)
+    return map(Examples, inputs, targets, emphasis / emphasis.sum(axis=(1, 2), keepdims=True), stakes)
+
+
+def chunks(windows: Windows, rows: Indices, batch_size: int) -> Iterator[Indices]:
+    """Whole batches, few enough that memory does not grow with a client's history."""
+    length = max(windows.rows_at_once // batch_size, 1) * batch_size
+    for start in range(0, len(rows), length):
+        yield rows[start : start + length]
 
 
 def in_batches(rows: Tensor, size: int) -> Tensor:

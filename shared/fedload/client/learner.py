@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fedload.basics import Floats, Indices, Tensor
-from fedload.client.adam import Adam
-from fedload.client.batches import chunks, in_batches, training_batches
+from fedload.basics import Floats, Mask, Period, Tensor
+from fedload.client.batches import Examples, batches, chunks, in_batches, training_examples, usual_scale
+from fedload.client.descent import Adam, Descent
 from fedload.client.runtime import Runtime
 from fedload.errors import FedloadError
+from fedload.series.encoders.base import Encoded
 from fedload.series.windows import Windows
 
 
@@ -25,32 +27,56 @@ class Learner:
     windows: Windows
 
     def train(
-        self, weights: Tensor, epochs: int, learning_rate: float, random: np.random.Generator
+        self,
+        weights: Tensor,
+        epochs: int,
+        adam: Adam,
+        random: np.random.Generator,
+        trainable: Mask | None = None,
     ) -> Iterator[Epoch]:
         """On the training period, with an optimizer that starts afresh."""
-        origins = self.windows.origins("train")
-        adam = Adam(len(weights))
+        descent = Descent(self.runtime, weights, trainable)
         for _ in range(epochs):
-            losses = []
-            shuffled = random.permutation(origins)
-            with np.errstate(over="ignore", invalid="ignore"):  # reported below, by its cause
-                for batch in training_batches(self.windows, shuffled, self.runtime.batch_size):
-                    gradient, loss = self.runtime.gradient(weights, *batch)
-                    weights = weights - adam.step(gradient, learning_rate)
-                    losses.append(loss)
-            if not (np.isfinite(weights).all() and np.isfinite(losses).all()):
-                raise FedloadError("Training diverged. Lower the learning rate.")
-            yield Epoch(weights, float(np.mean(losses)))
+            loss = descent.follow(self.shuffled_batches(random), adam)
+            yield Epoch(descent.weights, loss)
 
-    def forecast(self, weights: Tensor, origins: Indices) -> Floats:
-        """In the data's unit, with a row for each origin and a column for each lead time."""
+    def shuffled_batches(self, random: np.random.Generator) -> Iterator[Examples]:
         size = self.runtime.batch_size
-        parts = [np.empty((0, self.windows.layout.horizon))]
-        for chunk in chunks(origins, size):
-            inputs, offset, scale = self.windows.encoder.encode(chunk)
-            outputs = [self.runtime.predict(weights, batch) for batch in in_batches(inputs, size)]
-            parts.append(offset + scale * np.concatenate(outputs)[: len(chunk)])
-        forecasts = np.concatenate(parts)
-        if not np.isfinite(forecasts).all():
-            raise FedloadError("The model's forecasts are not finite. Lower the learning rate.")
-        return forecasts
+        for rows in chunks(self.windows, random.permutation(len(self.windows.origins("train"))), size):
+            yield from batches(training_examples(self.windows, rows, self._usual_scale), size)
+
+    def forecast(self, weights: Tensor, period: Period) -> Floats:
+        """For each of the period's origins, as `predict` gives it."""
+        everything = np.arange(len(self.windows.origins(period)))
+        parts = [
+            predict(self.runtime, weights, self.windows.encoded(period, rows))
+            for rows in chunks(self.windows, everything, self.runtime.batch_size)
+        ]
+        return np.concatenate(parts) if parts else np.empty((0, *self.runtime.output_shape))
+
+    def squared_errors(self, weights: Tensor, period: Period) -> Floats:
+        """Of each sample, in time order."""
+        errors = self.forecast(weights, period)[..., 0] - self.windows.actuals(self.windows.origins(period))
+        squares: Floats = errors[~np.isnan(errors)] ** 2
+        return squares
+
+    @cached_property
+    def _usual_scale(self) -> float:
+        return usual_scale(self.windows)
+
+
+def predict(runtime: Runtime, weights: Tensor, encoded: Encoded) -> Floats:
+    outputs = [runtime.predict(weights, batch) for batch in in_batches(encoded.inputs, runtime.batch_size)]
+    return decode(np.concatenate(outputs)[: len(encoded.inputs)], encoded)
+
+
+def decode(outputs: Tensor, encoded: Encoded) -> Floats:
+    """In the data's unit, by origin and lead time: the forecast and, with a band, its two ends."""
+    _, offset, scale, floor = encoded
+    forecasts: Floats = np.maximum(offset[..., None] + scale[..., None] * outputs, floor[..., None])
+    if not np.isfinite(forecasts).all():
+        raise FedloadError("The model's forecasts are not finite. Lower the learning rate.")
+    if forecasts.shape[-1] > 1:  # the band always holds the forecast, so its ends cannot cross
+        forecasts[..., 1] = np.minimum(forecasts[..., 1], forecasts[..., 0])
+        forecasts[..., 2] = np.maximum(forecasts[..., 2], forecasts[..., 0])
+    return forecasts

@@ -1,24 +1,49 @@
 """Fine-tuning the final model on one client's own training period."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from fedload.basics import Tensor
-from fedload.client.learner import Learner
-from fedload.wire.plan import Recipe
+from fedload.basics import DAY, Tensor
+from fedload.client.descent import Adam
+from fedload.client.learner import Epoch, Learner
+from fedload.experiment.schema import PersonalizationSettings
+
+_SHARES = (0.25, 0.5, 0.75, 1.0)  # of the way from the global model to the fine-tuned one
+_CAUTION = 0.5
 
 
 def personalize(
-    learner: Learner, weights: Tensor, recipe: Recipe, random: np.random.Generator
+    learner: Learner, weights: Tensor, settings: PersonalizationSettings, random: np.random.Generator
 ) -> dict[str, Tensor]:
     """Weights by method: `personal` after the most epochs asked for, `personal_N` after fewer.
 
-    A client with no training samples keeps the global model under those names.
+    A client with no samples to train on, or to check on, keeps the global model under those names.
     """
-    asked = sorted(set(recipe.personalization.epochs))
-    if not asked:
+    if not (methods := settings.methods):
         return {}
-    methods = {epochs: f"personal_{epochs}" for epochs in asked} | {asked[-1]: "personal"}
-    if not learner.windows.origins("train").size:
+    windows = learner.windows
+    if not windows.samples("train") or (settings.checked and not windows.samples("validation")):
         return dict.fromkeys(methods.values(), weights)
-    training = learner.train(weights, asked[-1], recipe.learning_rate, random)
-    return {methods[done]: epoch.weights for done, epoch in enumerate(training, 1) if done in methods}
+    epochs = learner.train(weights, max(methods), Adam(settings.learning_rate), random)
+    tuned = _checked(learner, weights, epochs) if settings.checked else (epoch.weights for epoch in epochs)
+    return {methods[done]: found for done, found in enumerate(tuned, 1) if done in methods}
+
+
+def _checked(learner: Learner, start: Tensor, epochs: Iterator[Epoch]) -> Iterator[Tensor]:
+    """After each epoch, the best on validation so far, which is `start` until something beats it."""
+    reference = learner.squared_errors(start, "validation")
+    days = max(len(reference) * learner.windows.layout.step // DAY, 2)
+    best, best_gain = start, 0.0
+    mean = start
+    for done, epoch in enumerate(epochs, 1):
+        mean = mean + (epoch.weights - mean) * (2 / (done + 1))  # steadier than any one epoch's end
+        for share in _SHARES:
+            candidate = start + share * (mean - start)
+            gains = reference - learner.squared_errors(candidate, "validation")
+            by_day = [part.mean() for part in np.array_split(gains, min(days, len(gains)))]
+            # Less part of its standard error, so that a short validation period cannot be won by luck.
+            gain = gains.mean() - _CAUTION * np.std(by_day) / np.sqrt(max(len(by_day) - 1, 1))
+            if gain > best_gain:
+                best, best_gain = candidate, gain
+        yield best

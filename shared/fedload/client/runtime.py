@@ -1,11 +1,13 @@
 """Running a plan's two functions."""
 
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Protocol
 
 from ai_edge_litert.interpreter import Interpreter
 
 from fedload.basics import Tensor
+from fedload.models.spec import ModelSpec
 from fedload.wire.plan import Plan, Recipe
 
 
@@ -13,25 +15,23 @@ class Runtime(Protocol):
     """Both functions take exactly `batch_size` rows."""
 
     batch_size: int
+    output_shape: tuple[int, int]
 
-    def gradient(
-        self, weights: Tensor, inputs: Tensor, targets: Tensor, emphasis: Tensor
-    ) -> tuple[Tensor, float]:
-        """The gradient and the loss, in which each target's error is weighted by its emphasis."""
+    def gradient(self, weights: Tensor, *examples: Tensor) -> tuple[Tensor, float]:
+        """The gradient and the loss, for the parts of one batch of `Examples`."""
 
     def predict(self, weights: Tensor, inputs: Tensor) -> Tensor: ...
 
 
 class LiteRuntime:
-    def __init__(self, gradient: bytes, predict: bytes, batch_size: int) -> None:
-        self.batch_size = batch_size
+    def __init__(self, gradient: bytes, predict: bytes, spec: ModelSpec) -> None:
+        self.batch_size = spec.batch_size
+        self.output_shape = spec.output_shape
         self._gradient = _Function(gradient)
         self._predict = _Function(predict)
 
-    def gradient(
-        self, weights: Tensor, inputs: Tensor, targets: Tensor, emphasis: Tensor
-    ) -> tuple[Tensor, float]:
-        gradient, loss = self._gradient(weights, inputs, targets, emphasis)
+    def gradient(self, weights: Tensor, *examples: Tensor) -> tuple[Tensor, float]:
+        gradient, loss = self._gradient(weights, *examples)
         return gradient, float(loss)
 
     def predict(self, weights: Tensor, inputs: Tensor) -> Tensor:
@@ -54,11 +54,11 @@ class _Function:
 
 
 @lru_cache(maxsize=1)
-def open_plan(body: bytes) -> tuple[Recipe, Runtime]:
+def open_plan(body: bytes, model_file: Path | None) -> tuple[Recipe, Runtime]:
     plan = Plan.decode(body)
     spec = plan.recipe.model
     if spec.runtime == "litert":
-        return plan.recipe, LiteRuntime(plan.gradient, plan.predict, spec.batch_size)
+        return plan.recipe, LiteRuntime(plan.gradient, plan.predict, spec)
     from fedload.models.tracing import TracedModel, build_model  # loads TensorFlow
 
-    return plan.recipe, TracedModel(build_model(spec, plan.recipe.seed), spec)
+    return plan.recipe, TracedModel(build_model(spec, plan.recipe.seed, model_file), spec)

@@ -1,52 +1,18 @@
 """The client as a function: from a task and its own readings to a result."""
 
-import io
 import logging
-from collections import deque
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from fedload.basics import PERIODS, Period, Tensor
-from fedload.client.learner import Learner
-from fedload.client.personalization import personalize
-from fedload.client.runtime import open_plan
+from fedload.basics import PERIODS
+from fedload.client.identity import Client, Home
+from fedload.client.model_work import ModelWork
 from fedload.errors import FedloadError
-from fedload.evaluation.forecasts import Forecasts
-from fedload.evaluation.gain import compressed_size
-from fedload.evaluation.naive import NAIVE_FORECASTS
-from fedload.files import write_atomically
-from fedload.hashing import random_stream
-from fedload.series.layout import Layout
-from fedload.series.readings import READINGS_FILE, Readings, data_hash, read_readings
 from fedload.series.windows import Windows
-from fedload.wire.buffers import decode_weights, encode_weights
-from fedload.wire.reports import Description, Evaluated, Failure, Finished, Result, SampleCounts, Trained
-from fedload.wire.tasks import Blob, Describe, ModelTask, Survey, Task
+from fedload.wire.reports import Description, Evaluated, Failure, Result, SampleCounts, Trained
+from fedload.wire.tasks import Blob, Describe, Survey, Task
 
 log = logging.getLogger(__name__)
-
-
-class Home(NamedTuple):
-    """A client's folder of readings, as it was when read."""
-
-    readings: Readings
-    data_hash: str
-    csv_bytes: int
-
-    @classmethod
-    def read(cls, folder: Path) -> "Home":
-        return cls(read_readings(folder), data_hash(folder), (folder / READINGS_FILE).stat().st_size)
-
-
-@dataclass(frozen=True)
-class Client:
-    name: str
-    home: Home
-    storage: Path
 
 
 class Outcome(NamedTuple):
@@ -66,13 +32,14 @@ class Outcome(NamedTuple):
 
 def perform(task: Task, client: Client, blobs: Mapping[Blob, bytes]) -> Outcome:
     try:
-        match task:
-            case Describe():
-                return Outcome(describe(client.home))
-            case Survey():
-                return Outcome(survey(client.home, task.layout))
-            case ModelTask():
-                return _ModelWork(task, client, blobs).perform()
+        if isinstance(task, Describe):
+            return Outcome(describe(client.home))
+        if isinstance(task, Survey):
+            return Outcome(survey(client.windows(task.layout)))
+        work = ModelWork(task, client, blobs)
+        if task.kind == "train":
+            return Outcome(*work.train())
+        return Outcome(work.evaluate() if task.kind == "evaluate" else work.finish())
     except FedloadError as error:
         return Outcome(Failure(message=str(error)[:1000]))
     except Exception as error:
@@ -91,68 +58,10 @@ def describe(home: Home) -> Description:
         start=readings.start,
         end=readings.end,
         columns=tuple(readings.columns)[1:],
+        known_ahead=readings.meter.known_ahead,
     )
 
 
-def survey(home: Home, layout: Layout) -> SampleCounts:
-    windows = Windows(home.readings, layout)
-    train, validation, test = (len(windows.origins(period)) for period in PERIODS)
+def survey(windows: Windows) -> SampleCounts:
+    train, validation, test = map(windows.samples, PERIODS)
     return SampleCounts(train=train, validation=validation, test=test)
-
-
-def kept_files(storage: Path, run: str) -> Path:
-    """Where a client keeps its forecasts and personal model, which never go over the wire."""
-    return storage / "runs" / run
-
-
-class _ModelWork:
-    def __init__(self, task: ModelTask, client: Client, blobs: Mapping[Blob, bytes]) -> None:
-        self.task = task
-        self.client = client
-        self.recipe, runtime = open_plan(blobs["plan"])
-        self.weights = decode_weights(blobs["model"], self.recipe.size)
-        self.learner = Learner(runtime, Windows(client.home.readings, self.recipe.layout))
-        self.random = random_stream(self.recipe.seed, task.kind, task.round, client.name)
-
-    def perform(self) -> Outcome:
-        return {"train": self.train, "evaluate": self.evaluate, "finish": self.finish}[self.task.kind]()
-
-    def train(self) -> Outcome:
-        recipe = self.recipe
-        epochs = self.learner.train(self.weights, recipe.epochs, recipe.learning_rate, self.random)
-        [last] = deque(epochs, maxlen=1)
-        return Outcome(Trained(loss=round(last.loss, 6)), encode_weights(last.weights))
-
-    def evaluate(self) -> Outcome:
-        scores = self._forecasts({"global": self.weights}, "validation").metrics()
-        return Outcome(Evaluated(metrics=scores.get("global", {})))
-
-    def finish(self) -> Outcome:
-        personal = personalize(self.learner, self.weights, self.recipe, self.random)
-        models = {"global": self.weights} | personal
-        validation, test = self._forecasts(models, "validation"), self._forecasts(models, "test")
-        folder = kept_files(self.client.storage, self.task.run)
-        write_atomically(folder / "forecasts.csv", test.as_csv(self.client.name))
-        if personal:
-            write_atomically(folder / "personal.npy", as_npy(personal["personal"]))
-        home = self.client.home
-        return Outcome(
-            Finished(
-                scores={"validation": validation.metrics(), "test": test.metrics()},
-                csv_bytes=home.csv_bytes,
-                compressed_bytes=compressed_size(home.readings, self.recipe.layout.columns),
-            )
-        )
-
-    def _forecasts(self, models: Mapping[str, Tensor], period: Period) -> Forecasts:
-        windows = self.learner.windows
-        origins = windows.origins(period)
-        learned = {name: self.learner.forecast(weights, origins) for name, weights in models.items()}
-        naive = {name: NAIVE_FORECASTS[name](windows, origins) for name in self.recipe.baselines}
-        return Forecasts(windows, origins, learned | naive)
-
-
-def as_npy(weights: Tensor) -> bytes:
-    file = io.BytesIO()
-    np.save(file, weights)
-    return file.getvalue()

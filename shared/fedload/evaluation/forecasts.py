@@ -2,60 +2,112 @@
 
 import csv
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from fedload.basics import Floats, Indices, Mask
-from fedload.evaluation.metrics import Metrics, measure
+from fedload.basics import DAY, Floats, Indices, Mask, Period
+from fedload.evaluation.metrics import Metrics, measure, measure_band, measure_peaks, rounded
+from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.files import spreadsheet_text
+from fedload.series.calendar import local_times
 from fedload.series.times import format_stamps
 from fedload.series.windows import Windows
+
+COLUMN_SUFFIXES = ("", "-lo-80", "-hi-80")  # a forecast and its band, as Nixtla's tools name them
 
 
 @dataclass(frozen=True)
 class Forecasts:
     windows: Windows
     origins: Indices
-    by_method: dict[str, Floats]  # each with a row for an origin and a column for a lead time
+    by_method: dict[str, Floats]  # by origin and lead time: the forecast and, with a band, its two ends
 
-    @cached_property
-    def actuals(self) -> Floats:
-        return self.windows.actuals(self.origins)
-
-    @cached_property
-    def scored(self) -> Mask:
-        """The points with a real reading and a forecast from every method."""
-        present = [~np.isnan(values) for values in (self.actuals, *self.by_method.values())]
-        return np.asarray(np.logical_and.reduce(present))
+    @classmethod
+    def beside_naive(
+        cls, windows: Windows, period: Period, learned: dict[str, Floats], naive: Iterable[str]
+    ) -> "Forecasts":
+        origins = windows.origins(period)
+        return cls(
+            windows,
+            origins,
+            learned | {name: NAIVE_FORECASTS[name](windows, origins)[..., None] for name in naive},
+        )
 
     def metrics(self) -> dict[str, Metrics]:
-        if not self.scored.any():
+        if not self._actual.size:
             return {}
-        capacity = self.windows.readings.meter.capacity
+        capacity, days = self.windows.readings.meter.capacity, self._whole_days()
+        scores = {}
+        for method, values in self.by_method.items():
+            points = values[self._points]
+            scores[method] = measure(self._actual, points[:, 0], capacity)
+            scores[method] |= measure_peaks(
+                [self._actual[day] for day in days],
+                [points[day, 0] for day in days],
+                self.windows.layout.step,
+            )
+            if points.shape[1] > 1:
+                scores[method] |= measure_band(self._actual, points[:, 1], points[:, 2])
+        best_naive = min(
+            (found["rmse"] for name, found in scores.items() if name in NAIVE_FORECASTS), default=0
+        )
+        if best_naive:
+            for found in scores.values():
+                found["skill"] = 1 - found["rmse"] / best_naive
+        return {method: rounded(found) for method, found in scores.items()}
+
+    def columns(self) -> dict[str, list[str]]:
+        """Each method's forecasts at the scored points, as text."""
         return {
-            method: measure(self.actuals[self.scored], values[self.scored], capacity)
+            method + suffix: _as_text(column)
             for method, values in self.by_method.items()
+            for suffix, column in zip(COLUMN_SUFFIXES, values[self._points].T, strict=False)
         }
 
     def as_csv(self, client: str) -> bytes:
         """Nixtla's long layout, in which `cutoff` is the stamp of the last step before the origin."""
-        rows, leads = np.nonzero(self.scored)
-        order = np.argsort(self.origins[rows] + leads, kind="stable")
-        rows, leads = rows[order], leads[order]
+        rows, leads = self._points
         times = self.windows.readings.times
-        columns = [
-            [spreadsheet_text(client)] * len(rows),
-            format_stamps(times(self.origins[rows] + leads)),
-            format_stamps(times(self.origins[rows] - 1)),
-            *(
-                [f"{value:.7g}" for value in values[rows, leads].tolist()]
-                for values in (self.actuals, *self.by_method.values())
-            ),
-        ]
+        columns = {
+            "unique_id": [spreadsheet_text(client)] * len(rows),
+            "ds": format_stamps(times(self.origins[rows] + leads)),
+            "cutoff": format_stamps(times(self.origins[rows] - 1)),
+            "y": _as_text(self._actual),
+        } | self.columns()
         text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(["unique_id", "ds", "cutoff", "y", *self.by_method])
-        writer.writerows(zip(*columns, strict=True))
+        csv.writer(text, lineterminator="\n").writerows([columns, *zip(*columns.values(), strict=True)])
         return text.getvalue().encode()
+
+    @cached_property
+    def _points(self) -> tuple[Indices, Indices]:
+        """The origin's row and the lead of each point with a reading and every forecast, in time order."""
+        scored: Mask = ~np.isnan(self.windows.actuals(self.origins))
+        for values in self.by_method.values():
+            scored &= ~np.isnan(values[..., 0])
+        rows, leads = np.nonzero(scored)
+        order = np.argsort(self.origins[rows] + leads, kind="stable")
+        return rows[order], leads[order]
+
+    @cached_property
+    def _actual(self) -> Floats:
+        return self.windows.actuals(self.origins)[self._points]
+
+    def _whole_days(self) -> list[Indices]:
+        """The points of each local day that is scored throughout, with the latest forecast of each step."""
+        rows, leads = self._points
+        steps = self.origins[rows] + leads
+        latest = np.flatnonzero(np.diff(steps, append=-1))
+        readings = self.windows.readings
+        first, last = steps[0] - 1, steps[-1] + 1
+        day_of = local_times(readings.times(np.arange(first, last + 1)), readings.meter.timezone) // DAY
+        days = day_of[steps[latest] - first]
+        lengths = np.bincount(day_of - day_of[0])
+        groups = np.split(np.arange(len(days)), np.flatnonzero(np.diff(days)) + 1)
+        return [latest[group] for group in groups if len(group) == lengths[days[group[0]] - day_of[0]]]
+
+
+def _as_text(values: Floats) -> list[str]:
+    return [f"{value:.7g}" for value in values.tolist()]

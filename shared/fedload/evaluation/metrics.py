@@ -5,9 +5,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fedload.basics import Floats
+from fedload.basics import BAND, HOUR, Floats
 
-# A metric that is undefined for these points is left out: it is neither zero nor infinite.
 Metrics: TypeAlias = dict[str, float]
 
 
@@ -16,22 +15,47 @@ def measure(actual: Floats, forecast: Floats, capacity: float | None = None) -> 
     nonzero = actual != 0
     rmse = math.sqrt(np.mean(error**2))
     variance = np.var(actual) if np.ptp(actual) else 0.0
-    return rounded(
-        {
-            "rmse": rmse,
-            "mae": np.mean(np.abs(error)),
-            "wmape": 100 * _ratio(np.abs(error).sum(), np.abs(actual).sum()),
-            "mape": 100 * _ratio(np.abs(error[nonzero] / actual[nonzero]).sum(), nonzero.sum()),
-            "nrmse": _ratio(rmse, capacity or np.mean(actual)),
-            "r2": 1 - _ratio(rmse**2, variance),
-            "points": len(actual),
-            "zero_actuals": np.count_nonzero(~nonzero),
-        }
-    )
+    return {
+        "rmse": rmse,
+        "mae": float(np.mean(np.abs(error))),
+        "wmape": 100 * _ratio(np.abs(error).sum(), np.abs(actual).sum()),
+        "mape": 100 * _ratio(np.abs(error[nonzero] / actual[nonzero]).sum(), nonzero.sum()),
+        "nrmse": _ratio(rmse, capacity or np.mean(actual)),
+        "r2": 1 - _ratio(rmse**2, variance),
+        "bias": float(np.mean(error)),
+        "points": len(actual),
+        "zero_actuals": int(np.count_nonzero(~nonzero)),
+    }
 
 
-def rounded(metrics: dict[str, float | np.number]) -> Metrics:
-    """Seven digits are all that a float32 forecast holds; more would only cost bytes."""
+def measure_band(actual: Floats, low: Floats, high: Floats) -> Metrics:
+    errors = np.stack([actual - low, actual - high], axis=1)
+    levels = np.array(BAND)
+    return {
+        "pinball": float(np.maximum(levels * errors, (levels - 1) * errors).mean()),
+        "coverage": 100 * float(np.mean((low <= actual) & (actual <= high))),
+    }
+
+
+def measure_peaks(actual_days: list[Floats], forecast_days: list[Floats], step: int) -> Metrics:
+    """How far each day's highest forecast lies from its highest reading, in size and in hours."""
+    days = list(zip(actual_days, forecast_days, strict=True))
+    sizes = [abs(forecast.max() - actual.max()) for actual, forecast in days]
+    # A flat day has no time of peak.
+    delays = [
+        abs(int(forecast.argmax()) - int(actual.argmax())) for actual, forecast in days if np.ptp(actual)
+    ]
+    return {
+        "peak_error": _ratio(sum(sizes), len(sizes)),
+        "peak_hours": _ratio(sum(delays) * step / HOUR, len(delays)),
+    }
+
+
+def rounded(metrics: Metrics) -> Metrics:
+    """Without those that are undefined, which are neither zero nor infinite.
+
+    Seven digits are all that a float32 forecast holds; more would only cost bytes.
+    """
     return {name: float(f"{value:.7g}") for name, value in metrics.items() if np.isfinite(value)}
 
 

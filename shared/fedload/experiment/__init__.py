@@ -1,1 +1,3 @@
 """An experiment: every setting of a run."""
+
+DEFAULT_PRESET = "household"

@@ -54,16 +54,22 @@ def _read_settings(source: str) -> dict[str, Any]:
         settings = dict(_flatten(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
     except (ValueError, RecursionError) as error:
         raise FedloadError(f"{path} is not TOML in UTF-8: {error}") from None
-    data = settings.get("data.path")
-    if isinstance(data, str) and data != BUNDLED_DATA:
-        settings["data.path"] = str(path.parent / data)
+    # What a file names lies beside it.
+    for key in "data.path", "model.start_from", "model.name":
+        value = settings.get(key)
+        if (
+            isinstance(value, str)
+            and value not in ("", BUNDLED_DATA)
+            and (key != "model.name" or ":" in value)
+        ):
+            settings[key] = str(path.parent / value)
     return settings
 
 
 def _scenario_settings(scenario: int | None) -> dict[str, Any]:
     if scenario is None:
         return {}
-    if scenario not in SCENARIOS:
+    if not isinstance(scenario, int) or scenario not in SCENARIOS:
         raise FedloadError(f"There is no scenario {scenario}. Choose from 1 to {len(SCENARIOS)}.")
     clients, epochs = SCENARIOS[scenario]
     return {"training.clients_per_round": clients, "training.epochs": epochs}

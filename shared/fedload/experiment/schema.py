@@ -2,25 +2,30 @@
 
 from collections.abc import Collection
 from datetime import date
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
     Field,
+    StrictBool,
     StrictInt,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     field_validator,
+    model_validator,
 )
 
 from fedload.basics import Document
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.federation.rules import RULES
 from fedload.models import MODELS
+from fedload.models.source import split_user_model
+from fedload.series.encoders import ENCODERS
 from fedload.series.times import DURATION_PATTERN
 
 BUNDLED_DATA = "bundled:fontana"  # which no folder of the user's is called
+TRAINED_BASELINES = ("local", "pooled", "pooled_trees")  # the lab trains these, apart from the run
 
 
 def _one_of(names: Collection[str]) -> AfterValidator:
@@ -63,6 +68,8 @@ class DataSettings(Document):
         _expects("a share from 0 to below 1, or a list of client ids in quotes"),
     ] = 0.2
     split: Split = (0.7, 0.1, 0.2)
+    inputs: Annotated[Literal["all"] | tuple[str, ...], _expects('"all", or a list of columns')] = "all"
+    test_history: Annotated[Literal["all"] | Length, _expects('"all", or a duration such as "14d"')] = "all"
     max_gap: Annotated[StrictInt, Field(ge=0, le=1000)] = 3
     min_samples: Count = 24
 
@@ -78,11 +85,34 @@ class DataSettings(Document):
 
 
 class ModelSettings(Document):
-    name: Annotated[str, _one_of(MODELS)] = "lstm"
+    name: str = "lstm"
+    inputs: Annotated[str, _one_of(["auto", *ENCODERS])] = "auto"
     lookback: Length = 24
     horizon: Length = 1
+    issue: Literal["every_step", "midnight"] = "every_step"
+    band: StrictBool = False
     hidden: Annotated[tuple[Annotated[StrictInt, Field(ge=1, le=1024)], ...], Field(max_length=8)] = (64, 32)
     l2: Annotated[float, Field(ge=0)] = 0.0
+    start_from: str = ""
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_model(cls, name: str) -> str:
+        if name not in MODELS and not split_user_model(name):
+            raise ValueError(f"{name!r} is not one of {', '.join(MODELS)}, nor a file.py:function")
+        return name
+
+    @model_validator(mode="after")
+    def _takes_its_inputs(self) -> Self:
+        if self.name in MODELS and self.encoder != MODELS[self.name].encoder:
+            raise ValueError(f"{self.name} takes {MODELS[self.name].encoder} inputs; others are for your own")
+        return self
+
+    @property
+    def encoder(self) -> str:
+        if self.inputs != "auto":
+            return self.inputs
+        return MODELS[self.name].encoder if self.name in MODELS else "window"
 
 
 class TrainingSettings(Document):
@@ -91,6 +121,8 @@ class TrainingSettings(Document):
     epochs: Count = 1
     batch_size: Annotated[StrictInt, Field(ge=1, le=4096)] = 32
     learning_rate: Annotated[float, Field(gt=0)] = 0.001
+    epsilon: Annotated[float, Field(gt=0)] = 1e-7
+    decay: StrictBool = False
     target_rmse: Annotated[float, Field(ge=0)] = 0.0
     deadline: Annotated[float, Field(gt=0, le=7 * 86_400)] = 600.0
 
@@ -101,17 +133,32 @@ class AggregationSettings(Document):
 
 class PersonalizationSettings(Document):
     epochs: Annotated[tuple[Count, ...], Field(max_length=8)] = (1, 5)
+    learning_rate: Annotated[float, Field(gt=0)] = 0.001
+    checked: StrictBool = False
+    private_layers: tuple[str, ...] = ()
+
+    @property
+    def methods(self) -> dict[int, str]:
+        """By epochs: `personal` after the most, and `personal_N` after fewer."""
+        most = max(self.epochs, default=0)
+        return {
+            epochs: "personal" if epochs == most else f"personal_{epochs}" for epochs in sorted(self.epochs)
+        }
 
 
 class Experiment(Document):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**32)] = 0
     runtime: Literal["litert", "tensorflow"] = "litert"
-    baselines: tuple[Annotated[str, _one_of(NAIVE_FORECASTS)], ...] = tuple(NAIVE_FORECASTS)
+    baselines: tuple[Annotated[str, _one_of([*NAIVE_FORECASTS, *TRAINED_BASELINES])], ...] = tuple(
+        NAIVE_FORECASTS
+    )
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
     aggregation: AggregationSettings = AggregationSettings()
     personalization: PersonalizationSettings = PersonalizationSettings()
 
-    def on_data(self, path: str) -> "Experiment":
-        return self.model_copy(update={"data": self.data.model_copy(update={"path": path})})
+    def with_setting(self, key: str, value: str) -> "Experiment":
+        """For the settings that name files, which are resolved after the experiment is checked."""
+        section, name = key.split(".")
+        return self.model_copy(update={section: getattr(self, section).model_copy(update={name: value})})

@@ -9,7 +9,6 @@ from fedload.basics import PERIODS, Role
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment, Length, Split
 from fedload.federation.cohorts import trainers
-from fedload.models import MODELS
 from fedload.models.spec import ModelSpec
 from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
@@ -30,11 +29,23 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     horizon = _in_steps("model.horizon", experiment.model.horizon, step)
     if horizon > MOST_HORIZON_STEPS:
         raise FedloadError(f"model.horizon is limited to {MOST_HORIZON_STEPS} steps, not {horizon}.")
+    columns = sorted({name for found in descriptions.values() for name in found.columns})
+    if (wanted := experiment.data.inputs) != "all":
+        if unknown := sorted(set(wanted) - set(columns)):
+            raise FedloadError(f"data.inputs names columns that no client has: {name_some(unknown)}.")
+        columns = sorted(set(wanted))
+    afterwards = {
+        name for found in descriptions.values() for name in found.columns if name not in found.known_ahead
+    }
+    history = experiment.data.test_history
     return Layout(
-        encoder=MODELS[experiment.model.name].encoder,
+        encoder=experiment.model.encoder,
         step=step,
         boundaries=_boundaries(experiment.data.split, start, end, first),
-        columns=tuple(sorted({name for found in descriptions.values() for name in found.columns})),
+        columns=tuple(columns),
+        known_ahead=tuple(name for name in columns if name not in afterwards),
+        at_midnight=experiment.model.issue == "midnight",
+        test_history=None if history == "all" else _in_steps("data.test_history", history, step),
         lookback=_in_steps("model.lookback", experiment.model.lookback, step),
         horizon=horizon,
         max_gap=experiment.data.max_gap,
@@ -64,6 +75,7 @@ def model_spec(experiment: Experiment, layout: Layout) -> ModelSpec:
         name=experiment.model.name,
         input_shape=ENCODERS[layout.encoder].input_shape(layout),
         horizon=layout.horizon,
+        outputs=3 if experiment.model.band else 1,
         hidden=experiment.model.hidden,
         l2=experiment.model.l2,
         batch_size=experiment.training.batch_size,

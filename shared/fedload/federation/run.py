@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from fedload.basics import Tensor
 from fedload.errors import FedloadError
+from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.experiment.schema import Experiment
 from fedload.federation.cohorts import assign_roles, draw_cohort, evaluators, trainers
 from fedload.federation.opening import agree_on_layout, model_spec, require_enough_data
@@ -84,7 +85,7 @@ def advance(
         case "describe":
             return _fix_layout(state, _results(answers, Description))
         case "survey":
-            return _make_plan(state, _results(answers, SampleCounts), export)
+            return _make_plan(state, _results(answers, SampleCounts), read_blob, export)
         case "train":
             return _aggregate(state, answers, decode_weights(read_blob(state.model), state.size))
         case "evaluate":
@@ -102,7 +103,9 @@ def _fix_layout(state: RunState, descriptions: dict[str, Description]) -> Transi
     return Transition(_next(state, stage="survey", data=data, unit=unit, layout=layout))
 
 
-def _make_plan(state: RunState, samples: dict[str, SampleCounts], export: Exporter) -> Transition:
+def _make_plan(
+    state: RunState, samples: dict[str, SampleCounts], read_blob: Callable[[str], bytes], export: Exporter
+) -> Transition:
     experiment = state.experiment
     assert state.layout
     require_enough_data(experiment, state.roles, samples)
@@ -113,18 +116,21 @@ def _make_plan(state: RunState, samples: dict[str, SampleCounts], export: Export
         layout=state.layout,
         model=spec,
         layers=graphs.layers,
-        epochs=experiment.training.epochs,
-        learning_rate=experiment.training.learning_rate,
+        training=experiment.training,
         personalization=experiment.personalization,
-        baselines=experiment.baselines,
+        naive=tuple(name for name in experiment.baselines if name in NAIVE_FORECASTS),
     )
+    recipe.private_weights()  # refuses a layer that the model lacks
+    if state.first_model:
+        weights = decode_weights(read_blob(state.first_model), recipe.size)
     plan, model = Plan(recipe, graphs.gradient, graphs.predict).encode(), encode_weights(weights)
     opened = _next(
         state,
         stage="train",
         round=1,
         samples=samples,
-        size=recipe.size,
+        layers=recipe.layers,
+        first_model=sha256(model),
         plan=sha256(plan),
         model=sha256(model),
     )
@@ -132,11 +138,13 @@ def _make_plan(state: RunState, samples: dict[str, SampleCounts], export: Export
 
 
 def _aggregate(state: RunState, answers: Mapping[str, Answer], model: Tensor) -> Transition:
+    shared = state.shared_weights()
     updates = [
-        Update(client, decode_weights(answer.update or b"", state.size), state.samples[client].train)
+        Update(client, decode_weights(answer.update or b"", shared.sum()), state.samples[client].train)
         for client, answer in answers.items()
     ]
-    body = encode_weights(RULES[state.experiment.aggregation.rule](model, updates))
+    model[shared] = RULES[state.experiment.aggregation.rule](model[shared], updates)
+    body = encode_weights(model)
     losses = {client: trained.loss for client, trained in _results(answers, Trained).items()}
     aggregated = _next(state, stage="evaluate", model=sha256(body), losses=losses)
     return Transition(aggregated, {aggregated.model: body})

@@ -2,8 +2,9 @@
 
 from typing import Literal, TypeAlias
 
-from fedload.basics import Document, Role
+from fedload.basics import Document, Mask, Role
 from fedload.experiment.schema import Experiment
+from fedload.models.spec import Layer, private_weights
 from fedload.series.layout import Layout
 from fedload.wire.reports import Finished, SampleCounts
 
@@ -24,8 +25,9 @@ class RunState(Document):
     layout: Layout | None = None
     samples: dict[str, SampleCounts] = {}
     plan: str = ""
-    size: int = 0  # of the weight vector
+    layers: tuple[Layer, ...] = ()
 
+    first_model: str = ""
     model: str = ""
     losses: dict[str, float] = {}  # of the round's cohort
     reached_target: bool = False
@@ -33,4 +35,13 @@ class RunState(Document):
 
     def blobs(self) -> set[str]:
         """The hashes that must stay available."""
-        return {self.plan, self.model} - {""}
+        return {self.plan, self.first_model, self.model} - {""}
+
+    @property
+    def size(self) -> int:
+        """Of the weight vector."""
+        return sum(layer.size for layer in self.layers)
+
+    def shared_weights(self) -> Mask:
+        """Those that an update holds. The others keep their first values on the server."""
+        return ~private_weights(self.layers, self.experiment.personalization.private_layers)

@@ -8,4 +8,7 @@ class Listing(NamedTuple):
     encoder: str
 
 
-MODELS = {"lstm": Listing("fedload.models.lstm", encoder="window")}
+MODELS = {
+    "dense": Listing("fedload.models.dense", encoder="profile"),
+    "lstm": Listing("fedload.models.lstm", encoder="window"),
+}

@@ -1,8 +1,6 @@
 """Exported models, kept by content, so that a repeated run never starts TensorFlow."""
 
 import os
-import subprocess
-import sys
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -11,9 +9,10 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from fedload.basics import Tensor
-from fedload.errors import FedloadError
 from fedload.files import write_atomically
 from fedload.hashing import code_version, sha256
+from fedload.models.apart import run_apart
+from fedload.models.source import require_supplied, split_user_model
 from fedload.models.spec import Graphs, Layer, ModelSpec
 
 _LAYERS = TypeAdapter(tuple[Layer, ...])
@@ -47,19 +46,13 @@ class CacheEntry:
         write_atomically(self.weights_file(seed), weights.tobytes())
 
 
-def exported_model(spec: ModelSpec, seed: int) -> tuple[Graphs, Tensor]:
+def exported_model(spec: ModelSpec, seed: int, model_file: Path | None = None) -> tuple[Graphs, Tensor]:
     """The model's graphs and first weights."""
-    entry = CacheEntry(_cache_folder() / _key(spec))
+    require_supplied(spec.name, model_file)
+    sources = [model_file] if model_file and split_user_model(spec.name) else []
+    entry = CacheEntry(_cache_folder() / _key(spec, sources))
     if not (entry.has_graphs() and entry.weights_file(seed).exists()):
-        export = subprocess.run(
-            [sys.executable, "-P", "-m", "fedload.models.export", entry.folder, str(seed)],
-            input=spec.encode(),
-            capture_output=True,
-            env=os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""},
-        )
-        if export.returncode:
-            lines = export.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
-            raise FedloadError(f"The model could not be built: {lines[-1]}")
+        run_apart("fedload.models.export", spec, [entry.folder, seed], model_file)
     return entry.read_graphs(), np.fromfile(entry.weights_file(seed), np.float32)
 
 
@@ -67,10 +60,11 @@ def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fedload" / "models"
 
 
-def _key(spec: ModelSpec) -> str:
+def _key(spec: ModelSpec, sources: list[Path]) -> str:
     versions = [
         found.version
         for name in ("keras", "tensorflow", "tensorflow-cpu")
         for found in distributions(name=name)
     ]
-    return sha256(f"{spec.encode()!r} {code_version('fedload.models')} {versions}".encode())[:24]
+    code = [code_version("fedload.models"), *(sha256(file.read_bytes()) for file in sources)]
+    return sha256(f"{spec.encode()!r} {code} {versions}".encode())[:24]

@@ -1,15 +1,12 @@
-"""The program that fills a cache entry: `python -m fedload.models.export ENTRY SEED`.
+"""The program that converts a model and fills its entry in the cache."""
 
-It runs apart, so that TensorFlow's memory goes back to the system when it is done.
-"""
-
-import sys
 from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
 from fedload.errors import FedloadError
+from fedload.models.apart import serve_apart
 from fedload.models.cache import CacheEntry
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.models.tracing import TracedModel, build_model, flat_weights
@@ -32,16 +29,12 @@ def convert(function: Any) -> bytes:
         ) from error
 
 
-def main(entry: CacheEntry, seed: int) -> None:
-    spec = ModelSpec.model_validate_json(sys.stdin.buffer.read())
-    try:
-        model = build_model(spec, seed)
-        if not entry.has_graphs():
-            entry.write_graphs(export_graphs(TracedModel(model, spec), spec))
-        entry.write_weights(seed, flat_weights(model))
-    except FedloadError as error:
-        sys.exit(str(error))
+def fill_entry(spec: ModelSpec, model_file: Path | None, folder: str, seed: str) -> None:
+    entry, model = CacheEntry(Path(folder)), build_model(spec, int(seed), model_file)
+    if not entry.has_graphs():
+        entry.write_graphs(export_graphs(TracedModel(model, spec), spec))
+    entry.write_weights(int(seed), flat_weights(model))
 
 
 if __name__ == "__main__":
-    main(CacheEntry(Path(sys.argv[1])), int(sys.argv[2]))
+    serve_apart(fill_entry)

@@ -21,4 +21,4 @@ def build(spec: ModelSpec) -> keras.Model:
             bias_regularizer=penalty if is_last else None,
             name=f"dense_{number}",
         )(flow)
-    return keras.Model(inputs, keras.layers.Dense(spec.horizon, name="output")(flow))
+    return keras.Model(inputs, keras.layers.Dense(spec.horizon * spec.outputs, name="output")(flow))

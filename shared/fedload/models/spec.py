@@ -2,17 +2,25 @@
 
 from typing import Literal, NamedTuple
 
-from fedload.basics import Document
+import numpy as np
+
+from fedload.basics import Document, Mask
+from fedload.errors import FedloadError
 
 
 class ModelSpec(Document):
     name: str
     input_shape: tuple[int, ...]  # of one sample
     horizon: int
+    outputs: int  # for each step ahead: the forecast and, if there are three, the ends of its band
     hidden: tuple[int, ...]
     l2: float
     batch_size: int
     runtime: Literal["litert", "tensorflow"]
+
+    @property
+    def output_shape(self) -> tuple[int, int]:
+        return self.horizon, self.outputs
 
 
 class Layer(Document):
@@ -29,3 +37,11 @@ class Graphs(NamedTuple):
     layers: tuple[Layer, ...]
     gradient: bytes
     predict: bytes
+
+
+def private_weights(layers: tuple[Layer, ...], names: tuple[str, ...]) -> Mask:
+    """Which entries of the weight vector belong to the named layers."""
+    known = [layer.name for layer in layers]
+    if set(names) - set(known) or set(names) == set(known):
+        raise FedloadError(f"personalization.private_layers must be some, not all, of: {', '.join(known)}.")
+    return np.repeat([name in names for name in known], [layer.size for layer in layers])

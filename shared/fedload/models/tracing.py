@@ -1,21 +1,22 @@
 """A Keras model as two pure TensorFlow functions over one flat weight vector."""
 
-import importlib
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from fedload.basics import Tensor
+from fedload.basics import BAND, Tensor
 from fedload.errors import FedloadError
-from fedload.models import MODELS
+from fedload.models.source import call_builder
 from fedload.models.spec import Layer, ModelSpec
 
 # Unrolling is what lets a recurrent layer convert, and its cost grows faster than its length.
 MOST_UNROLLED_STEPS = 336
+_BAND_WEIGHT = 0.5
 
 
 def _relu_gradient(operation: Any, upstream: Any) -> Any:
@@ -26,10 +27,24 @@ def _relu_gradient(operation: Any, upstream: Any) -> Any:
 tf.RegisterGradient("PlainRelu")(_relu_gradient)
 
 
-def build_model(spec: ModelSpec, seed: int) -> keras.Model:
+def build_model(spec: ModelSpec, seed: int, model_file: Path | None = None) -> keras.Model:
     keras.backend.clear_session()  # restarts the numbering of layer names
     keras.utils.set_random_seed(seed)
-    return importlib.import_module(MODELS[spec.name].module).build(spec)
+    model = call_builder(spec, model_file)
+    if not isinstance(model, keras.Model):
+        raise FedloadError(f"{spec.name} must return a keras.Model, not {type(model).__name__}.")
+    try:
+        outputs = model(np.ones((2, *spec.input_shape), np.float32))  # which also builds its weights
+    except (ValueError, tf.errors.OpError) as error:
+        raise FedloadError(f"{spec.name} does not take inputs of shape {spec.input_shape}.") from error
+    if not tf.is_tensor(outputs) or math.prod(outputs.shape[1:]) != math.prod(spec.output_shape):
+        raise FedloadError(
+            f"{spec.name} must give {spec.horizon} x {spec.outputs} values for a sample: for each step of "
+            "model.horizon a forecast and, with model.band, its 10th and 90th percentiles."
+        )
+    if not model.trainable_variables:
+        raise FedloadError(f"{spec.name} has no weights to train.")
+    return model
 
 
 def flat_weights(model: keras.Model) -> Tensor:
@@ -45,25 +60,29 @@ class TracedModel:
         self._sizes = [math.prod(shape) for shape in self._shapes]
         self._constants = [weight.numpy() for weight in model.non_trainable_variables]
         self.batch_size = spec.batch_size
+        self.output_shape = spec.output_shape
         self._refuse_state(spec)
         if spec.runtime == "litert":
             _unroll(model, spec)
 
         weights = tf.TensorSpec([sum(self._sizes)], name="weights")
-        inputs = tf.TensorSpec([spec.batch_size, *spec.input_shape], name="inputs")
+        self._inputs = inputs = tf.TensorSpec([spec.batch_size, *spec.input_shape], name="inputs")
         targets = tf.TensorSpec([spec.batch_size, spec.horizon], name="targets")
         emphasis = tf.TensorSpec(targets.shape, name="emphasis")
-        self.traced_gradient = _trace(self._gradient, weights, inputs, targets, emphasis)
+        stakes = tf.TensorSpec([spec.batch_size, 1], name="stakes")
+        self.traced_gradient = _trace(self._gradient, weights, inputs, targets, emphasis, stakes)
         self.traced_predict = _trace(self._predict, weights, inputs)
 
-    def gradient(
-        self, weights: Tensor, inputs: Tensor, targets: Tensor, emphasis: Tensor
-    ) -> tuple[Tensor, float]:
-        gradient, loss = self.traced_gradient(weights, inputs, targets, emphasis)
+    def gradient(self, weights: Tensor, *examples: Tensor) -> tuple[Tensor, float]:
+        gradient, loss = self.traced_gradient(weights, *examples)
         return gradient.numpy(), float(loss)
 
     def predict(self, weights: Tensor, inputs: Tensor) -> Tensor:
         return np.asarray(self.traced_predict(weights, inputs))
+
+    def predictor(self, weights: Tensor) -> Any:
+        """A function of the inputs alone, with these weights inside it."""
+        return _trace(lambda inputs: self._predict(tf.constant(weights), inputs), self._inputs)
 
     def layers(self) -> tuple[Layer, ...]:
         places: dict[str, Layer] = {}
@@ -75,10 +94,13 @@ class TracedModel:
             places[name] = Layer(name=name, start=first, size=start - first)
         return tuple(places.values())
 
-    def _gradient(self, weights: Any, inputs: Any, targets: Any, emphasis: Any) -> tuple[Any, Any]:
+    def _gradient(
+        self, weights: Any, inputs: Any, targets: Any, emphasis: Any, stakes: Any
+    ) -> tuple[Any, Any]:
         with tf.compat.v1.get_default_graph().gradient_override_map({"Relu": "PlainRelu"}):
             outputs, penalties = self._call(weights, inputs, training=True)
-        loss = tf.reduce_sum(emphasis * tf.square(outputs - targets)) + sum(penalties)
+        errors = stakes[..., None] * (targets[..., None] - outputs)
+        loss = tf.reduce_sum(emphasis[..., None] * _losses(errors)) + sum(penalties)
         return tf.gradients(loss, weights)[0], loss
 
     def _predict(self, weights: Any, inputs: Any) -> Any:
@@ -89,7 +111,7 @@ class TracedModel:
         outputs, _, penalties = self._model.stateless_call(
             list(pieces), self._constants, inputs, training=training, return_losses=True
         )
-        return outputs, penalties
+        return tf.reshape(outputs, [self.batch_size, *self.output_shape]), penalties
 
     def _refuse_state(self, spec: ModelSpec) -> None:
         """A layer that draws random numbers or keeps statistics changes a variable as it trains."""
@@ -106,6 +128,14 @@ class TracedModel:
     def _owner(self, weight: Any) -> str:
         layers = self._model.layers
         return next(str(layer.name) for layer in layers if any(weight is v for v in layer.variables))
+
+
+def _losses(errors: Any) -> Any:
+    """Squared error for the forecast, and the pinball loss for each end of a band."""
+    if errors.shape[-1] == 1:
+        return tf.square(errors)
+    is_under = tf.stop_gradient(tf.cast(errors < 0, errors.dtype))
+    return errors * (errors * [1.0, 0.0, 0.0] + ([0.0, *BAND] - is_under) * [0.0, _BAND_WEIGHT, _BAND_WEIGHT])
 
 
 def _trace(function: Any, *arguments: Any) -> Any:

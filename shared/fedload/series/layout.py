@@ -1,20 +1,34 @@
 """How every client of a run cuts its readings."""
 
-from fedload.basics import PERIODS, Document, Period
+from fedload.basics import PERIODS, Document, Period, Role
 
 
 class Layout(Document):
-    """Fixed by the server for the whole fleet. Lengths are in steps."""
+    """Fixed by the server for the whole fleet. Lengths are in steps, and times in seconds."""
 
     encoder: str
     step: int
     boundaries: tuple[int, int, int, int]  # where each period starts, and where the last ends
     columns: tuple[str, ...]  # the inputs besides the target
+    known_ahead: tuple[str, ...] = ()
     lookback: int
     horizon: int
+    at_midnight: bool = False  # whether forecasts are issued then, or at every step
     max_gap: int
     min_samples: int
+    test_history: int | None = None  # all that a testing client has from before the test period
+    earliest: int | None = None  # in one client's own layout: it has no readings from before this
 
     def span(self, period: Period) -> tuple[int, int]:
         first = PERIODS.index(period)
         return self.boundaries[first], self.boundaries[first + 1]
+
+    def for_role(self, role: Role) -> "Layout":
+        """A testing client with a short history keeps up to a quarter of it for validation."""
+        start, validation, test, end = self.boundaries
+        if role == "train" or self.test_history is None:
+            return self
+        earliest = test - self.test_history * self.step
+        validation = max(validation, test - self.test_history // 4 * self.step)
+        boundaries = max(start, earliest), validation, test, end
+        return self.model_copy(update={"boundaries": boundaries, "earliest": earliest})

@@ -13,6 +13,7 @@ from pydantic import Field, ValidationError, field_validator
 from fedload.basics import DAY, Document, Floats, Indices
 from fedload.errors import FedloadError, explain
 from fedload.hashing import sha256
+from fedload.series.calendar import holiday_calendar
 from fedload.series.times import format_stamps, parse_duration, parse_timezone
 
 FORMAT = 1
@@ -27,6 +28,7 @@ class Meter(Document):
     unit: Annotated[str, Field(max_length=16)]
     step: str
     known_ahead: tuple[str, ...] = ()  # columns, such as a weather forecast, that run into the future
+    country: str | None = None  # for its holidays, such as US or GB-ENG
     source_id: str | None = None  # in the imported file, where the folder could not be named so
     capacity: Annotated[float, Field(gt=0)] | None = None
 
@@ -42,6 +44,13 @@ class Meter(Document):
     def _is_a_zone(cls, timezone: str) -> str:
         parse_timezone(timezone)
         return timezone
+
+    @field_validator("country")
+    @classmethod
+    def _has_holidays(cls, country: str | None) -> str | None:
+        if country:
+            holiday_calendar(country, range(0))
+        return country
 
     @field_validator("step")
     @classmethod

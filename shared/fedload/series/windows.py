@@ -1,31 +1,74 @@
 """Which forecasts a client can make in each period, and what really happened."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
-from fedload.basics import Floats, Indices, Period
+from fedload.basics import DAY, Floats, Indices, Mask, Period
+from fedload.series.calendar import local_times
 from fedload.series.encoders import ENCODERS
+from fedload.series.encoders.base import Encoded, Scaling
 from fedload.series.gaps import take
 from fedload.series.layout import Layout
 from fedload.series.readings import Readings
 
+# Up to this size a period's inputs are encoded once and kept. Above it, memory matters more than time.
+_MOST_KEPT_BYTES = 8_000_000
+_POINTS_AT_ONCE = 2048
+
 
 class Windows:
-    def __init__(self, readings: Readings, layout: Layout) -> None:
-        self.readings = readings
+    def __init__(self, readings: Readings, layout: Layout, scaling: Scaling | None = None) -> None:
+        self.readings = readings if layout.earliest is None else _blank_before(readings, layout.earliest)
         self.layout = layout
-        self.encoder = ENCODERS[layout.encoder](readings, layout)
+        self.encoder = ENCODERS[layout.encoder](self.readings, layout, scaling)
+        self.rows_at_once = max(_POINTS_AT_ONCE // layout.horizon, 1)
+        self._origins: dict[Period, Indices] = {}
+        self._encoded: dict[Period, Encoded] = {}
 
     def origins(self, period: Period) -> Indices:
         """Inputs may look back out of the period; targets stay in it.
 
         A client with too few samples sits the period out, and gets none.
         """
-        first, end = map(self.readings.index, self.layout.span(period))
-        origins = np.arange(first, end - self.layout.horizon + 1)
-        present_before = np.concatenate([[0], np.cumsum(~np.isnan(self.readings.power))])
-        targets = present_before[origins + self.layout.horizon] - present_before[origins]
-        usable: Indices = origins[(targets > 0) & self.encoder.can_encode(origins)]
-        return usable if len(usable) >= self.layout.min_samples else np.empty(0, np.int64)
+        if period not in self._origins:
+            first, end = map(self.readings.index, self.layout.span(period))
+            origins = self.issue_times(np.arange(first, end - self.layout.horizon + 1))
+            origins = origins[(self._samples_at(origins) > 0) & self.encoder.can_encode(origins)]
+            is_enough = self._samples_at(origins).sum() >= self.layout.min_samples
+            self._origins[period] = origins if is_enough else origins[:0]
+        return self._origins[period]
+
+    def samples(self, period: Period) -> int:
+        """A sample is one step of one forecast, with a real reading to compare it with."""
+        return int(self._samples_at(self.origins(period)).sum())
+
+    def issue_times(self, origins: Indices) -> Indices:
+        """Those of these origins at which a forecast is issued."""
+        if not (self.layout.at_midnight and origins.size):
+            return origins
+        # The first step of a local day, which is not 00:00 where the clock skips that.
+        days = (
+            local_times(
+                self.readings.times(np.arange(origins[0] - 1, origins[-1] + 1)), self.readings.meter.timezone
+            )
+            // DAY
+        )
+        starts_a_day: Mask = np.diff(days) > 0
+        return np.compress(starts_a_day[origins - origins[0]], origins)
+
+    def encoded(self, period: Period, rows: Indices) -> Encoded:
+        """For some of the period's origins, by their places among them."""
+        origins = self.origins(period)
+        if 4 * len(origins) * math.prod(self.encoder.input_shape(self.layout)) > _MOST_KEPT_BYTES:
+            return self.encoder.encode(origins[rows])
+        if period not in self._encoded:
+            pieces = np.array_split(origins, math.ceil(len(origins) / self.rows_at_once))
+            self._encoded[period] = Encoded(
+                *map(np.concatenate, zip(*map(self.encoder.encode, pieces), strict=True))
+            )
+        return Encoded._make(part[rows] for part in self._encoded[period])
 
     def targets(self, origins: Indices) -> Indices:
         """The index of each step of each forecast."""
@@ -34,3 +77,16 @@ class Windows:
     def actuals(self, origins: Indices) -> Floats:
         """As read: a missing target is never filled in."""
         return take(self.readings.power, self.targets(origins))
+
+    def _samples_at(self, origins: Indices) -> Indices:
+        present_before = np.concatenate([[0], np.cumsum(~np.isnan(self.readings.power))])
+        counts: Indices = present_before[origins + self.layout.horizon] - present_before[origins]
+        return counts
+
+
+def _blank_before(readings: Readings, time: int) -> Readings:
+    is_early = np.arange(len(readings.power)) < readings.index(time)
+    return replace(
+        readings,
+        columns={name: np.where(is_early, np.nan, values) for name, values in readings.columns.items()},
+    )

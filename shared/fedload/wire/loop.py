@@ -9,7 +9,8 @@ from typing import NoReturn
 
 import requests
 
-from fedload.client.work import Client, Outcome, perform
+from fedload.client.identity import Client
+from fedload.client.work import Outcome, perform
 from fedload.errors import FedloadError
 from fedload.hashing import sha256
 from fedload.wire.connection import Connection, RefusedError

@@ -8,12 +8,14 @@ from fedload.federation.state import RunState
 from fedload.wire.reports import Registration
 from fedload.wire.traffic import Kind
 
+Artifact: TypeAlias = Literal["plan", "first_model", "model"]
 Status: TypeAlias = Literal["queued", "running", "complete", "failed"]
 
 
 class Submission(Document):
     experiment: Experiment
     data: dict[str, str] = {}  # the hash that each client's data must have, if any
+    first_model: str | None = None  # weights to start from, as on the wire, in base64
 
 
 class Member(Document):
@@ -23,6 +25,7 @@ class Member(Document):
 
 class Fleet(Document):
     server_version: str
+    model_file: str | None = None  # the name and the hash of the one that the operator supplied
     clients: dict[str, Member]
 
 

@@ -4,10 +4,10 @@ import lzma
 import struct
 from dataclasses import dataclass
 
-from fedload.basics import Document
+from fedload.basics import Document, Mask
 from fedload.errors import FedloadError
-from fedload.experiment.schema import PersonalizationSettings
-from fedload.models.spec import Layer, ModelSpec
+from fedload.experiment.schema import PersonalizationSettings, TrainingSettings
+from fedload.models.spec import Layer, ModelSpec, private_weights
 from fedload.series.layout import Layout
 
 MOST_PLAN_BYTES = 256 << 20
@@ -19,15 +19,17 @@ class Recipe(Document):
     layout: Layout
     model: ModelSpec
     layers: tuple[Layer, ...]
-    epochs: int
-    learning_rate: float
+    training: TrainingSettings
     personalization: PersonalizationSettings
-    baselines: tuple[str, ...]
+    naive: tuple[str, ...]
 
     @property
     def size(self) -> int:
         """Of the weight vector."""
         return sum(layer.size for layer in self.layers)
+
+    def private_weights(self) -> Mask:
+        return private_weights(self.layers, self.personalization.private_layers)
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ class Description(Document):
     start: Time
     end: Time
     columns: Annotated[tuple[Name, ...], Field(max_length=1000)]  # besides the target
+    known_ahead: Annotated[tuple[Name, ...], Field(max_length=1000)] = ()
 
 
 class SampleCounts(Document):

@@ -18,6 +18,10 @@ class BaseTask(Document):
     def run(self) -> str:
         return self.id.partition("-")[0]
 
+    @property
+    def step(self) -> int:
+        return int(self.id.partition("-")[2])
+
     def downloads(self) -> dict[Blob, str]:
         """The hash of each thing that the task needs."""
         return {}

@@ -10,6 +10,7 @@ AEMO = FileLayout(
     use=(Term("totaldemand"),),
     unit="MW",
     timezones=("UTC+10:00",),
+    country="AU",
     clock="UTC+10:00",
     stamps_at_end=True,
     step="5min",

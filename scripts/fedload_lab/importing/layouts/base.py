@@ -43,6 +43,7 @@ class FileLayout:
     keep_rows: tuple[str, str] | None = None  # a column, and what its cells must contain
     unit: str | None = None
     timezones: tuple[str, ...] = ()  # the first that fits the stamps' offsets, if they have any
+    country: str | None = None  # where the zone does not tell it
     clock: str | None = None  # the zone that stamps are written in, where it is not the local one
     stamps_at_end: bool = False
     day_first: bool = False  # where the dates themselves leave it open

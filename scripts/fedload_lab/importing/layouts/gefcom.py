@@ -13,6 +13,7 @@ GEFCOM_LOAD = FileLayout(
     time=_DAY,
     unit="kW",
     timezones=("UTC",),
+    country="US",
     whole_numbers=True,
 )
 

@@ -12,5 +12,6 @@ LOW_CARBON_LONDON = FileLayout(
     use=(Term(_ENERGY),),
     unit="kWh",
     timezones=("Europe/London",),
+    country="GB-ENG",
     clock="UTC",
 )

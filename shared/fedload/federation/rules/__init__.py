@@ -3,4 +3,6 @@
 from fedload.federation.rules.base import Rule
 from fedload.federation.rules.fedavg import fedavg
 
-RULES: dict[str, Rule] = {"fedavg": fedavg}
+RULES: dict[str, Rule] = {
+    "fedavg": fedavg,
+}

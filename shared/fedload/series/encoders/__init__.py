@@ -4,6 +4,10 @@ An origin is the index of the first step that a forecast covers.
 """
 
 from fedload.series.encoders.base import Encoder
+from fedload.series.encoders.profile import ProfileEncoder
 from fedload.series.encoders.window import WindowEncoder
 
-ENCODERS: dict[str, type[Encoder]] = {"window": WindowEncoder}
+ENCODERS: dict[str, type[Encoder]] = {
+    "profile": ProfileEncoder,
+    "window": WindowEncoder,
+}

@@ -2,33 +2,39 @@
 
 import numpy as np
 
-from fedload.basics import Floats, Indices, Mask
-from fedload.series.encoders.base import Encoded
+from fedload.basics import Indices, Mask, Tensor
+from fedload.series.encoders.base import Encoded, Scaling, fit_scaling, scaled
 from fedload.series.gaps import fill_forward
 from fedload.series.layout import Layout
-from fedload.series.readings import Readings
+from fedload.series.readings import TARGET, Readings
 
 
 class WindowEncoder:
-    def __init__(self, readings: Readings, layout: Layout) -> None:
-        training = slice(*map(readings.index, layout.span("train")))
+    def __init__(self, readings: Readings, layout: Layout, scaling: Scaling | None) -> None:
+        names = self.feature_names(layout)
+        if scaling is None:
+            scaling = fit_scaling(readings, layout, names, lambda values: (values.min(), np.ptp(values)))
+        self.scaling = scaling
         self._lookback = layout.lookback
-        self._low, self._range = _extent(readings.power[training])
-        power = (fill_forward(readings.power, layout.max_gap) - self._low) / self._range
-        self._gaps_before = np.concatenate([[0], np.cumsum(np.isnan(power))])
-
+        self._scaled = np.empty((len(readings.power), len(names)), np.float32)
+        for place, name in enumerate(names):
+            self._scaled[:, place] = fill_forward(scaled(readings, name, scaling), layout.max_gap)
+        self._gaps_before = np.concatenate([[0], np.cumsum(np.isnan(self._scaled[:, 0]))])
         # A column that this client lacks, or that has a long gap, reads zero, like an idle circuit.
-        self._scaled = np.zeros((len(power), 1 + len(layout.columns)), np.float32)
-        self._scaled[:, 0] = power
-        for place, name in enumerate(layout.columns, start=1):
-            if (column := readings.columns.get(name)) is not None:
-                low, extent = _extent(column[training])
-                scaled = (fill_forward(column, layout.max_gap) - low) / extent
-                self._scaled[:, place] = np.nan_to_num(scaled)
+        np.nan_to_num(self._scaled, copy=False)
 
     @staticmethod
     def input_shape(layout: Layout) -> tuple[int, ...]:
         return layout.lookback, 1 + len(layout.columns)
+
+    @staticmethod
+    def feature_names(layout: Layout) -> list[str]:
+        return [TARGET, *layout.columns]
+
+    @staticmethod
+    def by_point(inputs: Tensor, layout: Layout) -> Tensor:
+        windows = inputs.reshape(len(inputs), -1).repeat(layout.horizon, axis=0)
+        return np.column_stack([windows, np.tile(np.arange(layout.horizon, dtype=np.float32), len(inputs))])
 
     def can_encode(self, origins: Indices) -> Mask:
         first = origins - self._lookback
@@ -37,13 +43,6 @@ class WindowEncoder:
 
     def encode(self, origins: Indices) -> Encoded:
         inputs = self._scaled[origins[:, None] + np.arange(-self._lookback, 0)]
+        low, extent = self.scaling[TARGET]
         each = np.ones((len(origins), 1))
-        return Encoded(inputs, each * self._low, each * self._range)
-
-
-def _extent(values: Floats) -> tuple[float, float]:
-    """The minimum and the range. With nothing to go by they are missing, as is all that they scale."""
-    present = values[~np.isnan(values)]
-    if not present.size:
-        return np.nan, np.nan
-    return float(present.min()), float(np.ptp(present)) or 1.0
+        return Encoded(inputs, each * low, each * extent, floor=each * -np.inf)

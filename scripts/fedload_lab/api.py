@@ -1,0 +1,79 @@
+"""fedload from Python: run an experiment, and get its tables as DataFrames."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fedload.experiment import DEFAULT_PRESET
+from fedload.experiment.loading import load_experiment
+from fedload_lab.backends import choose_backend
+from fedload_lab.backends.base import Options
+from fedload_lab.run_folder import RunFolder, new_run_folder
+from fedload_lab.runner import run_study
+from fedload_lab.study import Study
+
+
+@dataclass(frozen=True)
+class Results:
+    """A complete run. docs/runs.md describes each table."""
+
+    folder: RunFolder
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.folder.summary()
+
+    @property
+    def metrics(self) -> pd.DataFrame:
+        return self.folder.table("metrics")
+
+    @property
+    def validation(self) -> pd.DataFrame:
+        return self.folder.table("validation")
+
+    @property
+    def rounds(self) -> pd.DataFrame:
+        return pd.DataFrame(round.model_dump(exclude={"by_client"}) for round in self.folder.rounds())
+
+    @property
+    def forecasts(self) -> pd.DataFrame:
+        tables = (self.folder.forecasts(client) for client in self.summary["roles"])
+        return pd.concat([table for table in tables if not table.empty], ignore_index=True)
+
+    def table(self, name: str) -> pd.DataFrame:
+        """`leads`, `feeder` or `traffic`."""
+        return self.folder.table(name)
+
+
+def run(
+    experiment: str | Path = DEFAULT_PRESET,
+    *,
+    data: str | Path | None = None,
+    scenario: int | None = None,
+    settings: Mapping[str, Any] | None = None,
+    backend: str = "sim",
+    workers: int | None = None,
+    out: str | Path | None = None,
+) -> Results:
+    """As `fedload run`, but silent. `settings` has dotted keys. Bad input raises FedloadError."""
+    overrides = {**(settings or {}), **({"data.path": str(data)} if data else {})}
+    loaded = load_experiment(str(experiment), scenario, overrides)
+    folder = RunFolder(Path(out)) if out else new_run_folder(str(experiment))
+    folder.require_unused()
+    run_study(
+        Study.check(loaded),
+        choose_backend(backend)[0],
+        folder,
+        Options(lambda _: None, workers),
+        lambda _: None,
+    )
+    return Results(folder)
+
+
+def load(run: str | Path) -> Results:
+    folder = RunFolder.open(Path(run))
+    folder.require_complete()
+    return Results(folder)

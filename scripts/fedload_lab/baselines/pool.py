@@ -1,0 +1,30 @@
+"""The training clients' samples in one table, as a center that had their readings would hold them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fedload.client.batches import Examples, chunks, training_examples, usual_scale
+from fedload.client.learner import Learner
+from fedload.hashing import random_stream
+from fedload_lab.baselines.setting import Member, Setting
+
+MOST_BYTES = 300_000_000  # above this, each client gives a random share of its windows
+MOST_JUDGES = 40
+
+
+def gather(setting: Setting, members: Sequence[Member]) -> tuple[Examples, list[Learner]]:
+    """The examples, and the clients on whose validation periods training is stopped."""
+    recipe = setting.recipe
+    most_rows = max(MOST_BYTES // (4 * math.prod(recipe.model.input_shape) * len(members)), 1)
+    parts, judges = [], []
+    for place, member in enumerate(members):
+        windows = (learner := setting.learner(member)).windows
+        random = random_stream(recipe.seed, "pool", client=member.name)
+        rows = random.permutation(len(windows.origins("train")))[:most_rows]
+        scale = usual_scale(windows)
+        parts += [training_examples(windows, chunk, scale) for chunk in chunks(windows, rows, 1)]
+        if place % math.ceil(len(members) / MOST_JUDGES) == 0:
+            judges.append(learner)
+    return Examples(*map(np.concatenate, zip(*parts, strict=True))), judges

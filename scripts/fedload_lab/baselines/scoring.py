@@ -1,0 +1,91 @@
+"""Training the baselines that a run asks for, and scoring them on the run's own points."""
+
+import csv
+from concurrent.futures import BrokenExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fedload.basics import Period
+from fedload.errors import FedloadError
+from fedload.evaluation.forecasts import Forecasts
+from fedload.evaluation.metrics import Metrics
+from fedload.experiment.schema import TRAINED_BASELINES
+from fedload.federation.cohorts import trainers
+from fedload.federation.state import RunState
+from fedload_lab.baselines.networks import train_local, train_pooled
+from fedload_lab.baselines.setting import Member, Setting
+from fedload_lab.baselines.trees import forecast_with_trees, train_trees
+from fedload_lab.dataset import DataSet
+from fedload_lab.pool import worker_pool
+from fedload_lab.run_folder import RunFolder
+
+Scores: TypeAlias = dict[Period, dict[str, Metrics]]
+
+
+def score_baselines(
+    state: RunState, setting: Setting, folder: RunFolder, workers: int | None
+) -> dict[str, Scores]:
+    """By client. Their forecasts are added to each client's file."""
+    asked = [name for name in TRAINED_BASELINES if name in state.experiment.baselines]
+    dataset = DataSet.open(state.experiment.data.path)
+    if dataset.hashes != state.data:
+        raise FedloadError(
+            f"{dataset.name} has changed since the run began, so its baselines cannot be trained."
+        )
+    members = [Member(name, role, dataset.folders[name]) for name, role in state.roles.items()]
+    pooled = [member for member in members if member.name in set(trainers(state.roles, state.samples))]
+    try:
+        with worker_pool(workers, folder.logs / "baselines.log") as pool:
+            pooling = {"pooled": train_pooled, "pooled_trees": train_trees}
+            started = {
+                name: pool.submit(train, setting, pooled) for name, train in pooling.items() if name in asked
+            }
+            alone = pool.map(partial(_train_alone, setting), members if "local" in asked else [])
+            local = dict(zip(state.roles, alone, strict=False))
+            models = {name: future.result() for name, future in started.items()}
+            scored = [
+                pool.submit(
+                    _score,
+                    setting,
+                    member,
+                    ({"local": local[member.name]} if local else {}) | models,
+                    folder.clients / member.name / "forecasts.csv",
+                )
+                for member in members
+            ]
+            return {member.name: future.result() for member, future in zip(members, scored, strict=True)}
+    except BrokenExecutor:
+        raise FedloadError("A worker process died while it trained the baselines.") from None
+
+
+def _train_alone(setting: Setting, member: Member) -> Any:
+    return train_local(setting, setting.learner(member), member.name)
+
+
+def _score(setting: Setting, member: Member, models: dict[str, Any], file: Path) -> Scores:
+    learner = setting.learner(member)
+
+    def forecasts(period: Period) -> Forecasts:
+        learned = {
+            name: forecast_with_trees(model, learner, period)
+            if name == "pooled_trees"
+            else learner.forecast(model, period)
+            for name, model in models.items()
+        }
+        return Forecasts.beside_naive(learner.windows, period, learned, setting.recipe.naive)
+
+    test = forecasts("test")
+    _add_columns(file, test.columns())
+    return {"validation": forecasts("validation").metrics(), "test": test.metrics()}
+
+
+def _add_columns(file: Path, columns: dict[str, list[str]]) -> None:
+    with file.open(newline="", encoding="utf-8") as stream:
+        header, *rows = csv.reader(stream)
+    new = {name: cells for name, cells in columns.items() if name not in header}
+    with file.open("w", newline="", encoding="utf-8") as stream:
+        added = zip(rows, *new.values(), strict=True)
+        csv.writer(stream, lineterminator="\n").writerows(
+            [[*header, *new], *([*row, *cells] for row, *cells in added)]
+        )

@@ -1,0 +1,38 @@
+"""What a worker process needs to know of a run to train and score a baseline."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from fedload.basics import Role, Tensor
+from fedload.client.learner import Learner
+from fedload.client.runtime import Runtime, open_plan
+from fedload.series.readings import read_readings
+from fedload.series.windows import Windows
+from fedload.wire.plan import Recipe
+
+
+class Member(NamedTuple):
+    name: str
+    role: Role
+    readings: Path
+
+
+@dataclass(frozen=True)
+class Setting:
+    plan: bytes
+    model_file: Path | None
+    first_model: Tensor
+
+    @property
+    def recipe(self) -> Recipe:
+        return open_plan(self.plan, self.model_file)[0]
+
+    @property
+    def runtime(self) -> Runtime:
+        return open_plan(self.plan, self.model_file)[1]
+
+    def learner(self, member: Member) -> Learner:
+        return Learner(
+            self.runtime, Windows(read_readings(member.readings), self.recipe.layout.for_role(member.role))
+        )

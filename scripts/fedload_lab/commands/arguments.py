@@ -1,0 +1,30 @@
+"""The arguments that `run` and `sweep` share."""
+
+from typing import Annotated, Any, TypeAlias
+
+from typer import Argument, Option
+
+ExperimentName: TypeAlias = Annotated[
+    str, Argument(help="A preset (household, day-ahead, paper), or a TOML file.")
+]
+Data: TypeAlias = Annotated[
+    str | None, Option(help="A data set, or a file to import. The default is the bundled homes.")
+]
+Scenario: TypeAlias = Annotated[int | None, Option(help="1 to 4: the paper's clients and epochs a round.")]
+Backend: TypeAlias = Annotated[
+    str, Option(help="sim, process, docker, or auto for docker where it answers, else process.")
+]
+Seed: TypeAlias = Annotated[int | None, Option(help="The same seed gives the same model.")]
+Settings: TypeAlias = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+]
+Workers: TypeAlias = Annotated[
+    int | None, Option(min=1, max=1024, help="Local processes. The default is one a core.")
+]
+
+
+def overrides_from(settings: list[str] | None, data: str | None, seed: int | None) -> dict[str, Any]:
+    from fedload.experiment.loading import parse_override
+
+    named = {key: value for key, value in (("data.path", data), ("seed", seed)) if value is not None}
+    return dict(map(parse_override, settings or [])) | named

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def export(
+    run: Annotated[Path, Argument(help="A complete run's folder.")],
+    client: Annotated[str | None, Option(help="Export its personal model, not the global one.")] = None,
+    out: Annotated[Path | None, Option(help="A new folder. The default is one in the run's.")] = None,
+) -> None:
+    """Write a run's model as model.keras and predictor.tflite, with what is needed to feed them.
+
+    Example: fedload export runs/first --client house-01
+    """
+    from fedload_lab.exporting import export_run
+    from fedload_lab.run_folder import RunFolder
+
+    out = out or run / (f"export-{client}" if client else "export")
+    export_run(RunFolder.open(run), client, out)
+    print(f"Wrote {', '.join(sorted(path.name for path in out.iterdir()))} to {out}.")

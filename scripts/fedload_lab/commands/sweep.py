@@ -1,0 +1,74 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from fedload.experiment import DEFAULT_PRESET
+from fedload_lab.commands.arguments import (
+    Backend,
+    Data,
+    ExperimentName,
+    Scenario,
+    Seed,
+    Settings,
+    Workers,
+    overrides_from,
+)
+
+
+def sweep(
+    experiment: ExperimentName = DEFAULT_PRESET,
+    vary: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B", help="Values of a setting, or of scenario.")
+    ] = None,
+    seeds: Annotated[int, Option(min=1, help="How many, counting up from --seed.")] = 3,
+    against: Annotated[str | None, Option(help="Pair with this method, not with the first setting.")] = None,
+    role: Annotated[Literal["train", "test"] | None, Option(help="Compare only these clients.")] = None,
+    paper_tables: Annotated[
+        bool, Option("--paper-tables", help="Also print the first paper's Tables II to V.")
+    ] = False,
+    data: Data = None,
+    scenario: Scenario = None,
+    backend: Backend = "sim",
+    seed: Seed = None,
+    settings: Settings = None,
+    workers: Workers = None,
+    out: Annotated[Path | None, Option(help="Its folder. The same command has the same default.")] = None,
+) -> None:
+    """Run settings over several seeds and compare them. Run it again to continue where it stopped.
+
+    Example: fedload sweep household --vary data.test_history=14d,90d --role test --against local
+    """
+    from fedload.errors import FedloadError
+    from fedload.files import write_atomically
+    from fedload_lab.backends import choose_backend
+    from fedload_lab.backends.base import Options
+    from fedload_lab.sweeps.comparison import compare, gather_scores
+    from fedload_lab.sweeps.grid import default_folder, make_grid, parse_variation, require_method
+    from fedload_lab.sweeps.running import run_sweep
+    from fedload_lab.terminal import make_console
+    from fedload_lab.terminal.imports import with_imported_data
+    from fedload_lab.terminal.sweeps import print_comparison, print_paper_tables
+
+    console = make_console()
+    varied = [parse_variation(text) for text in vary or []]
+    cells = make_grid(experiment, scenario, overrides_from(settings, data, seed), varied, seeds)
+    require_method(cells, against)
+    cells = [cell._replace(experiment=with_imported_data(console, cell.experiment)) for cell in cells]
+    folder = out or default_folder(experiment, cells)
+    runs = run_sweep(cells, choose_backend(backend)[0], folder, Options(console.print, workers))
+
+    test, validation = (gather_scores(cells, runs, table) for table in ("metrics", "validation"))
+    unit = runs[0].summary()["unit"]
+    if paper_tables:
+        print_paper_tables(console, test, unit)
+    if role:
+        test, validation = test[test["role"] == role], validation[validation["role"] == role]
+        if test.empty:
+            raise FedloadError(f"No {role}ing client was scored.")
+    comparison = compare(test, validation, against)
+    write_atomically(
+        folder / "comparison.csv", comparison.table.to_csv(index=False, float_format="%.7g").encode()
+    )
+    print_comparison(console, comparison, unit)
+    console.print(f"Results: {folder}")

@@ -1,0 +1,1 @@
+"""Many runs, over settings and seeds, compared in one table."""

@@ -1,0 +1,98 @@
+"""A sweep's one table: each setting and method, paired with a reference by client and seed."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fedload.basics import Floats
+from fedload.errors import FedloadError
+from fedload.hashing import random_stream
+from fedload_lab.run_folder import RunFolder
+from fedload_lab.sweeps.grid import Cell
+
+RESAMPLES = 4000
+
+
+class Comparison(NamedTuple):
+    table: pd.DataFrame
+    reference: str
+    best: str  # on validation
+    best_method: str
+
+
+def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) -> pd.DataFrame:
+    parts = (
+        run.table(table).assign(setting=cell.setting, seed=cell.experiment.seed)
+        for cell, run in zip(cells, runs, strict=True)
+    )
+    return pd.concat(parts, ignore_index=True)
+
+
+def compare(test: pd.DataFrame, validation: pd.DataFrame, against: str | None) -> Comparison:
+    """Against a method of the same setting or, with none named, the first setting's federated result."""
+    first = str(test["setting"].iloc[0])
+    errors = {
+        key: group.set_index(["client", "seed"])["rmse"]
+        for key, group in test.groupby(["setting", "method"], sort=False)
+    }
+    on_validation = validation.groupby(["setting", "method"])["rmse"].mean()
+    results = {
+        setting: "personal" if (setting, "personal") in errors else "global"
+        for setting in test["setting"].unique()
+    }
+    rows = []
+    for (setting, method), rmse in errors.items():
+        reference = (setting, against) if against else (first, results[first])
+        if reference not in errors:
+            raise FedloadError(f"The runs with {setting} have no method {against!r} to compare against.")
+        row = {
+            "setting": setting,
+            "method": method,
+            "validation_rmse": on_validation.get((setting, method)),
+            "test_rmse": rmse.mean(),
+        }
+        rows.append(row if reference == (setting, method) else row | _paired(rmse, errors[reference]))
+    columns = [
+        "setting",
+        "method",
+        "validation_rmse",
+        "test_rmse",
+        "difference",
+        "low",
+        "high",
+        "change",
+        "worse",
+    ]
+    best = min(results, key=lambda setting: on_validation.get((setting, results[setting]), np.inf))
+    reference_name = f"{against} in the same setting" if against else f"{results[first]} with {first}"
+    return Comparison(pd.DataFrame(rows, columns=columns), reference_name, best, results[best])
+
+
+def _paired(rmse: pd.Series, reference: pd.Series) -> dict[str, float]:
+    differences = (rmse - reference).unstack("seed").dropna()  # a row for each client that both scored
+    if differences.empty:
+        return {}
+    values = differences.to_numpy()
+    low, high = bootstrap_interval(values)
+    usual = reference.unstack("seed").loc[differences.index].to_numpy().mean()
+    return {
+        "difference": values.mean(),
+        "low": low,
+        "high": high,
+        "change": values.mean() / usual if usual else np.nan,
+        "worse": (values.mean(axis=1) > 0).mean(),
+    }
+
+
+def bootstrap_interval(differences: Floats) -> tuple[float, float]:
+    """95%, for the mean of a table of clients by seeds. Both are drawn again, as both are samples."""
+    if differences.size < 2:
+        return np.nan, np.nan
+    random = random_stream(0, "bootstrap")
+    clients, seeds = (
+        random.multinomial(size, np.full(size, 1 / size), RESAMPLES) / size for size in differences.shape
+    )
+    low, high = np.quantile(((clients @ differences) * seeds).sum(axis=1), [0.025, 0.975])
+    return float(low), float(high)

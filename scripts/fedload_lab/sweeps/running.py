@@ -1,0 +1,73 @@
+"""Running a sweep's cells side by side, and keeping those that an earlier call finished."""
+
+import fcntl
+import json
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+from pathlib import Path
+
+from fedload.errors import FedloadError
+from fedload.files import write_atomically
+from fedload_lab.backends.base import Options
+from fedload_lab.pool import worker_pool
+from fedload_lab.run_folder import RunFolder
+from fedload_lab.runner import run_study
+from fedload_lab.study import Study
+from fedload_lab.sweeps.grid import Cell
+
+FORMAT = 1
+
+
+def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Options) -> list[RunFolder]:
+    """A folder for each cell. Every one is checked before any is run."""
+    marker = folder / "sweep.json"
+    if not marker.exists():
+        RunFolder(folder).require_unused()
+    elif json.loads(marker.read_bytes())["format"] != FORMAT:
+        raise FedloadError(f"{folder} was written by a later fedload. Upgrade this one.")
+    runs = [RunFolder(folder / "runs" / cell.folder_name) for cell in cells]
+    options.say(f"Checking {len(cells)} runs, and building their models.")
+    with worker_pool(options.workers) as pool:
+        studies = list(pool.map(Study.check, [cell.experiment for cell in cells]))
+    for study in studies:
+        study.dataset.require_apart(folder)
+    if not marker.exists():
+        write_atomically(marker, json.dumps({"format": FORMAT}).encode())
+    with marker.open("rb") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FedloadError(f"Another sweep is writing to {folder}.") from None
+        due = [place for place, run in enumerate(runs) if not _is_done(run, studies[place])]
+        options.say(f"{len(cells) - len(due)} are done already, in {folder}. Running {len(due)}.")
+        # A run of the other back ends has a process for each client, and fills the cores by itself.
+        with worker_pool(options.workers if backend == "sim" else 1) as pool:
+            started = {
+                pool.submit(_run_cell, studies[place], backend, runs[place]): cells[place] for place in due
+            }
+            for done, future in enumerate(as_completed(started), 1):
+                name = f"{started[future].setting}, seed {started[future].experiment.seed}"
+                try:
+                    future.result()
+                except (FedloadError, BrokenExecutor) as error:
+                    raise FedloadError(f"The run with {name} failed: {error}") from None
+                options.say(f"{done}/{len(due)}  {name}")
+    return runs
+
+
+def _is_done(run: RunFolder, study: Study) -> bool:
+    if not (run.path / "summary.json").exists() or (summary := run.summary())["status"] != "complete":
+        return False
+    if summary["inputs_sha256"] != study.fingerprint():
+        raise FedloadError(
+            f"{run.path} was run with other settings, data or model code. Choose another --out."
+        )
+    return True
+
+
+def _run_cell(study: Study, backend: str, run: RunFolder) -> None:
+    shutil.rmtree(run.path, ignore_errors=True)  # what an interrupted sweep left of it
+    run_study(
+        study, backend, run, Options(lambda _: None, workers=0 if backend == "sim" else None), lambda _: None
+    )

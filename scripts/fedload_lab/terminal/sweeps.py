@@ -1,0 +1,62 @@
+"""A sweep's table, and the first paper's four."""
+
+import pandas as pd
+from rich.console import Console
+
+from fedload_lab.sweeps.comparison import Comparison
+from fedload_lab.terminal.tables import format_number, print_table
+
+
+def print_comparison(console: Console, comparison: Comparison, unit: str) -> None:
+    table = comparison.table
+    scale = table["test_rmse"].mean()
+
+    def signed(value: float) -> str:
+        return ("+" if value > 0 else "") + format_number(value, scale)
+
+    def cells(row: dict[str, float]) -> list[str]:
+        errors = [format_number(row[name], scale) for name in ("validation_rmse", "test_rmse")]
+        if pd.isna(row["difference"]):
+            return errors
+        change = "" if pd.isna(row["change"]) else f"{row['change']:+.1%}"
+        interval = "" if pd.isna(row["low"]) else f"{signed(row['low'])} to {signed(row['high'])}"
+        return [*errors, signed(row["difference"]), interval, change, f"{row['worse']:.0%}"]
+
+    rows = (
+        [row["setting"] if is_new else "", row["method"], *cells(dict(row))]
+        for is_new, (_, row) in zip(~table["setting"].duplicated(), table.iterrows(), strict=True)
+    )
+    header = [
+        "setting",
+        "method",
+        "validation",
+        "test",
+        "difference",
+        "95% interval",
+        "change",
+        "clients\nworse",
+    ]
+    print_table(console, f"Mean RMSE in {unit}, paired with {comparison.reference}", header, rows)
+    console.print(f"\nBest on validation: {comparison.best} ({comparison.best_method}).")
+
+
+def print_paper_tables(console: Console, scores: pd.DataFrame, unit: str) -> None:
+    """Tables II to V, each with the naive forecasts that the paper leaves out."""
+    naive = scores["method"].isin(["last_value", "previous_day", "week_mean"])
+    personal = scores["method"].str.startswith("personal")
+    tables = [
+        ("II: global model", "train", scores["method"] == "global"),
+        ("III: global model", "test", scores["method"] == "global"),
+        ("IV: personalized models", "train", personal),
+        ("V: personalized models", "test", personal),
+    ]
+    header = ["", "method", f"RMSE, {unit}\nmin", "\nmean", "\nmax", "WMAPE, %\nmin", "\nmean", "\nmax"]
+    for title, role, learned in tables:
+        shown = pd.concat([scores[learned], scores[naive].assign(setting="")]).query("role == @role")
+        if shown.empty:
+            continue
+        by_client = shown.groupby(["setting", "method", "client"], sort=False)[["rmse", "wmape"]].mean()
+        table = by_client.groupby(["setting", "method"], sort=False).agg(["min", "mean", "max"])
+        scales = [shown["rmse"].mean()] * 3 + [100] * 3
+        rows = ([*names, *map(format_number, values, scales)] for names, *values in table.itertuples())
+        print_table(console, f"Table {title}, {shown['client'].nunique()} {role}ing clients", header, rows)

@@ -1,0 +1,53 @@
+"""Feeding a finished model with a client's latest readings."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fedload.basics import Document, Indices
+from fedload.errors import FedloadError
+from fedload.series.encoders.base import Encoded
+from fedload.series.gaps import take
+from fedload.series.layout import Layout
+from fedload.series.readings import Meter, Readings
+from fedload.series.times import format_stamp
+from fedload.series.windows import Windows
+
+
+class Feeding(Document):
+    """All that it takes, besides the weights, to forecast for one client."""
+
+    format: int = 1
+    layout: Layout
+    meter: Meter
+    scaling: dict[str, tuple[float, float]]
+
+    @classmethod
+    def read(cls, path: Path) -> "Feeding":
+        return cls.model_validate_json(Path(path).read_bytes())
+
+    def next_inputs(self, readings: Readings) -> tuple[Indices, Encoded]:
+        """The times that the next forecast covers, and its inputs.
+
+        It starts after the last reading or, for a model that is issued at midnight, at the last one.
+        """
+        if (readings.step, readings.meter.unit) != (self.layout.step, self.meter.unit):
+            raise FedloadError(f"The model needs readings in {self.meter.unit}, every {self.meter.step}.")
+        windows = Windows(Readings(self.meter, readings.start, readings.columns), self.layout, self.scaling)
+        read = np.flatnonzero(~np.isnan(readings.power))
+        origin = windows.issue_times(np.arange(read.max(initial=-1) + 2))[-1:]
+        if not (origin.size and windows.encoder.can_encode(origin).all()):
+            raise FedloadError(
+                f"Too few readings: the model looks back {self.layout.lookback} steps"
+                + (" from the last midnight." if self.layout.at_midnight else ".")
+            )
+        targets = windows.targets(origin)[0]
+        for name in self.scaling:
+            if name not in readings.columns:
+                raise FedloadError(f"The model was trained with a column {name!r}, which the readings lack.")
+            if name in self.layout.known_ahead and np.isnan(take(readings.columns[name], targets)).all():
+                raise FedloadError(
+                    f"The model needs {name!r} in advance. Add rows with it, and no power, up to "
+                    f"{format_stamp(int(readings.times(targets)[-1]))}."
+                )
+        return readings.times(targets), windows.encoder.encode(origin)

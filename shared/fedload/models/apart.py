@@ -1,0 +1,35 @@
+"""Work that needs TensorFlow runs in a process of its own, whose memory goes back when it is done."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from fedload.errors import FedloadError
+from fedload.models.spec import ModelSpec
+
+
+def run_apart(module: str, spec: ModelSpec, arguments: list[object], model_file: Path | None) -> None:
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", module, str(model_file or ""), *map(str, arguments)],
+        input=spec.encode(),
+        capture_output=True,
+        env=os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""},
+    )
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
+        raise FedloadError(f"The model could not be built: {lines[-1]}")
+
+
+def serve_apart(work: Callable[..., None]) -> None:
+    """The other end of `run_apart`."""
+    model_file, *arguments = sys.argv[1:]
+    try:
+        work(
+            ModelSpec.model_validate_json(sys.stdin.buffer.read()),
+            Path(model_file) if model_file else None,
+            *arguments,
+        )
+    except FedloadError as error:
+        sys.exit(str(error))

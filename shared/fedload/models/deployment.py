@@ -1,0 +1,36 @@
+"""The program that saves trained weights as `model.keras` and `predictor.tflite`."""
+
+import math
+from pathlib import Path
+
+import keras
+import numpy as np
+
+from fedload.errors import FedloadError
+from fedload.models.apart import serve_apart
+from fedload.models.export import convert
+from fedload.models.spec import ModelSpec
+from fedload.models.tracing import TracedModel, build_model
+
+
+def save_model(spec: ModelSpec, model_file: Path | None, weights_file: str, folder: str) -> None:
+    weights = np.load(weights_file)
+    model = build_model(spec, 0, model_file)
+    sizes = [math.prod(variable.shape) for variable in model.trainable_variables]
+    if sum(sizes) != len(weights):
+        raise FedloadError(f"{spec.name} now has {sum(sizes)} weights, and the run's had {len(weights)}.")
+    for variable, values in zip(
+        model.trainable_variables, np.split(weights, np.cumsum(sizes)[:-1]), strict=True
+    ):
+        variable.assign(values.reshape(variable.shape))
+    inputs = keras.Input(spec.input_shape)
+    keras.Model(inputs, keras.layers.Reshape(spec.output_shape)(model(inputs))).save(
+        Path(folder) / "model.keras"
+    )
+    if spec.runtime == "litert":
+        traced = TracedModel(model, spec.model_copy(update={"batch_size": 1}))
+        (Path(folder) / "predictor.tflite").write_bytes(convert(traced.predictor(weights)))
+
+
+if __name__ == "__main__":
+    serve_apart(save_model)
