@@ -109,6 +109,26 @@ def test_the_first_run_can_be_collected_after_its_containers_are_gone(tmp_path):
     assert "Network gain" not in fedload("collect", "--out", tmp_path)
 
 
+def test_a_users_own_model_with_a_band_and_private_layers(odd_fleet, tmp_path):
+    settings = [
+        "model.band=true",
+        "model.encoder=profile",
+        "model.lookback=14d",
+        'personalization.private_layers=["skip"]',
+    ]
+    (tmp_path / "my model.py").write_text("from fedload.models.dense import build\n")
+    (tmp_path / "my model.py").chmod(0o644)
+    more = [
+        word
+        for setting in (*settings, f"model.name={tmp_path}/my model.py:build")
+        for word in ("--set", setting)
+    ]
+    for backend in "docker", "sim":
+        fedload(*tiny_arguments(odd_fleet, tmp_path / backend, "--backend", backend, *more))
+    for name in "model.npy", "metrics.csv":
+        assert (tmp_path / "docker" / name).read_bytes() == (tmp_path / "sim" / name).read_bytes()
+
+
 def test_new_readings_under_the_same_names_are_noticed(odd_fleet, tmp_path):
     path = odd_fleet / "zz-4" / "readings.csv"
     path.write_text(path.read_text() + "2024-01-31T00:00:00Z,77\n")

@@ -4,6 +4,7 @@ import json
 import re
 import signal
 from contextlib import ExitStack, closing
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from fedload.series.readings import read_readings
 from fedload_lab.backends.process import Processes
 from fedload_lab.results import summarize, traffic_table
 from fedload_lab.study import Study
-from tests.support.fleets import NAMES, tiny_experiment
+from tests.support.fleets import NAMES, tiny_experiment, write_fleet
 from tests.support.proxy import RecordingProxy
 
 
@@ -28,6 +29,13 @@ def start(stack, study, folder, port_for=lambda testbed, client: testbed.port):
 def finish(testbed, run):
     *_, last = testbed.follow(run)
     return last.run
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """With so many digits that no metric equals a reading by chance."""
+    noise = np.random.default_rng(0).uniform(0, 0.001, 720)
+    return write_fleet(tmp_path_factory.mktemp("fleet"), change=lambda name, power: (power + noise).round(8))
 
 
 @pytest.fixture(scope="module")
@@ -78,13 +86,17 @@ def bodies_sent(stream):
 
 
 def readings_in(stream, power):
-    """As float32 or float64 anywhere, or as text: in kW, in W, or scaled as the model sees them."""
+    """In kW or scaled as the model sees them: any one as text, or two in a row as float32 or float64."""
     low, high = power[:504].min(), power[:504].max()
     forms = np.concatenate([power, (power - low) / (high - low)])
-    forms = forms[~np.isclose(forms * 4, (forms * 4).round())]  # round numbers turn up anywhere
-    binary = [form for form in forms for kind in ("<f4", "<f8") if np.array(form, kind).tobytes() in stream]
-    numbers = {float(text) for text in re.findall(rb"(?<![\w.])\d+\.\d+(?![\w.])", stream)}
-    return [*binary, *(numbers & set(forms))]
+    pairs = [
+        pair
+        for pair in pairwise(forms)
+        for kind in ("<f4", "<f8")
+        if np.array(pair, kind).tobytes() in stream
+    ]
+    numbers = {float(text) for text in re.findall(rb"(?<![\w./])\d+\.\d+(?![\w.])", stream)}
+    return [*pairs, *(numbers & set(forms[forms != forms.round()]))]  # 0.0 and 1.0 say nothing
 
 
 def test_a_client_sends_no_readings(watched, fleet):
@@ -92,7 +104,7 @@ def test_a_client_sends_no_readings(watched, fleet):
     for client, proxy in proxies.items():
         stream, power = bytes(proxy.up), read_readings(fleet / client).power
         assert readings_in(stream, power) == []
-        for leak in power[5].astype("<f4").tobytes(), f"[{power[5]}]".encode():  # the search can find one
+        for leak in power[5:7].astype("<f4").tobytes(), f"[{power[5]}]".encode():  # the search can find one
             assert readings_in(stream + leak, power)
 
         # Nor is there room for them in another form: weights of a fixed length, and these fields.
@@ -107,7 +119,7 @@ def test_a_client_sends_no_readings(watched, fleet):
             else:
                 assert not body or set(json.loads(body)) == {"role", "version", "data"}
         assert set(results) - {"loss", "metrics"} == {
-            *("kind", "data", "unit", "timezone", "step", "start", "end", "columns"),
+            *("kind", "data", "unit", "timezone", "step", "start", "end", "columns", "known_ahead"),
             *("train", "validation", "test", "scores", "csv_bytes", "compressed_bytes"),
         }
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from fedload.client.work import Home, describe
+from fedload.client.identity import Home
+from fedload.client.work import describe
 from fedload.evaluation.forecasts import Forecasts
 from fedload.evaluation.gain import compressed_size
 from fedload.evaluation.naive import NAIVE_FORECASTS
@@ -24,9 +25,8 @@ def naive_errors(homes):
     errors = []
     for home in homes.values():
         windows = Windows(home.readings, layout)
-        origins = windows.origins("test")
-        naive = {name: forecast(windows, origins) for name, forecast in NAIVE_FORECASTS.items()}
-        errors.append([metrics["rmse"] for metrics in Forecasts(windows, origins, naive).metrics().values()])
+        scores = Forecasts.beside_naive(windows, "test", {}, NAIVE_FORECASTS).metrics()
+        errors.append([metrics["rmse"] for metrics in scores.values()])
     return np.mean(errors, axis=0).round(4).tolist()
 
 

@@ -4,8 +4,10 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from sklearn.metrics import mean_pinball_loss
 
 from fedload.client.batches import in_batches
+from fedload.client.descent import Adam
 from fedload.client.learner import Learner
 from fedload.client.runtime import LiteRuntime
 from fedload.errors import FedloadError
@@ -27,7 +29,7 @@ def graphs():
 
 @pytest.fixture(scope="module")
 def lite(graphs):
-    return LiteRuntime(graphs.gradient, graphs.predict, PAPER.batch_size)
+    return LiteRuntime(graphs.gradient, graphs.predict, PAPER)
 
 
 def test_the_model_is_the_papers(graphs):
@@ -49,14 +51,17 @@ def test_the_plans_gradient_is_tensorflows_whatever_the_padding(lite):
         loss = tf.reduce_mean(tf.square(outputs - targets)) + sum(model.losses)
     expected = np.concatenate([np.ravel(part) for part in tape.gradient(loss, model.trainable_variables)])
 
-    batch = [in_batches(rows, 32)[0] for rows in (inputs, targets, np.full((20, 1), 1 / 20, np.float32))]
+    batch = [
+        in_batches(rows, 32)[0]
+        for rows in (inputs, targets, np.full((20, 1), 1 / 20, np.float32), np.ones((20, 1), np.float32))
+    ]
     reference = TracedModel(model, PAPER.model_copy(update={"runtime": "tensorflow"}))
     assert np.abs(expected).max() > 0.1
     for runtime in lite, reference:
         gradient, found_loss = runtime.gradient(flat_weights(model), *batch)
         np.testing.assert_allclose(gradient, expected, atol=1e-6)
         assert found_loss == pytest.approx(float(loss), rel=1e-5)
-        np.testing.assert_allclose(runtime.predict(flat_weights(model), batch[0])[:20], outputs, atol=1e-6)
+        np.testing.assert_allclose(runtime.predict(flat_weights(model), batch[0])[:20, 0], outputs, atol=1e-6)
 
 
 def test_an_epoch_is_keras_fit(lite):
@@ -64,7 +69,7 @@ def test_an_epoch_is_keras_fit(lite):
     model = build_model(PAPER, seed=0)
     start = flat_weights(model)
     learner = Learner(lite, Windows(make_readings(power), LAYOUT))
-    [epoch] = learner.train(start, 1, 0.001, np.random.default_rng(5))
+    [epoch] = learner.train(start, 1, Adam(0.001), np.random.default_rng(5))
 
     scaled = (power - power[:94].min()) / np.ptp(power[:94])
     origins = np.random.default_rng(5).permutation(np.arange(24, 94))
@@ -78,7 +83,7 @@ def test_an_epoch_is_keras_fit(lite):
 def test_divergence_is_an_error(lite):
     learner = Learner(lite, Windows(make_readings(daily_load(0, 200)), LAYOUT))
     with pytest.raises(FedloadError, match="diverged"):
-        list(learner.train(flat_weights(build_model(PAPER, 0)), 2, 1e30, np.random.default_rng(0)))
+        list(learner.train(flat_weights(build_model(PAPER, 0)), 2, Adam(1e30), np.random.default_rng(0)))
 
 
 @pytest.mark.parametrize(
@@ -93,3 +98,68 @@ def test_a_layer_with_randomness_or_state_is_refused_by_name(layer):
     model = keras.Sequential([keras.Input((24, 1)), layer(), keras.layers.Flatten(), keras.layers.Dense(1)])
     with pytest.raises(FedloadError, match="'culprit'"):
         TracedModel(model, PAPER)
+
+
+def test_the_loss_of_a_band_is_squared_error_and_pinball_at_each_windows_stakes():
+    spec = model_spec(load_experiment("household"), make_layout(0, 1, 2, 3, encoder="profile", horizon=2))
+    traced = TracedModel(model := build_model(spec, 0), spec)
+    graphs = export_graphs(traced, spec)
+    lite = LiteRuntime(graphs.gradient, graphs.predict, spec)
+    random, rows = np.random.default_rng(0), spec.batch_size
+    weights = random.normal(0, 0.1, len(flat_weights(model))).astype(np.float32)
+    inputs, targets, stakes = (
+        random.random((rows, *shape), np.float32) for shape in (spec.input_shape, [2], [1])
+    )
+    batch = inputs, targets, np.full((rows, 2), 1 / (2 * rows), np.float32), stakes
+
+    actual, outputs = (
+        (stakes * targets).ravel(),
+        (stakes[..., None] * lite.predict(weights, inputs)).reshape(-1, 3),
+    )
+    pinball = [mean_pinball_loss(actual, outputs[:, end], alpha=level) for end, level in ((1, 0.1), (2, 0.9))]
+    gradient, loss = lite.gradient(weights, *batch)
+    assert loss == pytest.approx(np.mean((actual - outputs[:, 0]) ** 2) + np.mean(pinball), rel=1e-5)
+    np.testing.assert_allclose(gradient, traced.gradient(weights, *batch)[0], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("def other(spec): pass", "mine.py has no function 'build'"),
+        ("def build(spec):\n    return 1 / 0", "mine.py, line 3: ZeroDivisionError"),
+        ("def build(spec): return 7", "must return a keras.Model"),
+        ("def build(spec): return keras.Sequential([keras.layers.Dense(5)])", "must give 1 x 1 values"),
+    ],
+)
+def test_a_users_model_that_will_not_do_is_explained(tmp_path, code, message):
+    (tmp_path / "mine.py").write_text(f"import keras\n{code}")
+    with pytest.raises(FedloadError, match=message):
+        build_model(PAPER.model_copy(update={"name": "mine.py:build"}), 0, tmp_path / "mine.py")
+
+
+def test_common_layers_convert_with_tensorflows_gradient():
+    layers = keras.layers
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential(
+        [
+            keras.Input((24, 1)),
+            layers.Conv1D(3, 4, padding="same", strides=2, activation="elu"),
+            layers.Conv1D(3, 2, padding="causal", dilation_rate=2, activation="leaky_relu"),
+            layers.Conv1D(4, 3, activation="relu"),
+            layers.Cropping1D((1, 6)),
+            layers.GRU(3, return_sequences=True),
+            layers.Flatten(),
+            layers.Dense(1, activation="softplus"),
+        ]
+    )
+    graphs = export_graphs(TracedModel(model, PAPER), PAPER)
+    inputs = np.random.default_rng(0).normal(size=(32, 24, 1)).astype(np.float32)
+    with tf.GradientTape() as tape:
+        loss = tf.reduce_mean(tf.square(model(inputs) - 1))
+    expected = np.concatenate([np.ravel(part) for part in tape.gradient(loss, model.trainable_variables)])
+    ones = np.ones((32, 1), np.float32)
+    gradient, _ = LiteRuntime(graphs.gradient, graphs.predict, PAPER).gradient(
+        flat_weights(model), inputs, ones, ones / 32, ones
+    )
+    assert np.abs(expected[:12]).min() > 0
+    np.testing.assert_allclose(gradient, expected, atol=1e-5)

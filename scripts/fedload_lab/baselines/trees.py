@@ -32,6 +32,7 @@ def train_trees(setting: Setting, members: Sequence[Member]) -> Any:
         max_iter=600,
         min_samples_leaf=50,
         max_features=0.3,
+        max_bins=63,  # binning weighted samples is most of the time, and 255 bins fit no better
         early_stopping=bool(validation),
         n_iter_no_change=20,
         random_state=setting.recipe.seed,

@@ -43,6 +43,7 @@ def print_results(console: Console, folder: RunFolder) -> None:
     summary, metrics = folder.summary(), folder.table("metrics")
     _print_errors(console, metrics, "rmse", f"RMSE on the test period, {summary['unit']}")
     _print_errors(console, metrics, "wmape", "WMAPE on the test period, %")
+    _print_more(console, metrics, folder.table("feeder"), summary["unit"])
     _print_gain(console, summary)
     console.print()
     absent = [
@@ -72,6 +73,30 @@ def _print_errors(console: Console, metrics: pd.DataFrame, metric: str, title: s
         [method, *(format_number(value, scale) for value in values)] for method, *values in table.itertuples()
     )
     print_table(console, title, header, rows)
+
+
+def _print_more(console: Console, metrics: pd.DataFrame, feeder: pd.DataFrame, unit: str) -> None:
+    means = metrics.groupby("method", sort=False).mean(numeric_only=True)
+    means["skill"] *= 100
+    means["feeder"] = feeder.set_index("method")["rmse"]
+    size = means["rmse"].mean()
+    columns = {
+        "skill": ("skill\n%", 100),
+        "bias": (f"bias\n{unit}", size),
+        "peak_error": (f"peak\n{unit}", size),
+        "peak_hours": ("peak\nhours", 100),
+        "feeder": ("summed\nRMSE", size),
+        "pinball": (f"pinball\n{unit}", size),
+        "coverage": ("in band\n%", 100),
+    }
+    shown = {name: column for name, column in columns.items() if name in means and means[name].notna().any()}
+    rows = (
+        [str(method), *(format_number(row[name], scale) for name, (_, scale) in shown.items())]
+        for method, row in means.iterrows()
+    )
+    print_table(
+        console, "More, over all clients", ["method", *(heading for heading, _ in shown.values())], rows
+    )
 
 
 def _print_gain(console: Console, summary: dict[str, Any]) -> None:

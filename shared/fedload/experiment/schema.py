@@ -86,7 +86,7 @@ class DataSettings(Document):
 
 class ModelSettings(Document):
     name: str = "lstm"
-    inputs: Annotated[str, _one_of(["auto", *ENCODERS])] = "auto"
+    encoder: Annotated[str, _one_of(["auto", *ENCODERS])] = "auto"
     lookback: Length = 24
     horizon: Length = 1
     issue: Literal["every_step", "midnight"] = "every_step"
@@ -103,15 +103,15 @@ class ModelSettings(Document):
         return name
 
     @model_validator(mode="after")
-    def _takes_its_inputs(self) -> Self:
-        if self.name in MODELS and self.encoder != MODELS[self.name].encoder:
-            raise ValueError(f"{self.name} takes {MODELS[self.name].encoder} inputs; others are for your own")
+    def _takes_its_encoder(self) -> Self:
+        if self.name in MODELS and self.chosen_encoder != MODELS[self.name].encoder:
+            raise ValueError(f"{self.name} takes the {MODELS[self.name].encoder} encoder and no other")
         return self
 
     @property
-    def encoder(self) -> str:
-        if self.inputs != "auto":
-            return self.inputs
+    def chosen_encoder(self) -> str:
+        if self.encoder != "auto":
+            return self.encoder
         return MODELS[self.name].encoder if self.name in MODELS else "window"
 
 

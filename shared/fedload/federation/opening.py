@@ -39,7 +39,7 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     }
     history = experiment.data.test_history
     return Layout(
-        encoder=experiment.model.encoder,
+        encoder=experiment.model.chosen_encoder,
         step=step,
         boundaries=_boundaries(experiment.data.split, start, end, first),
         columns=tuple(columns),

@@ -11,20 +11,13 @@ import tensorflow as tf
 
 from fedload.basics import BAND, Tensor
 from fedload.errors import FedloadError
+from fedload.models.gradients import OVERRIDES
 from fedload.models.source import call_builder
 from fedload.models.spec import Layer, ModelSpec
 
 # Unrolling is what lets a recurrent layer convert, and its cost grows faster than its length.
 MOST_UNROLLED_STEPS = 336
 _BAND_WEIGHT = 0.5
-
-
-def _relu_gradient(operation: Any, upstream: Any) -> Any:
-    return upstream * tf.cast(operation.outputs[0] > 0, upstream.dtype)
-
-
-# LiteRT has no ReluGrad, so the same gradient is spelled in operations that it has.
-tf.RegisterGradient("PlainRelu")(_relu_gradient)
 
 
 def build_model(spec: ModelSpec, seed: int, model_file: Path | None = None) -> keras.Model:
@@ -97,7 +90,7 @@ class TracedModel:
     def _gradient(
         self, weights: Any, inputs: Any, targets: Any, emphasis: Any, stakes: Any
     ) -> tuple[Any, Any]:
-        with tf.compat.v1.get_default_graph().gradient_override_map({"Relu": "PlainRelu"}):
+        with tf.compat.v1.get_default_graph().gradient_override_map(OVERRIDES):
             outputs, penalties = self._call(weights, inputs, training=True)
         errors = stakes[..., None] * (targets[..., None] - outputs)
         loss = tf.reduce_sum(emphasis[..., None] * _losses(errors)) + sum(penalties)

@@ -1,0 +1,82 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import bootstrap
+
+from fedload.errors import FedloadError
+from fedload_lab.sweeps.comparison import bootstrap_interval, compare
+from fedload_lab.sweeps.grid import make_grid, parse_variation
+from tests.support.commands import fedload, refusal
+from tests.support.fleets import tiny_arguments
+
+
+def scores(**errors):
+    """For each setting, the global model's error by client and seed."""
+    return pd.DataFrame(
+        {"setting": setting, "method": "global", "client": client, "seed": seed, "rmse": rmse}
+        for setting, table in errors.items()
+        for (client, seed), rmse in np.ndenumerate(table)
+    )
+
+
+def test_settings_are_paired_by_client_and_chosen_on_validation():
+    test = scores(a=[[1, 3], [10, 10], [4, 4], [4, 4]], b=[[2, 3], [6, 6], [4, 4], [3, 4]])
+    comparison = compare(test, scores(a=[[1]], b=[[2]]), against=None)
+    row = comparison.table.set_index("setting").loc["b"]
+    assert row[["test_rmse", "difference", "change", "worse"]].tolist() == [4, -1, -0.2, 0.25]
+    assert row.low < -1 < row.high
+    assert comparison.best == "a"  # though b is better on test
+
+
+def test_the_interval_over_clients_is_scipys_and_seeds_widen_it():
+    differences = np.random.default_rng(0).normal(1, 1, (40, 1))
+    theirs = bootstrap([differences[:, 0]], np.mean, method="percentile", rng=0).confidence_interval
+    assert bootstrap_interval(differences) == pytest.approx(theirs, abs=0.02)
+    low, high = bootstrap_interval(differences + np.array([-1, 0, 1]))
+    assert high - low > 2 * (theirs.high - theirs.low)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"), [("k=1,5", [1, 5]), ("k=14d,all", ["14d", "all"]), ("k=[8],[4, 2]", [[8], [4, 2]])]
+)
+def test_values_to_vary(text, values):
+    assert parse_variation(text) == ("k", values)
+
+
+def test_the_grid_has_every_combination_and_seed():
+    cells = make_grid("paper", None, {"seed": 7}, [("scenario", [1, 4]), ("model.l2", [0, 0.1])], seeds=2)
+    found = {(each.training.epochs, each.model.l2, each.seed) for _, each in cells}
+    assert found == {(epochs, l2, seed) for epochs in (1, 5) for l2 in (0, 0.1) for seed in (7, 8)}
+    with pytest.raises(FedloadError, match="no setting"):
+        make_grid("paper", None, {}, [("model.size", [1])], seeds=1)
+
+
+def test_a_sweep_continues_where_it_stopped_and_never_mixes_in_other_runs(fleet, tmp_path):
+    out = tmp_path / "sweep"
+    arguments = ["sweep", *tiny_arguments(fleet, out)[1:], "--vary", "training.epochs=1,3", "--seeds", 2]
+    printed = fedload(*arguments, "--paper-tables")
+    assert "Best on validation: training.epochs=3" in printed
+    assert [line.split(":")[0] for line in printed.splitlines() if line.startswith("Table")] == [
+        "Table II",
+        "Table III",
+        "Table IV",
+        "Table V",
+    ]
+    table = (out / "comparison.csv").read_text()
+    first, *others = sorted(out.glob("runs/*/summary.json"))
+    errors = [
+        pd.read_csv(path.with_name("metrics.csv")).query("method == 'personal'").rmse.mean()
+        for path in others[1:]
+    ]
+    assert pd.read_csv(out / "comparison.csv").query("method == 'personal'").test_rmse.iloc[
+        1
+    ] == pytest.approx(np.mean(errors))
+
+    kept = [path.read_text() for path in others]
+    first.write_text(json.dumps(json.loads(first.read_text()) | {"status": "running"}))  # as a kill leaves it
+    assert "3 are done already" in fedload(*arguments)
+    assert ([path.read_text() for path in others], (out / "comparison.csv").read_text()) == (kept, table)
+    assert "other settings" in refusal(*arguments, "--set", "training.rounds=1")
+    assert "--against must be a method" in refusal(*arguments, "--against", "local")
