@@ -11,7 +11,7 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --fork-st
 # The shell reads these from its environment, so a path with spaces or quotes stays one word.
 export EXPERIMENT BACKEND SCENARIO DATA OUT SEEDS
 
-.PHONY: help install experiment paper down test test-docker pins
+.PHONY: help install experiment paper down test test-docker test-peers pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -39,11 +39,15 @@ test: .venv/installed-dev ## Lint, types and tests; needs no Docker
 test-docker: .venv/installed-dev ## The tests that boot Compose
 	$(BIN)/pytest -m docker
 
+test-peers: .venv/installed-dev .peers/installed ## Compare with Flower and shap, in an environment of their own
+	$(BIN)/pytest -m peers
+
 pins: $(UV) ## Pin the requirements again after a change to pyproject.toml
 	$(COMPILE) pyproject.toml --group dev -o requirements/dev.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/fedload.txt
 	$(COMPILE) --group server -c requirements/dev.txt -o requirements/server.txt
 	$(COMPILE) --group client -c requirements/dev.txt -o requirements/client.txt
+	$(COMPILE) --group peers -o requirements/peers.txt
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -61,4 +65,9 @@ $(BIN)/python: | $(UV)
 
 .venv/installed-dev: .venv/installed requirements/dev.txt
 	@$(INSTALL) -r requirements/dev.txt
+	@touch $@
+
+.peers/installed: requirements/peers.txt | $(UV)
+	@$(UV) venv --quiet --allow-existing --python '>=3.11,<3.14' .peers
+	@$(UV) pip install --quiet --python .peers -r requirements/peers.txt
 	@touch $@

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from rich.console import Console
 
+from fedload.errors import FedloadError
 from fedload.experiment import DEFAULT_PRESET
 from fedload.experiment.loading import load_experiment
 from fedload_lab.backends import choose_backend
@@ -14,6 +17,7 @@ from fedload_lab.backends.base import Options
 from fedload_lab.run_folder import RunFolder, new_run_folder
 from fedload_lab.runner import run_study
 from fedload_lab.study import Study
+from fedload_lab.terminal.imports import with_imported_data
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,15 @@ def run(
     out: str | Path | None = None,
 ) -> Results:
     """As `fedload run`, but silent. `settings` has dotted keys. Bad input raises FedloadError."""
-    overrides = {**(settings or {}), **({"data.path": str(data)} if data else {})}
+    if workers is not None and workers < 1:
+        raise FedloadError("workers must be at least 1.")
+    overrides = {key: _plain(value) for key, value in (settings or {}).items()} | (
+        {"data.path": str(data)} if data else {}
+    )
     loaded = load_experiment(str(experiment), scenario, overrides)
     folder = RunFolder(Path(out)) if out else new_run_folder(str(experiment))
     folder.require_unused()
+    loaded = with_imported_data(Console(quiet=True), loaded)
     run_study(
         Study.check(loaded),
         choose_backend(backend)[0],
@@ -77,3 +86,7 @@ def load(run: str | Path) -> Results:
     folder = RunFolder.open(Path(run))
     folder.require_complete()
     return Results(folder)
+
+
+def _plain(value: object) -> object:
+    return value.item() if isinstance(value, np.generic) else str(value) if isinstance(value, Path) else value

@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from fedload.basics import Role
 from fedload.hashing import sha256
+from fedload.user_code import UserFiles
 from fedload_lab.dataset import DataSet
 
 _TEMPLATE = """\
@@ -23,7 +24,7 @@ x-locked: &locked
 
 x-train: &train
   <<: *locked
-  image: fedload-train
+  image: fedload-train{client_command}
   depends_on: {{server: {{condition: service_started}}}}
 
 x-test: &test
@@ -37,7 +38,7 @@ services:
     build: {{context: {context}, dockerfile: server/Dockerfile}}
     command: [serve, --bind, "0.0.0.0:8000", --data, {data}{options}]
     ports: ["127.0.0.1:${{FEDLOAD_PORT:-8000}}:8000"]
-    volumes: [server:/state, operator:/operator:ro{model_mount}]
+    volumes: [server:/state, operator:/operator:ro{file_mounts}]
     depends_on: {{enroll: {{condition: service_completed_successfully}}}}
 
 {clients}
@@ -67,32 +68,30 @@ def compose_text(
     checkout: Path,
     base: Path,
     first_run: bool,
-    model_file: Path | None = None,
+    user_files: UserFiles = (),
 ) -> str:
     """Paths within `base`, the folder that Compose resolves them against, are written relative to it."""
     context = _scalar(_path(checkout, base))
+    file_options = [_scalar(f"--user-file=/user/{file.name}") for file in user_files]
+    file_mounts = "".join(f", {_read_only(_path(file, base), f'/user/{file.name}')}" for file in user_files)
     unbuilt = {"train", "test"}
     clients = []
     for client, role in roles.items():
         service = service_name(client)
         readings = _read_only(_path(dataset.folders[client], base), "/readings")
-        volumes = f"volumes: [{readings}, {service}:/state]"
+        volumes = f"volumes: [{readings}, {service}:/state{file_mounts}]"
         if role in unbuilt:  # the first client of each role builds the image for the rest
             unbuilt.remove(role)
             build = f"build: {{context: {context}, dockerfile: client_{role}/Dockerfile}}"
             clients.append(f"  {service}:\n    <<: *{role}\n    {build}\n    {volumes}")
         else:
             clients.append(f"  {service}: {{<<: *{role}, {volumes}}}")
-    options, model_mount = ", --first-run" * first_run, ""
-    if model_file:
-        target = f"/model/{model_file.name}"
-        options += f", --model-file, {_scalar(target)}"
-        model_mount = f", {_read_only(_path(model_file, base), target)}"
     return _TEMPLATE.format(
         context=context,
         data=_scalar(dataset.name),
-        options=options,
-        model_mount=model_mount,
+        options=", --first-run" * first_run + "".join(f", {option}" for option in file_options),
+        client_command=f"\n  command: [{', '.join(file_options)}]" if user_files else "",
+        file_mounts=file_mounts,
         clients="\n".join(clients),
         enrolled="\n".join(
             f"      - {service_name(client)}:/enroll/{role}/{quote(client, safe='')}"

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
-from fedload.errors import FedloadError
+from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import BUNDLED_DATA
 from fedload.series.readings import READINGS_FILE, data_hash
 
@@ -19,7 +20,7 @@ class DataSet:
     folders: dict[str, Path]  # by client, in order
 
     @classmethod
-    def open(cls, path: str) -> "DataSet":
+    def open(cls, path: str, clients: Literal["all"] | tuple[str, ...] = "all") -> "DataSet":
         if path == BUNDLED_DATA:
             root = (CHECKOUT / "data" if CHECKOUT else _PACKAGE) / "fontana"
         else:
@@ -39,6 +40,12 @@ class DataSet:
                 + (f", and {lacking[0]} has none" if lacking else "")
                 + ". `fedload import` makes one."
             )
+        if clients != "all":
+            if not clients or not set(clients) <= set(folders):
+                raise FedloadError(
+                    f"data.clients must be some of the data set's: {name_some(list(folders))}."
+                )
+            folders = {name: folder for name, folder in folders.items() if name in clients}
         return cls(path, folders)
 
     def require_apart(self, output: Path) -> None:

@@ -22,13 +22,13 @@ def export_run(run: RunFolder, client: str | None, out: Path) -> None:
     with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:  # all or nothing
         draft = Path(scratch) / "export"
         (draft / "feeding").mkdir(parents=True)
-        run_apart(
-            "fedload.models.deployment", recipe.model, [weights, draft], run.model_file(recipe.model.name)
-        )
+        run_apart("fedload.models.deployment", recipe.model, [weights, draft], run.user_files())
         for name in [client] if client else run.summary()["roles"]:
             (draft / "feeding" / f"{name}.json").write_bytes(
                 (run.clients / name / "feeding.json").read_bytes()
             )
+        for file in run.user_files():  # Keras needs any layers of its own to load the model
+            (draft / file.name).write_bytes(file.read_bytes())
         description = {
             "format": 1,
             "input_shape": [1, *recipe.model.input_shape],

@@ -48,19 +48,26 @@ def traffic_table(record: RunRecord) -> pd.DataFrame:
 def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
     state = record.state
     assert state.layout
+    costs = [each.aggregation for each in record.rounds if each.aggregation]
     boundaries = map(format_stamp, state.layout.boundaries)
     return {
         "version": __version__,
         "rounds": len(record.rounds),
         "stopped_at": "target_rmse" if state.reached_target else "round_limit",
-        "model_sha256": state.model,
+        "model_sha256": state.models_sha256,
+        "is_estimate": state.experiment.model.estimate,
+        "clusters": state.cluster_of,
+        "aggregation": {
+            "cpu_seconds": round(sum(cost.cpu_seconds for cost in costs), 6),
+            "peak_bytes": max(cost.peak_bytes for cost in costs),
+        },
         "weights": state.size,
         "unit": state.unit,
         "data_hashes": state.data,
         "roles": state.roles,
         "periods": dict(zip([*PERIODS, "end"], boundaries, strict=True)),
         "sat_out": {
-            period: [client for client, counts in state.samples.items() if not getattr(counts, period)]
+            period: [client for client, counts in state.surveys.items() if not getattr(counts, period)]
             for period in PERIODS
         },
         "headers_counted": backend != "sim",

@@ -16,7 +16,7 @@ import tomli_w
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.files import spreadsheet_text, write_atomically
-from fedload.models.source import split_user_model
+from fedload.user_code import UserFiles
 from fedload.wire.operator import RoundLog
 from fedload.wire.plan import Plan
 
@@ -43,11 +43,11 @@ class RunFolder:
             holds = "another run" if (self.path / "summary.json").exists() else "other content"
             raise FedloadError(f"{self.path} holds {holds}. Choose another output folder.")
 
-    def create(self, experiment: Experiment, backend: str, model_file: Path | None = None) -> None:
+    def create(self, experiment: Experiment, backend: str, user_files: UserFiles = ()) -> None:
         self.require_unused()
         self.logs.mkdir(parents=True)  # fails if another run claimed the folder meanwhile
-        if model_file:  # beside the settings that name it, so that they still repeat the run
-            (self.path / model_file.name).write_bytes(model_file.read_bytes())
+        for file in user_files:  # beside the settings that name it, so that they still repeat the run
+            (self.path / file.name).write_bytes(file.read_bytes())
         settings = experiment.model_dump(exclude_none=True)
         (self.path / "experiment.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
         (self.path / "rounds.jsonl").touch()
@@ -93,7 +93,9 @@ class RunFolder:
         return [RoundLog.model_validate_json(line) for line in lines]
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
-        safe = table.assign(client=table["client"].map(spreadsheet_text)) if "client" in table else table
+        safe = table.assign(
+            **{name: table[name].map(spreadsheet_text) for name in ("client", "feature") if name in table}
+        )
         write_atomically(self.path / f"{name}.csv", safe.to_csv(index=False).encode())
 
     def table(self, name: str) -> pd.DataFrame:
@@ -105,10 +107,8 @@ class RunFolder:
         self.require_complete()
         return Plan.decode((self.path / "plan.xz").read_bytes())
 
-    def model_file(self, name: str) -> Path | None:
-        """The run's own copy of the file that its model's name refers to."""
-        user_model = split_user_model(name)
-        return user_model and self.path / user_model[0].name
+    def user_files(self) -> UserFiles:
+        return tuple(self.path.glob("*.py"))
 
     def client_folder(self, client: str) -> Path:
         self.require_complete()

@@ -9,17 +9,17 @@ import numpy as np
 from fedload.basics import Role, Tensor
 from fedload.client.identity import Home
 from fedload.client.work import describe, survey
-from fedload.errors import FedloadError
-from fedload.experiment.schema import Experiment
-from fedload.federation.cohorts import assign_roles
-from fedload.federation.opening import agree_on_layout, model_spec, require_enough_data
+from fedload.errors import FedloadError, name_some
+from fedload.experiment.schema import BUNDLED_DATA, Experiment
+from fedload.federation.rules import find_rule, table_of
+from fedload.federation.run import Answer, Tools, advance, open_run
+from fedload.federation.state import RunState
 from fedload.hashing import sha256
 from fedload.models.cache import exported_model
-from fedload.models.source import split_user_model
-from fedload.models.spec import Layer, private_weights
 from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
 from fedload.series.windows import Windows
+from fedload.user_code import UserFiles, describe_files, split_user_name
 from fedload.wire.buffers import encode_weights
 from fedload.wire.operator import Submission
 from fedload_lab.dataset import DataSet
@@ -28,30 +28,37 @@ from fedload_lab.run_folder import RunFolder
 
 @dataclass(frozen=True)
 class Study:
-    experiment: Experiment  # its model's name has no folder, since the server has only the file
+    experiment: Experiment  # names a user's file without its folder, as the server knows it
     dataset: DataSet
     roles: dict[str, Role]
-    model_file: Path | None
+    user_files: UserFiles
     first_model: Tensor | None  # from another run
 
     @classmethod
     def check(cls, experiment: Experiment) -> "Study":
         """Rehearse the run's opening, so that what the server would refuse is refused now."""
-        dataset = DataSet.open(experiment.data.path)
-        experiment, model_file = _resolve_files(experiment.with_setting("data.path", dataset.name))
-        roles = assign_roles(dataset.folders, experiment)
+        if experiment.data.source and experiment.data.path == BUNDLED_DATA:
+            raise FedloadError(experiment.data.source)
+        dataset = DataSet.open(experiment.data.path, experiment.data.clients)
+        experiment, user_files = _resolve_files(experiment.with_setting("data.path", dataset.name))
+        state = open_run("0" * 8, experiment, dataset.folders, {})
         homes = {client: Home.read(folder) for client, folder in dataset.folders.items()}
-        layout = agree_on_layout(experiment, {client: describe(home) for client, home in homes.items()})
-        samples = {
-            client: survey(Windows(homes[client].readings, layout.for_role(role)))
-            for client, role in roles.items()
+        tools = Tools(dict[str, bytes]().__getitem__, exported_model, user_files)
+        state = advance(
+            state, {client: Answer(describe(home)) for client, home in homes.items()}, tools
+        ).state
+        layout = state.layout
+        assert layout
+        surveys = {
+            client: Answer(
+                survey(Windows(homes[client].readings, layout.for_role(role)), experiment.clustering.enabled)
+            )
+            for client, role in state.roles.items()
         }
-        require_enough_data(experiment, roles, samples)
-        graphs, _ = exported_model(model_spec(experiment, layout), experiment.seed, model_file)
-        private_weights(graphs.layers, experiment.personalization.private_layers)
+        state = advance(state, surveys, tools).state
         start = experiment.model.start_from
-        first_model = _model_of(RunFolder.open(Path(start)), layout, graphs.layers) if start else None
-        return cls(experiment, dataset, roles, model_file, first_model)
+        first_model = _model_of(RunFolder.open(Path(start)), state) if start else None
+        return cls(experiment, dataset, state.roles, user_files, first_model)
 
     def submission(self) -> Submission:
         first = (
@@ -61,23 +68,42 @@ class Study:
 
     def fingerprint(self) -> str:
         """Of all that decides the result: settings, readings, first weights and the user's code."""
-        return sha256(self.submission().encode() + (self.model_file.read_bytes() if self.model_file else b""))
+        return sha256(self.submission().encode() + repr(describe_files(self.user_files)).encode())
 
 
-def _resolve_files(experiment: Experiment) -> tuple[Experiment, Path | None]:
-    """The experiment as a run records it, and the user's model file, if it has one."""
+def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
+    """The experiment as a run records it, with its rule's settings in full; and the user's own files."""
     if start := experiment.model.start_from:
         experiment = experiment.with_setting("model.start_from", str(Path(start).resolve()))
-    if not (user_model := split_user_model(experiment.model.name)):
-        return experiment, None
-    file, function = user_model
-    if not file.is_file():
-        raise FedloadError(f"model.name: there is no file {file}.")
-    return experiment.with_setting("model.name", f"{file.name}:{function}"), file.absolute()
+    files: dict[str, Path] = {}
+    for key, name in ("model.name", experiment.model.name), ("aggregation.rule", experiment.aggregation.rule):
+        if parts := split_user_name(name):
+            file, attribute = parts[0].absolute(), parts[1]
+            if not file.is_file():
+                raise FedloadError(f"{key}: there is no file {parts[0]}.")
+            if not files.setdefault(file.name, file).samefile(file):
+                raise FedloadError(f"The model and the rule are in two files named {file.name}. Rename one.")
+            experiment = experiment.with_setting(key, f"{file.name}:{attribute}")
+    _, settings = find_rule(*experiment.aggregation.chosen, tuple(files.values()))
+    table = f"aggregation.{table_of(experiment.aggregation.rule)}"
+    return experiment.with_setting(table, settings.model_dump(mode="json")), tuple(files.values())
 
 
-def _model_of(run: RunFolder, layout: Layout, layers: tuple[Layer, ...]) -> Tensor:
-    recipe = run.plan().recipe
+def _model_of(run: RunFolder, state: RunState) -> Tensor:
+    recipe, summary, layout = run.plan().recipe, run.summary(), state.layout
+    assert layout
+    if recipe.personalization.private_layers:
+        raise FedloadError(f"{run.path} had private layers, so its global model is not a whole one.")
+    seen = {summary["data_hashes"][client] for client, role in summary["roles"].items() if role == "train"}
+    trained_further = recipe.layout.span("train")[1] > layout.span("train")[1]
+    if leaked := [
+        client
+        for client, role in state.roles.items()
+        if state.data[client] in seen and (role == "test" or trained_further)
+    ]:
+        raise FedloadError(
+            f"The model of {run.path} was trained on readings of {name_some(leaked)} that this run holds out."
+        )
 
     def features(layout: Layout) -> list[str]:
         return ENCODERS[layout.encoder].feature_names(layout)
@@ -86,7 +112,7 @@ def _model_of(run: RunFolder, layout: Layout, layers: tuple[Layer, ...]) -> Tens
         raise FedloadError(
             f"The model of {run.path} takes other inputs. It had the columns {[*recipe.layout.columns]}."
         )
-    if recipe.layers != layers:
+    if recipe.layers != state.layers:
         raise FedloadError(
             f"The model of {run.path} has other layers. Give this one the same model settings."
         )

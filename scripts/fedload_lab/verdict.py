@@ -8,7 +8,9 @@ from fedload.evaluation.naive import NAIVE_FORECASTS
 def verdict(metrics: pd.DataFrame, unit: str) -> str:
     errors = metrics.groupby("method", sort=False).rmse.mean().sort_values(kind="stable")
     winner = str(errors.index[0])
-    federated = [name for name in errors.index if name == "global" or name.startswith("personal")]
+    federated = [
+        name for name in errors.index if name in ("global", "cluster") or name.startswith("personal")
+    ]
     naive = [name for name in errors.index if name in NAIVE_FORECASTS]
     sentence = f"{winner} won, with a mean test RMSE of {errors[winner]:,.4g} {unit} over all clients"
     if winner not in federated:

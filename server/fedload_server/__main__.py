@@ -54,7 +54,7 @@ def main() -> None:
     serving = commands.add_parser("serve", help="serve the REST API")
     serving.add_argument("--bind", default="127.0.0.1:8000")
     serving.add_argument("--data", help="the name of the clients' data set, which runs record")
-    serving.add_argument("--model-file", type=Path, help="a model of your own, which runs may then name")
+    serving.add_argument("--user-file", type=Path, action="append", default=[], help="your own model or rule")
     serving.add_argument("--first-run", action="store_true", help="start a run if there is none yet")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout)
@@ -63,7 +63,7 @@ def main() -> None:
             enroll_mounted(options.state, options.root)
         else:
             first = first_run(options.state) if options.first_run else None
-            Server(options.state, options.bind, options.data, options.model_file, first).run()
+            Server(options.state, options.bind, options.data, tuple(options.user_file), first).run()
     except (FedloadError, OSError) as error:
         sys.exit(f"Error: {error}")
 

@@ -9,15 +9,15 @@ import secrets
 import threading
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from fedload.errors import FedloadError
-from fedload.federation.run import Exporter, advance, open_run
-from fedload.hashing import code_version, sha256
-from fedload.models.source import require_supplied
+from fedload.federation.rules import find_rule
+from fedload.federation.run import Exporter, Tools, advance, open_run
+from fedload.hashing import code_version
+from fedload.user_code import UserFiles, describe_files, supplied_file
 from fedload.wire.operator import Artifact, Fleet, Member, Progress, RunHeader, RunRecord, Submission
 from fedload.wire.reports import Registration, Report
-from fedload.wire.tasks import Blob, Task, Wait
+from fedload.wire.tasks import Task, Wait, kind_of
 from fedload.wire.traffic import Kind
 from fedload_server.database import Database
 from fedload_server.refusals import ConflictError, ForbiddenError, NotFoundError
@@ -30,13 +30,13 @@ log = logging.getLogger(__name__)
 
 class Coordinator:
     def __init__(
-        self, database: Database, export: Exporter, data: str | None = None, model_file: Path | None = None
+        self, database: Database, export: Exporter, data: str | None = None, user_files: UserFiles = ()
     ) -> None:
         self._roles = partial(enrolled_roles, database)
         self._store = Store(database)
         self._export = export
         self._data = data
-        self._model_file = model_file
+        self._user_files = user_files
         self._version = server_version()
         self._registrations: dict[str, Registration] = {}
         self._step: OpenStep | None = None
@@ -57,7 +57,7 @@ class Coordinator:
             for name, role in self._roles().items()
         }
         return Fleet(
-            server_version=self._version, model_file=describe_file(self._model_file), clients=clients
+            server_version=self._version, user_files=describe_files(self._user_files), clients=clients
         )
 
     def submit(self, submission: Submission) -> RunHeader:
@@ -69,7 +69,10 @@ class Coordinator:
         if state.roles != roles:
             testing = [name for name, role in roles.items() if role == "test"]
             raise ConflictError(f"data.test_clients must select the enrolled testing clients, {testing}.")
-        require_supplied(experiment.model.name, self._model_file)
+        if experiment.data.clients != "all" and set(experiment.data.clients) != set(roles):
+            raise ConflictError("A run takes all enrolled clients, so data.clients must be those.")
+        supplied_file(experiment.model.name, self._user_files)
+        find_rule(*experiment.aggregation.chosen, self._user_files)
         first_model = _first_model(submission)
         with self._lock:
             self._store.add_run(state, first_model)
@@ -148,11 +151,13 @@ class Coordinator:
         with self._lock:
             return dict(self._step.pending) if self._step else {}
 
-    def download(self, client: str, blob: Blob, hash: str) -> bytes:
+    def download(self, client: str, kind: Kind, hash: str) -> bytes:
         with self._lock:
             task = self._step.pending.get(client) if self._step else None
-            if not task or task.downloads().get(blob) != hash:
-                raise NotFoundError(f"This client's task names no such {blob}.")
+            if not task or (kind, hash) not in [
+                (kind_of(blob), named) for blob, named in task.downloads().items()
+            ]:
+                raise NotFoundError(f"This client's task names no such {kind}.")
             return self._store.blob(task.run, hash)
 
     def update_size(self, client: str, task: str) -> int:
@@ -160,7 +165,7 @@ class Coordinator:
         with self._lock:
             step = self._current_step()
             step.open_task(client, task)
-            return 4 * step.update_length
+            return 4 * step.state.update_length
 
     def accept_update(self, client: str, task: str, body: bytes) -> None:
         with self._lock:
@@ -212,8 +217,8 @@ class Coordinator:
         run = step.state.id
         try:
             # Outside the lock: building a plan takes seconds, and the API must keep answering.
-            read_blob = partial(self._store.blob, run)
-            transition = advance(step.state, self._store.answers(run), read_blob, self._export)
+            tools = Tools(partial(self._store.blob, run), self._export, self._user_files)
+            transition = advance(step.state, self._store.answers(run), tools)
             with self._lock:
                 if self._step is not step:  # canceled meanwhile
                     return
@@ -287,10 +292,6 @@ class Coordinator:
 
 def server_version() -> str:
     return code_version("fedload", "fedload_server")
-
-
-def describe_file(path: Path | None) -> str | None:
-    return f"{path.name} {sha256(path.read_bytes())}" if path else None
 
 
 def _first_model(submission: Submission) -> bytes:

@@ -3,7 +3,6 @@
 import resource
 import threading
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from gunicorn.app.base import BaseApplication
 from gunicorn.workers.gthread import ThreadWorker
 
 from fedload.models.cache import exported_model
+from fedload.user_code import UserFiles
 from fedload.wire.operator import Submission
 from fedload.wire.traffic import ByteCounter, CountingSocket
 from fedload_server.app import create_app
@@ -34,12 +34,12 @@ class CountingWorker(ThreadWorker):  # type: ignore[misc]
 
 class Server(BaseApplication):  # type: ignore[misc]
     def __init__(
-        self, state: Path, bind: str, data: str | None, model_file: Path | None, first_run: Submission | None
+        self, state: Path, bind: str, data: str | None, user_files: UserFiles, first_run: Submission | None
     ) -> None:
         self._state = state
         self._bind = bind
         self._data = data
-        self._model_file = model_file
+        self._user_files = user_files
         self._first_run = first_run
         super().__init__()
 
@@ -65,8 +65,7 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Flask:
         """In the worker, after the fork."""
         database = Database(self._state)
-        export = partial(exported_model, model_file=self._model_file)
-        self.coordinator = Coordinator(database, export, self._data, self._model_file)
+        self.coordinator = Coordinator(database, exported_model, self._data, self._user_files)
         if self._first_run and not self.coordinator.runs():
             self.coordinator.submit(self._first_run)
         threading.Thread(target=self.coordinator.drive, daemon=True).start()

@@ -126,12 +126,6 @@ def get_run_model(call: Call, run: str) -> bytes:
     return call.coordinator.latest(run, "model")
 
 
-@route("GET", "/runs/<run>/first_model", OPERATOR, gives=bytes)
-def get_run_first_model(call: Call, run: str) -> bytes:
-    """The weights that the run started from."""
-    return call.coordinator.latest(run, "first_model")
-
-
 @route("PUT", "/registration", CLIENTS, takes=Registration, gives=Welcome)
 def register(call: Call, body: Registration) -> Welcome:
     """State a role, a version and a data hash, and learn the name that goes with the token."""

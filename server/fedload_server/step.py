@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from fedload.errors import FedloadError, name_some
@@ -37,10 +36,6 @@ class OpenStep:
         self.open_exchanges = 0
         self.deadline = time.monotonic() + self.state.experiment.training.deadline
 
-    @cached_property
-    def update_length(self) -> int:
-        return int(self.state.shared_weights().sum()) if self.state.layers else 0
-
     def is_complete(self) -> bool:
         """Only once the last response is sent, so that a round's line holds all of its bytes."""
         return not self.pending and (not self.open_exchanges or time.monotonic() > self.deadline)
@@ -66,7 +61,7 @@ class OpenStep:
     def hold_update(self, client: str, id: str, body: bytes) -> None:
         if self.open_task(client, id).kind != "train":
             raise ConflictError("That task takes no update.")
-        decode_weights(body, self.update_length)
+        decode_weights(body, self.state.update_length)
         self.updates[client] = body
 
     def check_report(self, client: str, id: str, report: Report) -> None:
@@ -83,10 +78,13 @@ class OpenStep:
 
     def round_log(self, closed: ClosedRound, traffic: dict[str, tuple[int, int]]) -> RoundLog:
         state = self.state
+        trained = {client: state.trained[client] for client in state.cohort}
         by_client = {
             client: ClientRound(
-                samples=state.samples[client].train if client in state.losses else None,
-                loss=state.losses.get(client),
+                samples=state.surveys[client].train if client in trained else None,
+                loss=trained[client].loss if client in trained else None,
+                shap_seconds=trained[client].shap_seconds if client in trained else None,
+                cluster=state.cluster_of.get(client),
                 rmse=closed.rmse_by_client.get(client),
                 bytes_up=up,
                 bytes_down=down,
@@ -95,12 +93,13 @@ class OpenStep:
         }
         return RoundLog(
             round=state.round,
-            clients=tuple(state.losses),
+            clients=state.cohort,
             rmse=round(closed.rmse, 7),
             unit=state.unit,
             bytes_up=sum(up for up, _ in traffic.values()),
             bytes_down=sum(down for _, down in traffic.values()),
             seconds=round(time.monotonic() - self.round_started, 3),
-            model_sha256=state.model,
+            aggregation=state.cost,
+            model_sha256=state.models_sha256,
             by_client=by_client,
         )

@@ -7,9 +7,11 @@ import subprocess
 
 import pytest
 
+from fedload_lab import api
 from fedload_lab.compose_file import service_name
 from tests.support.commands import CHECKOUT, FEDLOAD, fedload, refusal, summary_of, wait_until
 from tests.support.fleets import tiny_arguments, write_fleet
+from tests.support.stations import SCAFFOLD, SHADED, SOLAR, SUNNY, write_stations
 
 pytestmark = pytest.mark.docker
 PROJECT = f"fedload-test-{os.getpid()}"
@@ -129,7 +131,25 @@ def test_a_users_own_model_with_a_band_and_private_layers(odd_fleet, tmp_path):
         assert (tmp_path / "docker" / name).read_bytes() == (tmp_path / "sim" / name).read_bytes()
 
 
+@pytest.mark.parametrize("method", ["xcfl", "scaffold"])
+def test_clusters_and_a_rule_with_state_give_the_same_bits_everywhere(tmp_path, method):
+    data = write_stations(tmp_path / "stations", SUNNY[:2] + SHADED[:2])
+    for backend in "docker", "process", "sim":
+        api.run(
+            "xcfl",
+            data=data,
+            settings=SOLAR | (SCAFFOLD if method == "scaffold" else {}),
+            backend=backend,
+            out=tmp_path / backend,
+        )
+    assert (
+        len({summary_of(tmp_path / backend)["model_sha256"] for backend in ("docker", "process", "sim")}) == 1
+    )
+    assert len(set(summary_of(tmp_path / "docker")["clusters"].values())) == 2
+
+
 def test_new_readings_under_the_same_names_are_noticed(odd_fleet, tmp_path):
+    fedload(*tiny_arguments(odd_fleet, tmp_path / "before", "--backend", "docker"))
     path = odd_fleet / "zz-4" / "readings.csv"
     path.write_text(path.read_text() + "2024-01-31T00:00:00Z,77\n")
     fedload(*tiny_arguments(odd_fleet, tmp_path / "run", "--backend", "docker"))

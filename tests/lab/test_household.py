@@ -127,7 +127,7 @@ def test_readings_after_a_cutoff_do_not_change_the_forecast_issued_at_it(run, tm
         pd.testing.assert_frame_equal(before.drop(columns="y"), after.drop(columns="y"), check_exact=True)
 
 
-def test_forecast_reproduces_the_runs_own_rows(run, latest, tmp_path):
+def test_forecast_reproduces_the_runs_own_rows(run, homes, latest, tmp_path):
     expected = issued_at_cutoff(run, "home-4")
     arguments = "forecast", run.folder.path, "--client", "home-4", "--readings"
     printed = pd.read_csv(io.StringIO(fedload(*arguments, latest / "readings.csv")), parse_dates=["time"])
@@ -135,8 +135,12 @@ def test_forecast_reproduces_the_runs_own_rows(run, latest, tmp_path):
     np.testing.assert_allclose(printed.filter(like="forecast"), expected.filter(like="personal"), rtol=1e-6)
 
     table = pd.read_csv(latest / "readings.csv")
-    table[:CUTOFF].to_csv(tmp_path / "short.csv", index=False, sep=";", decimal=",")
+    table.loc[CUTOFF - 1, "power"] = np.nan  # the day's last reading is late, and tomorrow is still next
+    table.to_csv(tmp_path / "late.csv", index=False)
+    assert fedload(*arguments, tmp_path / "late.csv").splitlines()[1].startswith("2024-02-13T23:00")
+    table[: CUTOFF + 5].to_csv(tmp_path / "short.csv", index=False, sep=";", decimal=",")
     assert "needs 'heat' in advance" in refusal(*arguments, tmp_path / "short.csv")
+    assert "not of home-4" in refusal(*arguments, homes / "home-1")
 
 
 def test_the_exported_files_reproduce_them_too(run, latest, tmp_path):
@@ -185,7 +189,10 @@ def test_a_run_starts_from_another_runs_model(run, homes, tmp_path):
     assert again.rounds.rmse[0] < 0.98 * run.rounds.rmse[0]
 
 
-def test_a_model_with_other_inputs_is_no_start(run, homes, tmp_path):
+def test_a_model_with_other_inputs_or_that_has_seen_too_much_is_no_start(run, homes, tmp_path):
+    for overlap in {"data__test_clients": ["home-1"]}, {"data__split": [0.5, 0.1, 0.4]}:
+        with pytest.raises(FedloadError, match=r"trained on readings of home-1.* holds out"):
+            run_again(homes, tmp_path / "run", model__start_from=str(run.folder.path), **overlap)
     with pytest.raises(FedloadError, match=r"takes other inputs.*heat"):
         run_again(homes, tmp_path / "run", model__start_from=str(run.folder.path), data__inputs=[])
 

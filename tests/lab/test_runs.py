@@ -35,7 +35,7 @@ def test_the_terminal_shows_rounds_tables_gain_and_a_verdict(run):
     metrics = pd.read_csv(run / "metrics.csv")
     winner = metrics.groupby("method").rmse.mean().idxmin()
     training = metrics[(metrics.role == "train") & (metrics.method == "global")].rmse
-    [row, _, _] = [line.split() for line in printed.splitlines() if line.startswith("global ")]
+    [row, *_] = [line.split() for line in printed.splitlines() if line.startswith("global ")]
     assert row[1:4] == [f"{value:.4f}" for value in (training.min(), training.mean(), training.max())]
     for expected in (
         "round  2  2 clients  RMSE",

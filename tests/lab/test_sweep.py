@@ -15,7 +15,14 @@ from tests.support.fleets import tiny_arguments
 def scores(**errors):
     """For each setting, the global model's error by client and seed."""
     return pd.DataFrame(
-        {"setting": setting, "method": "global", "client": client, "seed": seed, "rmse": rmse}
+        {
+            "setting": setting,
+            "method": "global",
+            "client": client,
+            "seed": seed,
+            "period": "May",
+            "rmse": rmse,
+        }
         for setting, table in errors.items()
         for (client, seed), rmse in np.ndenumerate(table)
     )
@@ -25,9 +32,16 @@ def test_settings_are_paired_by_client_and_chosen_on_validation():
     test = scores(a=[[1, 3], [10, 10], [4, 4], [4, 4]], b=[[2, 3], [6, 6], [4, 4], [3, 4]])
     comparison = compare(test, scores(a=[[1]], b=[[2]]), against=None)
     row = comparison.table.set_index("setting").loc["b"]
-    assert row[["test_rmse", "difference", "change", "worse"]].tolist() == [4, -1, -0.2, 0.25]
+    assert row[["test", "difference", "change", "worse"]].tolist() == [4, -1, -0.2, 0.25]
     assert row.low < -1 < row.high
     assert comparison.best == "a"  # though b is better on test
+
+
+def test_settings_with_other_periods_are_neither_paired_nor_ranked():
+    table = scores(a=[[1]], b=[[2]]).assign(period=["May", "June"])
+    comparison = compare(table, table, against=None)
+    assert comparison.best is None
+    assert comparison.table.difference.isna().all()
 
 
 def test_the_interval_over_clients_is_scipys_and_seeds_widen_it():
@@ -64,15 +78,16 @@ def test_a_sweep_continues_where_it_stopped_and_never_mixes_in_other_runs(fleet,
         "Table IV",
         "Table V",
     ]
+    assert "training.epochs=3" in (out / "convergence.svg").read_text()
     table = (out / "comparison.csv").read_text()
     first, *others = sorted(out.glob("runs/*/summary.json"))
     errors = [
         pd.read_csv(path.with_name("metrics.csv")).query("method == 'personal'").rmse.mean()
         for path in others[1:]
     ]
-    assert pd.read_csv(out / "comparison.csv").query("method == 'personal'").test_rmse.iloc[
-        1
-    ] == pytest.approx(np.mean(errors))
+    assert pd.read_csv(out / "comparison.csv").query("method == 'personal'").test.iloc[1] == pytest.approx(
+        np.mean(errors)
+    )
 
     kept = [path.read_text() for path in others]
     first.write_text(json.dumps(json.loads(first.read_text()) | {"status": "running"}))  # as a kill leaves it

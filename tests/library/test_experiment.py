@@ -43,6 +43,10 @@ def test_an_override_is_toml_or_a_bare_word(text, value):
         ({"data.split": [0.7, 0.2, 0.2]}, "add up to 1"),
         ({"data.split": ["2013-09-01", "2013-08-01"]}, "must rise"),
         ({"data.test_clients": 5}, "a share from 0 to below 1"),
+        ({"aggregation.fedadam.eta": 1}, "Its settings: step, beta_1, tau, beta_2"),
+        ({"aggregation.vote.share": 1}, "'vote' is not the table of a rule"),
+        ({"aggregation.fedfzy.table": [[1, 2], [3]]}, "aggregation.fedfzy.table"),
+        ({"data.select": 3}, "for the weather encoder"),
         ({"aggregation.rule": "vote"}, "'vote' is not one of fedavg"),
     ],
 )

@@ -8,8 +8,8 @@ import pytest
 from fedload.errors import FedloadError
 from fedload.federation.cohorts import assign_roles, draw_cohort
 from fedload.federation.opening import agree_on_layout
-from fedload.federation.run import Answer, advance, open_run, tasks_due
-from fedload.wire.reports import Evaluated, Failure, Finished, SampleCounts, Trained
+from fedload.federation.run import Answer, Tools, advance, open_run, tasks_due
+from fedload.wire.reports import Evaluated, Failure, Finished, Surveyed, Trained
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description, export_three_weights
 
@@ -22,7 +22,7 @@ def answer(client, task, errors, samples):
         case "describe":
             return Answer(description())
         case "survey":
-            return Answer(SampleCounts(train=samples[client], validation=30, test=30))
+            return Answer(Surveyed(train=samples[client], validation=30, test=30))
         case "train":
             return Answer(Trained(loss=1), np.array(UPDATES[client], "<f4").tobytes())
         case "evaluate":
@@ -35,7 +35,7 @@ def play(experiment, errors=(3, 2, 1), samples=SAMPLES):
     while tasks := tasks_due(state):
         history.append((state.stage, *tasks))
         answers = {client: answer(client, task, errors, samples) for client, task in reversed(tasks.items())}
-        transition = advance(state, answers, blobs.get, export_three_weights)
+        transition = advance(state, answers, Tools(blobs.get, export_three_weights))
         state, blobs = transition.state, blobs | transition.blobs
     return state, np.frombuffer(blobs[state.model], "<f4").tolist(), history
 
@@ -74,13 +74,13 @@ def test_a_client_with_too_little_data_is_never_drawn():
 def test_a_failure_names_its_client():
     state = open_run("0" * 8, tiny_experiment(), SAMPLES, {})
     with pytest.raises(FedloadError, match="b could not describe: no disk"):
-        advance(state, {"b": Answer(Failure(message="no disk"))}, {}.get, export_three_weights)
+        advance(state, {"b": Answer(Failure(message="no disk"))}, Tools({}.get, export_three_weights))
 
 
 def test_a_run_refuses_other_data_than_it_was_submitted_for():
     state = open_run("0" * 8, tiny_experiment(), SAMPLES, {"b": "another hash"})
     with pytest.raises(FedloadError, match="b does not hold the readings"):
-        advance(state, dict.fromkeys(SAMPLES, Answer(description())), {}.get, export_three_weights)
+        advance(state, dict.fromkeys(SAMPLES, Answer(description())), Tools({}.get, export_three_weights))
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ def test_the_loss_of_a_band_is_squared_error_and_pinball_at_each_windows_stakes(
 @pytest.mark.parametrize(
     ("code", "message"),
     [
-        ("def other(spec): pass", "mine.py has no function 'build'"),
+        ("def other(spec): pass", "mine.py has no 'build'"),
         ("def build(spec):\n    return 1 / 0", "mine.py, line 3: ZeroDivisionError"),
         ("def build(spec): return 7", "must return a keras.Model"),
         ("def build(spec): return keras.Sequential([keras.layers.Dense(5)])", "must give 1 x 1 values"),
@@ -134,7 +134,7 @@ def test_the_loss_of_a_band_is_squared_error_and_pinball_at_each_windows_stakes(
 def test_a_users_model_that_will_not_do_is_explained(tmp_path, code, message):
     (tmp_path / "mine.py").write_text(f"import keras\n{code}")
     with pytest.raises(FedloadError, match=message):
-        build_model(PAPER.model_copy(update={"name": "mine.py:build"}), 0, tmp_path / "mine.py")
+        build_model(PAPER.model_copy(update={"name": "mine.py:build"}), 0, (tmp_path / "mine.py",))
 
 
 def test_common_layers_convert_with_tensorflows_gradient():

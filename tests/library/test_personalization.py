@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from fedload.client.learner import Learner
+from fedload.client.memory import Memory
 from fedload.client.personalization import personalize
-from fedload.client.private_layers import PrivateLayers
 from fedload.experiment.schema import PersonalizationSettings
 from fedload.series.windows import Windows
 from tests.support.fleets import make_layout, make_readings
@@ -48,7 +48,7 @@ def test_with_too_little_to_check_on_the_global_model_stays():
 
 
 def test_a_task_that_is_done_again_starts_from_the_same_private_layers(tmp_path):
-    layers = PrivateLayers(tmp_path)
+    layers = Memory(tmp_path)
     assert layers.before(2) is None
     for step in 2, 4, 10, 10:
         layers.save(step, np.float32([step]))

@@ -57,7 +57,7 @@ def test_naive_forecasts_by_hand():
     assert week_mean(windows, origin)[0, :2].tolist() == [(176 + 128 + 104 + 80 + 56 + 32) / 6, 105]
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
+@pytest.mark.parametrize("encoder", sorted(set(ENCODERS) - {"weather"}))  # which takes what is known ahead
 @given(
     origin=st.integers(400, 600) | st.integers(470, 510),
     horizon=st.integers(1, 30),
@@ -67,7 +67,16 @@ def test_nothing_from_the_origin_on_reaches_a_forecast(encoder, origin, horizon,
     power, oven = daily_load(0), daily_load(1)
     power[gaps] = GAP
     layout = make_layout(
-        0, 400, 500, 720, encoder=encoder, lookback=72, horizon=horizon, max_gap=3, columns=("oven",)
+        0,
+        400,
+        500,
+        720,
+        encoder=encoder,
+        lookback=72,
+        horizon=horizon,
+        max_gap=3,
+        outliers=1.5,
+        columns=("oven",),
     )
     layout = layout.model_copy(
         update={"boundaries": tuple(time - START + AUTUMN for time in layout.boundaries)}

@@ -194,8 +194,12 @@ def test_a_run_fails_when_a_client_returns_with_other_readings(server):
 def test_a_submission_is_checked_before_it_is_queued(server):
     assert "needs 3 clients" in server.submit(training__clients_per_round=3).json["error"]
     assert (
-        "not the model file"
+        "not among the files"
         in server.submit(model__name=f"{CHECKOUT}/examples/own_model.py:build").json["error"]
+    )
+    assert (
+        "not among the files"
+        in server.submit(aggregation__rule=f"{CHECKOUT}/examples/scaffold.py:scaffold").json["error"]
     )
     assert "reads no run folder" in server.submit(model__start_from="/state").json["error"]
     assert server.submit(data__test_clients=["a"]).status_code == 409

@@ -12,5 +12,5 @@ def description(**changes):
     return Description(**fields | {"start": START, "end": START + 100 * HOUR} | changes)
 
 
-def export_three_weights(spec, seed):
+def export_three_weights(spec, seed, user_files):
     return Graphs((Layer(name="only", start=0, size=3),), b"", b""), np.ones(3, np.float32)

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 from fedload.errors import FedloadError, name_some
 from fedload.hashing import code_version
 from fedload.series.readings import METER_FILE, READINGS_FILE
+from fedload.user_code import describe_files
 from fedload.wire.operator import Fleet, Member
 from fedload.wire.reports import Registration
 from fedload_lab.backends.base import Options, Testbed
@@ -20,7 +21,7 @@ from fedload_lab.backends.containers import Containers
 from fedload_lab.backends.engine import Project
 from fedload_lab.compose_file import compose_text, service_name
 from fedload_lab.study import Study
-from fedload_server.coordinator import describe_file, server_version
+from fedload_server.coordinator import server_version
 
 MOST_CLIENTS = 250
 START_SECONDS = 180
@@ -61,7 +62,9 @@ def _wanted_fleet(study: Study) -> Fleet:
         )
         for client, role in study.roles.items()
     }
-    return Fleet(server_version=server_version(), model_file=describe_file(study.model_file), clients=clients)
+    return Fleet(
+        server_version=server_version(), user_files=describe_files(study.user_files), clients=clients
+    )
 
 
 def _settled_fleet(testbed: Containers) -> Fleet:
@@ -101,7 +104,7 @@ def _recreate(project: Project, study: Study) -> None:
         project.checkout,
         project.checkout,
         first_run=False,
-        model_file=study.model_file,
+        user_files=study.user_files,
     )
     with TemporaryDirectory() as folder:
         file = Path(folder) / "docker-compose.yml"
@@ -136,8 +139,9 @@ def _port_in_use() -> FedloadError:
 
 
 def _require_readable(study: Study) -> None:
-    if study.model_file and not study.model_file.stat().st_mode & stat.S_IROTH:
-        raise FedloadError(f"The server's container may not read {study.model_file}. Use `chmod o+r` on it.")
+    for file in study.user_files:
+        if not file.stat().st_mode & stat.S_IROTH:
+            raise FedloadError(f"A container may not read {file}. Use `chmod o+r` on it.")
     for folder in study.dataset.folders.values():
         files_open = all(
             (folder / name).stat().st_mode & stat.S_IROTH for name in (METER_FILE, READINGS_FILE)

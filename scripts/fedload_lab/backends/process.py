@@ -39,7 +39,7 @@ class Processes(Operator):
     def __init__(self, study: Study, folder: Path) -> None:
         self._study = study
         self._folder = folder
-        self._model_option = ["--model-file", str(study.model_file)] if study.model_file else []
+        self._file_options = [f"--user-file={file}" for file in study.user_files]
         self.server: subprocess.Popen[bytes] | None = None
         self.clients: dict[str, subprocess.Popen[bytes]] = {}
         # The system picks a free port, and the server inherits the socket.
@@ -113,7 +113,7 @@ class Processes(Operator):
                     "fedload_lab.child",
                     str(os.getpid()),
                     *map(str, command),
-                    *self._model_option,
+                    *self._file_options,
                 ],
                 stdin=subprocess.DEVNULL,
                 stdout=output,

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import closing, contextmanager
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,9 +16,10 @@ from fedload.client.identity import Client, Home
 from fedload.client.work import Outcome, perform
 from fedload.errors import name_some
 from fedload.models.cache import exported_model
+from fedload.user_code import UserFiles
 from fedload.wire.operator import Artifact, Progress, RunHeader, RunRecord, Submission
 from fedload.wire.reports import Report
-from fedload.wire.tasks import POLL_ANSWER, Blob, Task, Wait
+from fedload.wire.tasks import POLL_ANSWER, Blob, Task, Wait, kind_of
 from fedload.wire.traffic import Kind, Tally
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files
 from fedload_lab.pool import worker_pool
@@ -39,13 +40,13 @@ def _work(
     role: Role,
     readings: Path,
     storage: Path,
-    model_file: Path | None,
+    user_files: UserFiles,
     task: bytes,
     blobs: dict[Blob, bytes],
 ) -> Outcome:
     decoded = POLL_ANSWER.validate_json(task)
     assert not isinstance(decoded, Wait)
-    return perform(decoded, Client(name, role, _read_home(readings, decoded.run), storage, model_file), blobs)
+    return perform(decoded, Client(name, role, _read_home(readings, decoded.run), storage, user_files), blobs)
 
 
 @contextmanager
@@ -57,8 +58,9 @@ def open_sim(study: Study, options: Options) -> Iterator[Testbed]:
     ):
         clients = study.roles.items()
         enroll(database, {Identity(role, name): folder / "clients" / name for name, role in clients})
-        export = partial(exported_model, model_file=study.model_file)
-        yield Simulation(study, Coordinator(database, export, model_file=study.model_file), pool, folder)
+        yield Simulation(
+            study, Coordinator(database, exported_model, user_files=study.user_files), pool, folder
+        )
 
 
 class Simulation:
@@ -107,25 +109,26 @@ class Simulation:
 
     def _do_tasks(self) -> Iterator[None]:
         tasks = self._coordinator.pending_tasks()
-        blobs: dict[Blob, bytes] = {}  # a step's tasks all name the same ones
-        started = {self._start(client, task, blobs): client for client, task in tasks.items()}
+        bodies: dict[str, bytes] = {}  # by hash, since a step's tasks name the same few
+        started = {self._start(client, task, bodies): client for client, task in tasks.items()}
         for future in as_completed(started):
             client = started.pop(future)
             self._deliver(client, tasks[client], future.result())
             yield
 
-    def _start(self, client: str, task: Task, blobs: dict[Blob, bytes]) -> Future[Outcome]:
+    def _start(self, client: str, task: Task, bodies: dict[str, bytes]) -> Future[Outcome]:
         message = task.encode()
         self._tallies[client].enter(task.run, task.round)
         self._count(client, "polling", down=len(message))
         for blob, hash in task.downloads().items():
-            if blob not in blobs:
-                blobs[blob] = self._coordinator.download(client, blob, hash)
+            if hash not in bodies:
+                bodies[hash] = self._coordinator.download(client, kind_of(blob), hash)
             if self._held.get((client, blob)) != hash:
                 self._held[client, blob] = hash
-                self._count(client, blob, down=len(blobs[blob]))
+                self._count(client, kind_of(blob), down=len(bodies[hash]))
+        blobs = {blob: bodies[hash] for blob, hash in task.downloads().items()}
         study, storage = self._study, self._folder / "clients" / client
-        who = client, study.roles[client], study.dataset.folders[client], storage, study.model_file
+        who = client, study.roles[client], study.dataset.folders[client], storage, study.user_files
         return self._pool.submit(_work, *who, message, blobs)
 
     def _deliver(self, client: str, task: Task, outcome: Outcome) -> None:

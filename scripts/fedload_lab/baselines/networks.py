@@ -1,4 +1,4 @@
-"""`local` and `pooled`: the run's own model, from the same first weights, with a generous budget."""
+"""`local` and `pooled`: the run's own model, from its seed's first weights, with a generous budget."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count, islice
@@ -11,26 +11,40 @@ from fedload.client.batches import Examples, batches
 from fedload.client.descent import Adam, Descent
 from fedload.client.learner import Learner
 from fedload.hashing import random_stream
+from fedload.series.windows import Windows
+from fedload_lab.baselines.basis import Basis, Member
 from fedload_lab.baselines.pool import gather
-from fedload_lab.baselines.setting import Member, Setting
 
 LEAST_STEPS = 2000  # however short a history is
 CHECKS = 40
 PATIENCE = 10
 
 
-def train_local(setting: Setting, learner: Learner, client: str) -> Tensor:
+def train_local(basis: Basis, learner: Learner, client: str) -> Tensor:
     if not learner.windows.samples("train"):
-        return setting.first_model
-    random = random_stream(setting.recipe.seed, "local", client=client)
+        return basis.first_model
+    if not learner.windows.samples("validation"):
+        learner = _with_own_validation(learner)
+    random = random_stream(basis.recipe.seed, "local", client=client)
     stream = chain.from_iterable(learner.shuffled_batches(random) for _ in count())
-    return _train(setting, stream, len(learner.windows.origins("train")), [learner])
+    return _train(basis, stream, len(learner.windows.origins("train")), [learner])
 
 
-def train_pooled(setting: Setting, members: Sequence[Member]) -> Tensor:
-    examples, judges = gather(setting, members)
-    random = random_stream(setting.recipe.seed, "pooled")
-    size, rows = setting.runtime.batch_size, len(examples.inputs)
+def _with_own_validation(learner: Learner) -> Learner:
+    """The last quarter of its training period, so that it is not left to overfit."""
+    windows = learner.windows
+    origins = windows.origins("train")
+    start, end = windows.layout.span("train")
+    cut = int(windows.readings.times(origins)[3 * len(origins) // 4])
+    layout = windows.layout.model_copy(update={"boundaries": (start, cut, end, end), "min_samples": 1})
+    held_out = Windows(windows.readings, layout, windows.scaling)
+    return Learner(learner.runtime, held_out) if held_out.samples("train") else learner
+
+
+def train_pooled(basis: Basis, members: Sequence[Member]) -> Tensor:
+    examples, judges = gather(basis, members)
+    random = random_stream(basis.recipe.seed, "pooled")
+    size, rows = basis.runtime.batch_size, len(examples.inputs)
 
     def stream() -> Iterator[Examples]:
         while True:
@@ -38,15 +52,15 @@ def train_pooled(setting: Setting, members: Sequence[Member]) -> Tensor:
             for start in range(0, rows, 32 * size):
                 yield from batches((part[order[start : start + 32 * size]] for part in examples), size)
 
-    return _train(setting, stream(), rows, judges)
+    return _train(basis, stream(), rows, judges)
 
 
-def _train(setting: Setting, stream: Iterator[Examples], rows: int, judges: Sequence[Learner]) -> Tensor:
+def _train(basis: Basis, stream: Iterator[Examples], rows: int, judges: Sequence[Learner]) -> Tensor:
     """For as many epochs as a client could have had in the run, keeping what is best on validation."""
-    recipe = setting.recipe
+    recipe = basis.recipe
     epochs = recipe.training.rounds * recipe.training.epochs + max(recipe.personalization.epochs, default=0)
-    steps = max(epochs * rows // setting.runtime.batch_size, LEAST_STEPS)
-    descent = Descent(setting.runtime, setting.first_model)
+    steps = max(epochs * rows // basis.runtime.batch_size, LEAST_STEPS)
+    descent = Descent(basis.runtime, basis.first_model)
     error = _validation_error(judges)
     best, least_error, last_gain = descent.weights, np.inf, 0
     mean, taken = descent.weights, 0

@@ -8,19 +8,19 @@ import numpy as np
 from fedload.client.batches import Examples, chunks, training_examples, usual_scale
 from fedload.client.learner import Learner
 from fedload.hashing import random_stream
-from fedload_lab.baselines.setting import Member, Setting
+from fedload_lab.baselines.basis import Basis, Member
 
 MOST_BYTES = 300_000_000  # above this, each client gives a random share of its windows
 MOST_JUDGES = 40
 
 
-def gather(setting: Setting, members: Sequence[Member]) -> tuple[Examples, list[Learner]]:
+def gather(basis: Basis, members: Sequence[Member]) -> tuple[Examples, list[Learner]]:
     """The examples, and the clients on whose validation periods training is stopped."""
-    recipe = setting.recipe
+    recipe = basis.recipe
     most_rows = max(MOST_BYTES // (4 * math.prod(recipe.model.input_shape) * len(members)), 1)
     parts, judges = [], []
     for place, member in enumerate(members):
-        windows = (learner := setting.learner(member)).windows
+        windows = (learner := basis.learner(member)).windows
         random = random_stream(recipe.seed, "pool", client=member.name)
         rows = random.permutation(len(windows.origins("train")))[:most_rows]
         scale = usual_scale(windows)

@@ -9,15 +9,15 @@ from fedload.basics import Floats, Period
 from fedload.client.batches import chunks, usual_scale
 from fedload.client.learner import Learner, decode
 from fedload.series.encoders import ENCODERS
+from fedload_lab.baselines.basis import Basis, Member
 from fedload_lab.baselines.pool import gather
-from fedload_lab.baselines.setting import Member, Setting
 
 
-def train_trees(setting: Setting, members: Sequence[Member]) -> Any:
+def train_trees(basis: Basis, members: Sequence[Member]) -> Any:
     from sklearn.ensemble import HistGradientBoostingRegressor  # a second to import, so only when asked
 
-    layout = setting.recipe.layout
-    examples, judges = gather(setting, members)
+    layout = basis.recipe.layout
+    examples, judges = gather(basis, members)
     known = examples.emphasis.ravel() > 0
     validation = [_validation_table(judge) for judge in judges if judge.windows.samples("validation")]
     stopping = dict(
@@ -35,7 +35,7 @@ def train_trees(setting: Setting, members: Sequence[Member]) -> Any:
         max_bins=63,  # binning weighted samples is most of the time, and 255 bins fit no better
         early_stopping=bool(validation),
         n_iter_no_change=20,
-        random_state=setting.recipe.seed,
+        random_state=basis.recipe.seed,
     )
     table = ENCODERS[layout.encoder].by_point(examples.inputs, layout)
     weights = (examples.stakes**2).repeat(layout.horizon)

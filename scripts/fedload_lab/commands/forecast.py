@@ -23,11 +23,9 @@ def forecast(
     from fedload_lab.forecasting import next_forecast
     from fedload_lab.importing.options import ImportOptions
     from fedload_lab.run_folder import RunFolder
+    from fedload_lab.terminal import without_native_notices
 
     options = ImportOptions(unit=unit, timezone=timezone, dates=dates)
-    print(
-        next_forecast(RunFolder.open(run), client, readings, options).to_csv(
-            index=False, float_format="%.7g"
-        ),
-        end="",
-    )
+    with without_native_notices() as warn:
+        table = next_forecast(RunFolder.open(run), client, readings, options, warn)
+    print(table.to_csv(index=False, float_format="%.7g"), end="")

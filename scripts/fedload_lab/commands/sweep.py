@@ -23,6 +23,9 @@ def sweep(
     ] = None,
     seeds: Annotated[int, Option(min=1, help="How many, counting up from --seed.")] = 3,
     against: Annotated[str | None, Option(help="Pair with this method, not with the first setting.")] = None,
+    metric: Annotated[
+        Literal["rmse", "mae", "mape", "wmape", "nrmse"], Option(help="The error to compare.")
+    ] = "rmse",
     role: Annotated[Literal["train", "test"] | None, Option(help="Compare only these clients.")] = None,
     paper_tables: Annotated[
         bool, Option("--paper-tables", help="Also print the first paper's Tables II to V.")
@@ -44,16 +47,19 @@ def sweep(
     from fedload_lab.backends import choose_backend
     from fedload_lab.backends.base import Options
     from fedload_lab.sweeps.comparison import compare, gather_scores
+    from fedload_lab.sweeps.convergence import draw_convergence, gather_rounds
     from fedload_lab.sweeps.grid import default_folder, make_grid, parse_variation, require_method
     from fedload_lab.sweeps.running import run_sweep
     from fedload_lab.terminal import make_console
     from fedload_lab.terminal.imports import with_imported_data
-    from fedload_lab.terminal.sweeps import print_comparison, print_paper_tables
+    from fedload_lab.terminal.sweeps import print_comparison, print_costs, print_paper_tables
 
     console = make_console()
     varied = [parse_variation(text) for text in vary or []]
     cells = make_grid(experiment, scenario, overrides_from(settings, data, seed), varied, seeds)
     require_method(cells, against)
+    if role == "test" and not all(cell.experiment.data.test_clients for cell in cells):
+        raise FedloadError("--role test needs testing clients. Set data.test_clients.")
     cells = [cell._replace(experiment=with_imported_data(console, cell.experiment)) for cell in cells]
     folder = out or default_folder(experiment, cells)
     runs = run_sweep(cells, choose_backend(backend)[0], folder, Options(console.print, workers))
@@ -66,9 +72,13 @@ def sweep(
         test, validation = test[test["role"] == role], validation[validation["role"] == role]
         if test.empty:
             raise FedloadError(f"No {role}ing client was scored.")
-    comparison = compare(test, validation, against)
+    comparison = compare(test, validation, against, metric)
     write_atomically(
         folder / "comparison.csv", comparison.table.to_csv(index=False, float_format="%.7g").encode()
     )
-    print_comparison(console, comparison, unit)
+    rounds = gather_rounds(cells, runs)
+    write_atomically(folder / "rounds.csv", rounds.to_csv(index=False, float_format="%.7g").encode())
+    draw_convergence(rounds, unit, folder / "convergence.svg")
+    print_costs(console, rounds)
+    print_comparison(console, comparison, metric.upper() + f" in {unit}" * (metric in ("rmse", "mae")))
     console.print(f"Results: {folder}")

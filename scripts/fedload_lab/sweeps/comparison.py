@@ -18,47 +18,51 @@ RESAMPLES = 4000
 class Comparison(NamedTuple):
     table: pd.DataFrame
     reference: str
-    best: str  # on validation
-    best_method: str
+    best: str | None  # on validation, where all settings have the same period for it
 
 
 def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) -> pd.DataFrame:
-    parts = (
-        run.table(table).assign(setting=cell.setting, seed=cell.experiment.seed)
-        for cell, run in zip(cells, runs, strict=True)
-    )
+    parts = []
+    for (setting, experiment), run in zip(cells, runs, strict=True):
+        periods = run.summary()["periods"]
+        period = f"{periods['test']} {periods['end']}"
+        if table == "validation":
+            period = f"{periods['validation']} {periods['test']} {experiment.data.test_history}"
+        parts.append(run.table(table).assign(setting=setting, seed=experiment.seed, period=period))
     return pd.concat(parts, ignore_index=True)
 
 
-def compare(test: pd.DataFrame, validation: pd.DataFrame, against: str | None) -> Comparison:
+def compare(
+    test: pd.DataFrame, validation: pd.DataFrame, against: str | None, metric: str = "rmse"
+) -> Comparison:
     """Against a method of the same setting or, with none named, the first setting's federated result."""
     first = str(test["setting"].iloc[0])
     errors = {
-        key: group.set_index(["client", "seed"])["rmse"]
+        key: group.set_index(["client", "period", "seed"])[metric]
         for key, group in test.groupby(["setting", "method"], sort=False)
     }
-    on_validation = validation.groupby(["setting", "method"])["rmse"].mean()
+    on_validation = validation.groupby(["setting", "method"])[metric].mean()
     results = {
-        setting: "personal" if (setting, "personal") in errors else "global"
+        setting: next(name for name in ("personal", "cluster", "global") if (setting, name) in errors)
         for setting in test["setting"].unique()
     }
     rows = []
-    for (setting, method), rmse in errors.items():
+    for (setting, method), error in errors.items():
         reference = (setting, against) if against else (first, results[first])
         if reference not in errors:
             raise FedloadError(f"The runs with {setting} have no method {against!r} to compare against.")
         row = {
             "setting": setting,
             "method": method,
-            "validation_rmse": on_validation.get((setting, method)),
-            "test_rmse": rmse.mean(),
+            "validation": on_validation.get((setting, method)),
+            "test": error.mean(),
         }
-        rows.append(row if reference == (setting, method) else row | _paired(rmse, errors[reference]))
+        rows.append(row if reference == (setting, method) else row | _paired(error, errors[reference]))
     columns = [
         "setting",
         "method",
-        "validation_rmse",
-        "test_rmse",
+        "validation",
+        "test",
         "difference",
         "low",
         "high",
@@ -67,11 +71,14 @@ def compare(test: pd.DataFrame, validation: pd.DataFrame, against: str | None) -
     ]
     best = min(results, key=lambda setting: on_validation.get((setting, results[setting]), np.inf))
     reference_name = f"{against} in the same setting" if against else f"{results[first]} with {first}"
-    return Comparison(pd.DataFrame(rows, columns=columns), reference_name, best, results[best])
+    is_comparable = validation["period"].nunique() == 1
+    return Comparison(pd.DataFrame(rows, columns=columns), reference_name, best if is_comparable else None)
 
 
-def _paired(rmse: pd.Series, reference: pd.Series) -> dict[str, float]:
-    differences = (rmse - reference).unstack("seed").dropna()  # a row for each client that both scored
+def _paired(error: pd.Series, reference: pd.Series) -> dict[str, float]:
+    differences = (
+        (error - reference).unstack("seed").dropna()
+    )  # a row for each client that both scored on one period
     if differences.empty:
         return {}
     values = differences.to_numpy()

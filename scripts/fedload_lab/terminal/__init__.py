@@ -1,5 +1,11 @@
 """What the user sees in a terminal."""
 
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
 from rich.console import Console
 
 
@@ -9,3 +15,14 @@ def make_console(stderr: bool = False) -> Console:
     if not console.is_terminal:
         console.width = 160  # a pipe has no width to cut tables down to
     return console
+
+
+@contextmanager
+def without_native_notices() -> Iterator[Callable[[str], None]]:
+    """LiteRT announces itself straight to standard error. Gives a way to still write there."""
+    with os.fdopen(os.dup(2), "w") as errors, Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield partial(print, file=errors)
+        finally:
+            os.dup2(errors.fileno(), 2)

@@ -3,19 +3,20 @@
 import pandas as pd
 from rich.console import Console
 
+from fedload.wire.operator import format_bytes
 from fedload_lab.sweeps.comparison import Comparison
 from fedload_lab.terminal.tables import format_number, print_table
 
 
-def print_comparison(console: Console, comparison: Comparison, unit: str) -> None:
+def print_comparison(console: Console, comparison: Comparison, metric: str) -> None:
     table = comparison.table
-    scale = table["test_rmse"].mean()
+    scale = table["test"].mean()
 
     def signed(value: float) -> str:
         return ("+" if value > 0 else "") + format_number(value, scale)
 
     def cells(row: dict[str, float]) -> list[str]:
-        errors = [format_number(row[name], scale) for name in ("validation_rmse", "test_rmse")]
+        errors = [format_number(row[name], scale) for name in ("validation", "test")]
         if pd.isna(row["difference"]):
             return errors
         change = "" if pd.isna(row["change"]) else f"{row['change']:+.1%}"
@@ -36,8 +37,25 @@ def print_comparison(console: Console, comparison: Comparison, unit: str) -> Non
         "change",
         "clients\nworse",
     ]
-    print_table(console, f"Mean RMSE in {unit}, paired with {comparison.reference}", header, rows)
-    console.print(f"\nBest on validation: {comparison.best} ({comparison.best_method}).")
+    print_table(console, f"Mean {metric}, paired with {comparison.reference}", header, rows)
+    no_best = "The settings have different validation periods, so none is named best."
+    console.print(f"\nBest on validation: {comparison.best}." if comparison.best else f"\n{no_best}")
+
+
+def print_costs(console: Console, rounds: pd.DataFrame) -> None:
+    rows = (
+        [
+            str(setting),
+            format_bytes(part["bytes"].mean()),
+            f"{part['seconds'].mean():.2f}",
+            f"{1000 * part['shap_seconds'].mean():.0f}",
+            f"{1000 * part['cpu_seconds'].mean():.2f}",
+            format_bytes(part["peak_bytes"].max()),
+        ]
+        for setting, part in rounds.groupby("setting", sort=False)
+    )
+    header = ["setting", "bytes", "seconds", "SHAP\nCPU ms", "rule\nCPU ms", "rule\nmemory"]
+    print_table(console, "The cost of a round", header, rows)
 
 
 def print_paper_tables(console: Console, scores: pd.DataFrame, unit: str) -> None:

@@ -14,6 +14,7 @@ from fedload.wire.operator import format_bytes
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.verdict import verdict
 
+_FEW_CLIENTS = 10
 _ROLES = {"train": "training", "test": "testing"}
 
 
@@ -43,6 +44,8 @@ def print_results(console: Console, folder: RunFolder) -> None:
     summary, metrics = folder.summary(), folder.table("metrics")
     _print_errors(console, metrics, "rmse", f"RMSE on the test period, {summary['unit']}")
     _print_errors(console, metrics, "wmape", "WMAPE on the test period, %")
+    if metrics["client"].nunique() <= _FEW_CLIENTS:
+        _print_by_client(console, metrics, summary)
     _print_more(console, metrics, folder.table("feeder"), summary["unit"])
     _print_gain(console, summary)
     console.print()
@@ -54,6 +57,15 @@ def print_results(console: Console, folder: RunFolder) -> None:
     for period, clients in summary["sat_out"].items():
         if clients := [name for name in clients if name not in absent]:
             console.print(f"Too little data for the {period} period: {name_some(clients)}.")
+    if clusters := summary["clusters"]:
+        for number in sorted(set(clusters.values())):
+            console.print(
+                f"Cluster {number}: {name_some([name for name in clusters if clusters[name] == number], 10)}."
+            )
+    if summary["is_estimate"]:
+        console.print(
+            "The model is given weather measured at the same instant: it estimates, and does not forecast."
+        )
     if summary["stopped_at"] == "target_rmse":
         console.print(f"The target RMSE was reached in round {summary['rounds']}.")
     console.print(verdict(metrics, summary["unit"]))
@@ -75,28 +87,52 @@ def _print_errors(console: Console, metrics: pd.DataFrame, metric: str, title: s
     print_table(console, title, header, rows)
 
 
-def _print_more(console: Console, metrics: pd.DataFrame, feeder: pd.DataFrame, unit: str) -> None:
-    means = metrics.groupby("method", sort=False).mean(numeric_only=True)
-    means["skill"] *= 100
-    means["feeder"] = feeder.set_index("method")["rmse"]
-    size = means["rmse"].mean()
-    columns = {
-        "skill": ("skill\n%", 100),
-        "bias": (f"bias\n{unit}", size),
-        "peak_error": (f"peak\n{unit}", size),
-        "peak_hours": ("peak\nhours", 100),
-        "feeder": ("summed\nRMSE", size),
-        "pinball": (f"pinball\n{unit}", size),
-        "coverage": ("in band\n%", 100),
-    }
+def _print_by_client(console: Console, metrics: pd.DataFrame, summary: dict[str, Any]) -> None:
+    table = metrics.pivot_table("rmse", "method", "client", sort=False)
+    scale = metrics["rmse"].mean()
+    for start in range(0, len(table.columns), 5):  # so that it fits a terminal
+        part = table.iloc[:, start : start + 5]
+        rows = (
+            [method, *(format_number(value, scale) for value in values)]
+            for method, *values in part.itertuples()
+        )
+        print_table(console, f"RMSE by client, {summary['unit']}", ["method", *part.columns], rows)
+
+
+def _print_means(
+    console: Console, title: str, means: pd.DataFrame, columns: dict[str, tuple[str, float]]
+) -> None:
+    """`columns` has each one's heading, and the size of its numbers."""
     shown = {name: column for name, column in columns.items() if name in means and means[name].notna().any()}
     rows = (
         [str(method), *(format_number(row[name], scale) for name, (_, scale) in shown.items())]
         for method, row in means.iterrows()
     )
-    print_table(
-        console, "More, over all clients", ["method", *(heading for heading, _ in shown.values())], rows
-    )
+    print_table(console, title, ["method", *(heading for heading, _ in shown.values())], rows)
+
+
+def _print_more(console: Console, metrics: pd.DataFrame, feeder: pd.DataFrame, unit: str) -> None:
+    means = metrics.groupby("method", sort=False).mean(numeric_only=True)
+    means["skill"] *= 100
+    means["feeder"] = feeder.set_index("method")["rmse"]
+    size = means["rmse"].mean()
+    errors = {
+        "mae": (f"MAE, {unit}", size),
+        "mape": ("MAPE, %", 100),
+        "nrmse": ("NRMSE", 1),
+        "r2": ("R2", 1),
+        "skill": ("skill, %", 100),
+        "bias": (f"bias, {unit}", size),
+    }
+    _print_means(console, "Other errors, over all clients", means, errors)
+    others = {
+        "peak_error": (f"peak, {unit}", size),
+        "peak_hours": ("peak, hours", 100),
+        "feeder": ("RMSE of sum", size),
+        "pinball": ("pinball", size),
+        "coverage": ("in band, %", 100),
+    }
+    _print_means(console, "Daily peaks, the summed load and the band", means, others)
 
 
 def _print_gain(console: Console, summary: dict[str, Any]) -> None:

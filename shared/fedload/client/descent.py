@@ -1,12 +1,12 @@
-"""Gradient descent on a flat vector: Adam, with Keras's constants and arithmetic."""
+"""Gradient descent on a flat vector: plain, or Adam with Keras's constants and arithmetic."""
 
 import math
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from fedload.basics import Mask, Tensor
+from fedload.basics import Tensor
 from fedload.client.batches import Examples
 from fedload.client.runtime import Runtime
 from fedload.errors import FedloadError
@@ -19,30 +19,47 @@ class Adam(NamedTuple):
     epsilon: float = 1e-7
 
 
+class Plain(NamedTuple):
+    learning_rate: float
+
+
+Optimizer: TypeAlias = Adam | Plain
+Correction: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # of a gradient, at some weights
+
+
 class Descent:
-    def __init__(self, runtime: Runtime, weights: Tensor, trainable: Mask | None = None) -> None:
+    def __init__(self, runtime: Runtime, weights: Tensor, correct: Correction | None = None) -> None:
         self.weights = weights
         self._runtime = runtime
-        self._trainable = trainable
+        self._correct = correct
         self._mean = np.zeros_like(weights)
         self._square = np.zeros_like(weights)
         self._steps = 0
 
-    def follow(self, batches: Iterable[Examples], adam: Adam) -> float:
+    def follow(self, batches: Iterable[Examples], optimizer: Optimizer) -> float:
         """Take a step for each batch, and give their mean loss."""
         with np.errstate(over="ignore", invalid="ignore"):  # reported below, by its cause
-            losses = [self._step(batch, adam) for batch in batches]
+            losses = [self._step(batch, optimizer) for batch in batches]
         if not (np.isfinite(self.weights).all() and np.isfinite(losses).all()):
             raise FedloadError("Training diverged. Lower the learning rate.")
         return float(np.mean(losses))
 
-    def _step(self, batch: Examples, adam: Adam) -> float:
+    def _step(self, batch: Examples, optimizer: Optimizer) -> float:
         gradient, loss = self._runtime.gradient(self.weights, *batch)
-        if self._trainable is not None:
-            gradient = gradient * self._trainable
+        if self._correct:
+            gradient = self._correct(gradient, self.weights)
+        change = (
+            self._adam(gradient, optimizer)
+            if isinstance(optimizer, Adam)
+            else optimizer.learning_rate * gradient
+        )
+        self.weights = self.weights - change
+        return loss
+
+    def _adam(self, gradient: Tensor, adam: Adam) -> Tensor:
         self._steps += 1
         self._mean += (gradient - self._mean) * (1 - _BETA_1)
         self._square += (gradient * gradient - self._square) * (1 - _BETA_2)
         rate = adam.learning_rate * math.sqrt(1 - _BETA_2**self._steps) / (1 - _BETA_1**self._steps)
-        self.weights = self.weights - rate * self._mean / (np.sqrt(self._square) + adam.epsilon)
-        return loss
+        change: Tensor = rate * self._mean / (np.sqrt(self._square) + adam.epsilon)
+        return change

@@ -33,21 +33,26 @@ class Feeding(Document):
         """
         if (readings.step, readings.meter.unit) != (self.layout.step, self.meter.unit):
             raise FedloadError(f"The model needs readings in {self.meter.unit}, every {self.meter.step}.")
-        windows = Windows(Readings(self.meter, readings.start, readings.columns), self.layout, self.scaling)
+        # Room for a midnight that is only a short gap away, as when the day's last reading is late.
+        slack = self.layout.max_gap * self.layout.at_midnight
+        padded = {name: np.append(values, [np.nan] * slack) for name, values in readings.columns.items()}
+        windows = Windows(Readings(self.meter, readings.start, padded), self.layout, self.scaling)
         read = np.flatnonzero(~np.isnan(readings.power))
-        origin = windows.issue_times(np.arange(read.max(initial=-1) + 2))[-1:]
+        origin = windows.issue_times(np.arange(read.max(initial=-1) + 2 + slack))[-1:]
         if not (origin.size and windows.encoder.can_encode(origin).all()):
             raise FedloadError(
                 f"Too few readings: the model looks back {self.layout.lookback} steps"
                 + (" from the last midnight." if self.layout.at_midnight else ".")
             )
         targets = windows.targets(origin)[0]
-        for name in self.scaling:
+        for name in self.layout.columns:
+            if name not in self.scaling and not self.layout.fleet_scaling:  # this client never had it
+                continue
             if name not in readings.columns:
                 raise FedloadError(f"The model was trained with a column {name!r}, which the readings lack.")
-            if name in self.layout.known_ahead and np.isnan(take(readings.columns[name], targets)).all():
+            if name in self.layout.known_ahead and np.isnan(take(readings.columns[name], targets)).any():
                 raise FedloadError(
-                    f"The model needs {name!r} in advance. Add rows with it, and no power, up to "
+                    f"The model needs {name!r} in advance. Add a row with it for every step up to "
                     f"{format_stamp(int(readings.times(targets)[-1]))}."
                 )
         return readings.times(targets), windows.encoder.encode(origin)

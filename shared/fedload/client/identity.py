@@ -8,6 +8,7 @@ from fedload.basics import Role
 from fedload.series.layout import Layout
 from fedload.series.readings import READINGS_FILE, Readings, data_hash, read_readings
 from fedload.series.windows import Windows
+from fedload.user_code import UserFiles
 
 
 class Home(NamedTuple):
@@ -28,7 +29,7 @@ class Client:
     role: Role
     home: Home
     storage: Path
-    model_file: Path | None = None  # the operator's, for the TensorFlow runtime
+    user_files: UserFiles = ()  # the operator's own model or rule
 
     def windows(self, layout: Layout) -> Windows:
         return _windows(self.home, layout.for_role(self.role))

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fedload.basics import Floats, Mask, Period, Tensor
+from fedload.basics import Floats, Period, Tensor
 from fedload.client.batches import Examples, batches, chunks, in_batches, training_examples, usual_scale
-from fedload.client.descent import Adam, Descent
+from fedload.client.descent import Correction, Descent, Optimizer
 from fedload.client.runtime import Runtime
 from fedload.errors import FedloadError
 from fedload.series.encoders.base import Encoded
@@ -30,14 +30,14 @@ class Learner:
         self,
         weights: Tensor,
         epochs: int,
-        adam: Adam,
+        optimizer: Optimizer,
         random: np.random.Generator,
-        trainable: Mask | None = None,
+        correct: Correction | None = None,
     ) -> Iterator[Epoch]:
         """On the training period, with an optimizer that starts afresh."""
-        descent = Descent(self.runtime, weights, trainable)
+        descent = Descent(self.runtime, weights, correct)
         for _ in range(epochs):
-            loss = descent.follow(self.shuffled_batches(random), adam)
+            loss = descent.follow(self.shuffled_batches(random), optimizer)
             yield Epoch(descent.weights, loss)
 
     def shuffled_batches(self, random: np.random.Generator) -> Iterator[Examples]:

@@ -1,20 +1,29 @@
 """The three tasks that involve a model: train, evaluate and finish."""
 
+import math
+import time
 from collections import deque
 from collections.abc import Mapping
 
-from fedload.basics import Mask, Period, Tensor
-from fedload.client.descent import Adam
+import numpy as np
+
+from fedload.basics import Floats, Period, Tensor
+from fedload.client.descent import Adam, Correction, Optimizer, Plain
+from fedload.client.explanation import importance
 from fedload.client.forecaster import Feeding
 from fedload.client.identity import Client, kept_files
 from fedload.client.learner import Epoch, Learner
+from fedload.client.memory import Memory
 from fedload.client.personalization import personalize
-from fedload.client.private_layers import PrivateLayers
 from fedload.client.runtime import open_plan
+from fedload.errors import FedloadError
 from fedload.evaluation.forecasts import Forecasts
 from fedload.evaluation.gain import compressed_size
+from fedload.federation.rules import find_rule
+from fedload.federation.rules.base import ClientHalf, Rule
 from fedload.files import as_npy, write_atomically
 from fedload.hashing import random_stream
+from fedload.user_code import blaming
 from fedload.wire.buffers import decode_weights, encode_weights
 from fedload.wire.reports import Evaluated, Finished, Trained
 from fedload.wire.tasks import Blob, ModelTask
@@ -24,62 +33,117 @@ class ModelWork:
     def __init__(self, task: ModelTask, client: Client, blobs: Mapping[Blob, bytes]) -> None:
         self._task = task
         self._client = client
-        self._recipe, runtime = open_plan(blobs["plan"], client.model_file)
+        self._blobs = blobs
+        self._recipe, runtime = open_plan(blobs["plan"], client.user_files)
         self._learner = Learner(runtime, client.windows(self._recipe.layout))
         self._random = random_stream(self._recipe.seed, task.kind, task.round, client.name)
         self._is_private = self._recipe.private_weights()
-        self._private = PrivateLayers(client.storage / "private" / task.run)
-        self._weights = decode_weights(blobs["model"], self._recipe.size)
-        if (own := self._private.before(task.step)) is not None:
-            self._weights[self._is_private] = own
 
     def train(self) -> tuple[Trained, bytes]:
-        last = self._train()
-        return Trained(loss=round(last.loss, 6)), encode_weights(last.weights[~self._is_private])
+        rule, settings = find_rule(*self._recipe.rule, self._client.user_files)
+        start, shared = self._model("model"), ~self._is_private
+        if rule.client_half:
+            broadcast = np.frombuffer(self._blobs["broadcast"], "<f4") if self._task.broadcast else None
+            with blaming(self._recipe.rule[0]):
+                half = rule.client_half(
+                    start[shared], broadcast, self._memory("rule").before(self._task.step), settings
+                )
+                last, extra = self._train_with(rule, half, start)
+        else:
+            last, extra = self._train(start), np.empty(0)
+        self._keep_private(last.weights)
+        trained = Trained(loss=round(last.loss, 6))
+        if rule.needs_importance:
+            trained = trained.model_copy(update=self._explain_update(last.weights))
+        return trained, encode_weights(np.concatenate([last.weights[shared], extra]))
 
     def evaluate(self) -> Evaluated:
-        scores = self._forecasts({"global": self._global_model()}, "validation").metrics()
-        return Evaluated(metrics={"rmse": scores["global"]["rmse"]} if scores else {})
+        self._keep_private(weights := self._fitted("model"))
+        scores = self._forecasts({"model": weights}, "validation").metrics()
+        return Evaluated(metrics={"rmse": scores["model"]["rmse"]} if scores else {})
 
     def finish(self) -> Finished:
-        models = {"global": self._global_model()}
-        models |= personalize(self._learner, models["global"], self._recipe.personalization, self._random)
+        shared = self._fitted("model")
+        models = (
+            {"global": self._fitted("global_model"), "cluster": shared}
+            if self._task.global_model
+            else {"global": shared}
+        )
+        models |= personalize(self._learner, shared, self._recipe.personalization, self._random)
         validation, test = self._forecasts(models, "validation"), self._forecasts(models, "test")
         home, windows = self._client.home, self._learner.windows
-        feeding = Feeding(
-            layout=self._recipe.layout, meter=home.readings.meter, scaling=windows.encoder.scaling
-        )
         kept = {
             "forecasts.csv": test.as_csv(self._client.name),
-            "personal.npy": as_npy(models.get("personal", models["global"])),
-            "feeding.json": feeding.encode(),
+            "personal.npy": as_npy(models.get("personal", shared)),
+            "feeding.json": Feeding(
+                layout=self._recipe.layout, meter=home.readings.meter, scaling=windows.scaling
+            ).encode(),
         }
         for name, content in kept.items():
             write_atomically(kept_files(self._client.storage, self._task.run) / name, content)
         return Finished(
             scores={"validation": validation.metrics(), "test": test.metrics()},
+            importance=importance(self._learner, shared, self._random) if self._recipe.explain else None,
             csv_bytes=home.csv_bytes,
             compressed_bytes=compressed_size(home.readings, self._recipe.layout.columns),
         )
 
-    def _global_model(self) -> Tensor:
-        """With private layers, which the server cannot train, the client first fits its own to it."""
-        if not (self._is_private.any() and self._learner.windows.samples("train")):
-            return self._weights
-        return self._train(self._is_private).weights
+    def _model(self, blob: Blob) -> Tensor:
+        """As the server sent it, with this client's private layers."""
+        weights = decode_weights(self._blobs[blob], self._recipe.size)
+        if (own := self._memory("layers").before(self._task.step)) is not None:
+            weights[self._is_private] = own
+        return weights
 
-    def _train(self, trainable: Mask | None = None) -> Epoch:
+    def _fitted(self, blob: Blob) -> Tensor:
+        """The server cannot train private layers, so the client first fits its own to the shared ones."""
+        if not (self._is_private.any() and self._learner.windows.samples("train")):
+            return self._model(blob)
+        return self._train(self._model(blob), lambda gradient, _: gradient * self._is_private).weights
+
+    def _train(self, weights: Tensor, correct: Correction | None = None) -> Epoch:
+        epochs = self._learner.train(
+            weights, self._recipe.training.epochs, self._optimizer(), self._random, correct
+        )
+        return deque(epochs, maxlen=1).pop()
+
+    def _train_with(self, rule: Rule, half: ClientHalf, start: Tensor) -> tuple[Epoch, Floats]:
+        shared, training = ~self._is_private, self._recipe.training
+
+        def correct(gradient: Tensor, weights: Tensor) -> Tensor:
+            gradient[shared] = half.correct(gradient[shared], weights[shared])
+            return gradient
+
+        last = self._train(start, correct)
+        steps = training.epochs * math.ceil(len(self._learner.windows.origins("train")) / training.batch_size)
+        extra = half.finish(last.weights[shared], steps, self._optimizer().learning_rate)
+        if len(extra) != rule.extra_values(int(shared.sum())) or not np.isfinite(extra).all():
+            raise FedloadError(
+                "The rule's client half must send finite values, as many as the rule declares."
+            )
+        if half.memory is not None:
+            self._memory("rule").save(self._task.step, half.memory)
+        return last, extra
+
+    def _optimizer(self) -> Optimizer:
         training = self._recipe.training
         rounds_left = max(training.rounds - self._task.round + 1, 1)
-        adam = Adam(
-            training.learning_rate * (rounds_left / training.rounds if training.decay else 1),
-            training.epsilon,
-        )
-        epochs = self._learner.train(self._weights, training.epochs, adam, self._random, trainable)
-        [last] = deque(epochs, maxlen=1)
+        rate = training.learning_rate * (rounds_left / training.rounds if training.decay else 1)
+        return Adam(rate, training.epsilon) if training.optimizer == "adam" else Plain(rate)
+
+    def _explain_update(self, weights: Tensor) -> dict[str, object]:
+        started = time.process_time()
+        shares = importance(self._learner, weights, self._random)
+        seconds = round(time.process_time() - started, 3)
+        scores = self._forecasts({"update": weights}, "validation").metrics().get("update", {})
+        return {"importance": shares, "shap_seconds": seconds, "r2": scores.get("r2")}
+
+    def _keep_private(self, weights: Tensor) -> None:
         if self._is_private.any():
-            self._private.save(self._task.step, last.weights[self._is_private])
-        return last
+            self._memory("layers").save(self._task.step, weights[self._is_private])
+
+    def _memory(self, name: str) -> Memory:
+        return Memory(self._client.storage / "private" / self._task.run / name)
 
     def _forecasts(self, models: Mapping[str, Tensor], period: Period) -> Forecasts:
         learned = {name: self._learner.forecast(weights, period) for name, weights in models.items()}

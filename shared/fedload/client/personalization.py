@@ -33,7 +33,8 @@ def personalize(
 def _checked(learner: Learner, start: Tensor, epochs: Iterator[Epoch]) -> Iterator[Tensor]:
     """After each epoch, the best on validation so far, which is `start` until something beats it."""
     reference = learner.squared_errors(start, "validation")
-    days = max(len(reference) * learner.windows.layout.step // DAY, 2)
+    layout, origins = learner.windows.layout, learner.windows.origins("validation")
+    days = max(int(np.ptp(origins) + layout.horizon) * layout.step // DAY, 2)
     best, best_gain = start, 0.0
     mean = start
     for done, epoch in enumerate(epochs, 1):

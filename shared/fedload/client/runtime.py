@@ -1,13 +1,13 @@
 """Running a plan's two functions."""
 
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, Protocol
 
 from ai_edge_litert.interpreter import Interpreter
 
 from fedload.basics import Tensor
 from fedload.models.spec import ModelSpec
+from fedload.user_code import UserFiles
 from fedload.wire.plan import Plan, Recipe
 
 
@@ -54,11 +54,11 @@ class _Function:
 
 
 @lru_cache(maxsize=1)
-def open_plan(body: bytes, model_file: Path | None) -> tuple[Recipe, Runtime]:
+def open_plan(body: bytes, user_files: UserFiles) -> tuple[Recipe, Runtime]:
     plan = Plan.decode(body)
     spec = plan.recipe.model
     if spec.runtime == "litert":
         return plan.recipe, LiteRuntime(plan.gradient, plan.predict, spec)
     from fedload.models.tracing import TracedModel, build_model  # loads TensorFlow
 
-    return plan.recipe, TracedModel(build_model(spec, plan.recipe.seed, model_file), spec)
+    return plan.recipe, TracedModel(build_model(spec, plan.recipe.seed, user_files), spec)

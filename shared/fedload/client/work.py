@@ -5,11 +5,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from fedload.basics import PERIODS
+from fedload.client.explanation import summarize
 from fedload.client.identity import Client, Home
 from fedload.client.model_work import ModelWork
 from fedload.errors import FedloadError
+from fedload.federation.correlation import moments_of
+from fedload.series.encoders.weather import WeatherEncoder
 from fedload.series.windows import Windows
-from fedload.wire.reports import Description, Evaluated, Failure, Result, SampleCounts, Trained
+from fedload.wire.reports import Description, Evaluated, Failure, Result, Surveyed, Trained
 from fedload.wire.tasks import Blob, Describe, Survey, Task
 
 log = logging.getLogger(__name__)
@@ -35,7 +38,7 @@ def perform(task: Task, client: Client, blobs: Mapping[Blob, bytes]) -> Outcome:
         if isinstance(task, Describe):
             return Outcome(describe(client.home))
         if isinstance(task, Survey):
-            return Outcome(survey(client.windows(task.layout)))
+            return Outcome(survey(client.windows(task.layout), task.summary))
         work = ModelWork(task, client, blobs)
         if task.kind == "train":
             return Outcome(*work.train())
@@ -62,6 +65,11 @@ def describe(home: Home) -> Description:
     )
 
 
-def survey(windows: Windows) -> SampleCounts:
+def survey(windows: Windows, with_summary: bool = False) -> Surveyed:
     train, validation, test = map(windows.samples, PERIODS)
-    return SampleCounts(train=train, validation=validation, test=test)
+    moments = None
+    if isinstance(windows.encoder, WeatherEncoder) and train:
+        origins = windows.origins("train")
+        moments = moments_of(windows.encoder.table(origins, windows.actuals(origins)))
+    summary = summarize(windows) if with_summary else None
+    return Surveyed(train=train, validation=validation, test=test, moments=moments, summary=summary)

@@ -3,6 +3,7 @@
 import difflib
 import tomllib
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from fedload.errors import FedloadError, explain
 from fedload.experiment.schema import BUNDLED_DATA, Experiment
+from fedload.user_code import split_user_name
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 
@@ -25,10 +27,11 @@ def load_experiment(
     known = dict(_flatten(Experiment().model_dump()))
     document: dict[str, Any] = {}
     for key, value in settings.items():
-        if key not in known:
+        *sections, name = key.split(".")
+        is_of_a_rule = len(sections) == 2 and sections[0] == "aggregation" and sections[1] != "rule"
+        if key not in known and not is_of_a_rule:
             raise FedloadError(f"There is no setting {key!r}.{_suggest(key, list(known))}")
-        section, _, name = key.rpartition(".")
-        (document.setdefault(section, {}) if section else document)[name] = value
+        reduce(lambda table, section: table.setdefault(section, {}), sections, document)[name] = value
     try:
         return Experiment.model_validate(document)
     except ValidationError as error:
@@ -55,12 +58,12 @@ def _read_settings(source: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise FedloadError(f"{path} is not TOML in UTF-8: {error}") from None
     # What a file names lies beside it.
-    for key in "data.path", "model.start_from", "model.name":
+    for key in "data.path", "model.start_from", "model.name", "aggregation.rule":
         value = settings.get(key)
         if (
             isinstance(value, str)
             and value not in ("", BUNDLED_DATA)
-            and (key != "model.name" or ":" in value)
+            and (key.endswith(("path", "from")) or split_user_name(value))
         ):
             settings[key] = str(path.parent / value)
     return settings

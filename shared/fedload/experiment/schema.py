@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
+    ConfigDict,
     Field,
     StrictBool,
     StrictInt,
@@ -18,11 +19,11 @@ from pydantic import (
 
 from fedload.basics import Document
 from fedload.evaluation.naive import NAIVE_FORECASTS
-from fedload.federation.rules import RULES
+from fedload.federation.rules import RULES, find_rule, table_of
 from fedload.models import MODELS
-from fedload.models.source import split_user_model
 from fedload.series.encoders import ENCODERS
 from fedload.series.times import DURATION_PATTERN
+from fedload.user_code import split_user_name
 
 BUNDLED_DATA = "bundled:fontana"  # which no folder of the user's is called
 TRAINED_BASELINES = ("local", "pooled", "pooled_trees")  # the lab trains these, apart from the run
@@ -63,12 +64,19 @@ Split: TypeAlias = Annotated[
 
 class DataSettings(Document):
     path: str = BUNDLED_DATA
+    source: str = ""  # of a preset that needs other data than the bundled: where to get it
+    clients: Annotated[
+        Literal["all"] | tuple[str, ...], _expects('"all", or a list of client ids in quotes')
+    ] = "all"
     test_clients: Annotated[
         Annotated[float, Field(ge=0, lt=1)] | tuple[str, ...],
         _expects("a share from 0 to below 1, or a list of client ids in quotes"),
     ] = 0.2
     split: Split = (0.7, 0.1, 0.2)
     inputs: Annotated[Literal["all"] | tuple[str, ...], _expects('"all", or a list of columns')] = "all"
+    select: Annotated[StrictInt, Field(ge=0)] = 0
+    daylight: str = ""
+    outliers: Annotated[float, Field(ge=0)] = 0.0
     test_history: Annotated[Literal["all"] | Length, _expects('"all", or a duration such as "14d"')] = "all"
     max_gap: Annotated[StrictInt, Field(ge=0, le=1000)] = 3
     min_samples: Count = 24
@@ -90,6 +98,9 @@ class ModelSettings(Document):
     lookback: Length = 24
     horizon: Length = 1
     issue: Literal["every_step", "midnight"] = "every_step"
+    clock: StrictBool = False
+    estimate: StrictBool = False
+    explain: StrictBool = False
     band: StrictBool = False
     hidden: Annotated[tuple[Annotated[StrictInt, Field(ge=1, le=1024)], ...], Field(max_length=8)] = (64, 32)
     l2: Annotated[float, Field(ge=0)] = 0.0
@@ -98,21 +109,21 @@ class ModelSettings(Document):
     @field_validator("name")
     @classmethod
     def _is_a_model(cls, name: str) -> str:
-        if name not in MODELS and not split_user_model(name):
+        if name not in MODELS and not split_user_name(name):
             raise ValueError(f"{name!r} is not one of {', '.join(MODELS)}, nor a file.py:function")
         return name
 
     @model_validator(mode="after")
     def _takes_its_encoder(self) -> Self:
-        if self.name in MODELS and self.chosen_encoder != MODELS[self.name].encoder:
-            raise ValueError(f"{self.name} takes the {MODELS[self.name].encoder} encoder and no other")
+        if self.name in MODELS and self.chosen_encoder not in MODELS[self.name].encoders:
+            raise ValueError(f"{self.name} takes the encoder {' or '.join(MODELS[self.name].encoders)}")
         return self
 
     @property
     def chosen_encoder(self) -> str:
         if self.encoder != "auto":
             return self.encoder
-        return MODELS[self.name].encoder if self.name in MODELS else "window"
+        return MODELS[self.name].encoders[0] if self.name in MODELS else "window"
 
 
 class TrainingSettings(Document):
@@ -120,6 +131,7 @@ class TrainingSettings(Document):
     clients_per_round: Annotated[Count | Literal["all"], _expects('a whole number from 1, or "all"')] = "all"
     epochs: Count = 1
     batch_size: Annotated[StrictInt, Field(ge=1, le=4096)] = 32
+    optimizer: Literal["adam", "sgd"] = "adam"
     learning_rate: Annotated[float, Field(gt=0)] = 0.001
     epsilon: Annotated[float, Field(gt=0)] = 1e-7
     decay: StrictBool = False
@@ -128,7 +140,36 @@ class TrainingSettings(Document):
 
 
 class AggregationSettings(Document):
-    rule: Annotated[str, _one_of(RULES)] = "fedavg"
+    """Beside `rule`, a table of settings for any rule, so that a sweep over rules finds each one's."""
+
+    model_config = ConfigDict(extra="allow")
+    rule: str = "fedavg"
+
+    @model_validator(mode="after")
+    def _has_known_rules(self) -> Self:
+        if self.rule not in RULES and not split_user_name(self.rule):
+            raise ValueError(f"{self.rule!r} is not one of {', '.join(RULES)}, nor a file.py:rule")
+        for name, table in (self.model_extra or {}).items():
+            if not isinstance(table, dict) or (name not in RULES and name != table_of(self.rule)):
+                raise ValueError(f"{name!r} is not the table of a rule's settings")
+            if name in RULES and (name == self.rule or name != table_of(self.rule)):
+                find_rule(name, table, ())
+        return self
+
+    @property
+    def chosen(self) -> tuple[str, dict[str, Any]]:
+        return self.rule, (self.model_extra or {}).get(table_of(self.rule), {})
+
+
+class ClusteringSettings(Document):
+    enabled: StrictBool = False
+    bandwidth: Annotated[float, Field(gt=0)] = 0.9
+    every: Annotated[StrictInt, Field(ge=0)] = 0
+    late_joiners: tuple[str, ...] = ()
+    join_round: Count = 2
+
+    def is_due(self, round: int) -> bool:
+        return self.enabled and (round == 1 or (self.every > 0 and (round - 1) % self.every == 0))
 
 
 class PersonalizationSettings(Document):
@@ -156,9 +197,18 @@ class Experiment(Document):
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
     aggregation: AggregationSettings = AggregationSettings()
+    clustering: ClusteringSettings = ClusteringSettings()
     personalization: PersonalizationSettings = PersonalizationSettings()
 
-    def with_setting(self, key: str, value: str) -> "Experiment":
-        """For the settings that name files, which are resolved after the experiment is checked."""
+    @model_validator(mode="after")
+    def _has_no_idle_setting(self) -> Self:
+        if self.model.chosen_encoder != "weather" and (
+            self.data.select or self.model.clock or self.model.estimate
+        ):
+            raise ValueError("data.select, model.clock and model.estimate are for the weather encoder")
+        return self
+
+    def with_setting(self, key: str, value: object) -> "Experiment":
+        """For the settings that are resolved after the experiment is checked."""
         section, name = key.split(".")
         return self.model_copy(update={section: getattr(self, section).model_copy(update={name: value})})

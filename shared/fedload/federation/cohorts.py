@@ -1,14 +1,14 @@
 """Who does what: roles for a run, and a cohort for each round."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from fractions import Fraction
 
 from fedload.basics import Role
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
+from fedload.federation.state import RunState
 from fedload.hashing import random_stream
-from fedload.wire.reports import SampleCounts
 
 
 def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Role]:
@@ -20,6 +20,8 @@ def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Ro
     if unknown := sorted(set(held_out) - set(names)):
         raise FedloadError(f"data.test_clients names clients that do not exist: {name_some(unknown)}.")
     roles: dict[str, Role] = {name: "test" if name in held_out else "train" for name in names}
+    if unknown := [name for name in experiment.clustering.late_joiners if roles.get(name) != "train"]:
+        raise FedloadError(f"clustering.late_joiners must be training clients, unlike {name_some(unknown)}.")
     training = len(names) - len(set(held_out))
     if not training:
         raise FedloadError("No client is left to train. Lower data.test_clients; it may be 0.")
@@ -32,14 +34,21 @@ def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Ro
     return roles
 
 
-def trainers(roles: Mapping[str, Role], samples: Mapping[str, SampleCounts]) -> list[str]:
-    return [name for name, role in roles.items() if role == "train" and samples[name].train]
+def trainers(state: RunState) -> list[str]:
+    """Those that can be drawn in the state's round."""
+    clustering = state.experiment.clustering
+    absent = clustering.late_joiners if state.round < clustering.join_round else ()
+    return [
+        name
+        for name, role in state.roles.items()
+        if role == "train" and state.surveys[name].train and name not in absent
+    ]
 
 
-def evaluators(roles: Mapping[str, Role], samples: Mapping[str, SampleCounts]) -> list[str]:
+def evaluators(state: RunState) -> list[str]:
     """The testing clients or, with none that has validation samples, the training clients."""
-    able = [name for name in roles if samples[name].validation]
-    return [name for name in able if roles[name] == "test"] or able
+    able = [name for name in state.roles if state.surveys[name].validation]
+    return [name for name in able if state.roles[name] == "test"] or able
 
 
 def draw_cohort(candidates: list[str], experiment: Experiment, round: int) -> list[str]:

@@ -5,15 +5,16 @@ from collections.abc import Callable, Mapping
 from datetime import datetime, time
 from fractions import Fraction
 
-from fedload.basics import PERIODS, Role
+from fedload.basics import PERIODS
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment, Length, Split
 from fedload.federation.cohorts import trainers
+from fedload.federation.state import RunState
 from fedload.models.spec import ModelSpec
 from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
 from fedload.series.times import format_duration, parse_duration, parse_timezone
-from fedload.wire.reports import Description, SampleCounts
+from fedload.wire.reports import Description
 
 MOST_HORIZON_STEPS = 1000
 
@@ -38,6 +39,11 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
         name for found in descriptions.values() for name in found.columns if name not in found.known_ahead
     }
     history = experiment.data.test_history
+    if experiment.model.chosen_encoder == "weather":
+        columns = _weather_columns(experiment, columns, afterwards, horizon)
+    daylight = experiment.data.daylight or None
+    if daylight and not any(daylight in found.columns for found in descriptions.values()):
+        raise FedloadError(f"data.daylight names a column that no client has: {daylight}.")
     return Layout(
         encoder=experiment.model.chosen_encoder,
         step=step,
@@ -48,19 +54,24 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
         test_history=None if history == "all" else _in_steps("data.test_history", history, step),
         lookback=_in_steps("model.lookback", experiment.model.lookback, step),
         horizon=horizon,
+        clock=experiment.model.clock,
+        daylight=daylight,
+        outliers=experiment.data.outliers,
         max_gap=experiment.data.max_gap,
         min_samples=experiment.data.min_samples,
     )
 
 
-def require_enough_data(
-    experiment: Experiment, roles: Mapping[str, Role], samples: Mapping[str, SampleCounts]
-) -> None:
+def require_enough_data(state: RunState) -> None:
+    experiment, roles, samples = state.experiment, state.roles, state.surveys
     least = f"{experiment.data.min_samples} samples (data.min_samples)"
     for period in PERIODS:
         if not any(getattr(counts, period) for counts in samples.values()):
-            raise FedloadError(f"Too little data: no client has {least} in the {period} period.")
-    able = trainers(roles, samples)
+            raise FedloadError(
+                f"Too little data: no client has {least} in the {period} period, "
+                f"with model.lookback = {experiment.model.lookback} before them."
+            )
+    able = trainers(state)
     wanted = experiment.training.clients_per_round
     if len(able) < (1 if wanted == "all" else wanted):
         short = [name for name, role in roles.items() if role == "train" and name not in able]
@@ -81,6 +92,23 @@ def model_spec(experiment: Experiment, layout: Layout) -> ModelSpec:
         batch_size=experiment.training.batch_size,
         runtime=experiment.runtime,
     )
+
+
+def _weather_columns(
+    experiment: Experiment, columns: list[str], afterwards: set[str], horizon: int
+) -> list[str]:
+    """They are read at the target's own time, so they must be known in advance unless it is an estimate."""
+    if not experiment.model.estimate:
+        if experiment.data.inputs != "all" and (late := sorted(afterwards & set(columns))):
+            raise FedloadError(
+                f"{name_some(late)} is known only afterwards. To use it, set model.estimate = true."
+            )
+        columns = [name for name in columns if name not in afterwards]
+    if not columns or horizon != 1:
+        raise FedloadError(
+            "The weather encoder needs model.horizon = 1, and a column that is known in advance."
+        )
+    return columns
 
 
 def _require_same(

@@ -6,7 +6,7 @@
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
@@ -14,25 +14,35 @@ from fedload.basics import Tensor
 from fedload.errors import FedloadError
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.experiment.schema import Experiment
+from fedload.federation.aggregation import Aggregation, form_clusters
+from fedload.federation.blobs import Blobs
 from fedload.federation.cohorts import assign_roles, draw_cohort, evaluators, trainers
+from fedload.federation.features import choose_features, require_explainable
 from fedload.federation.opening import agree_on_layout, model_spec, require_enough_data
-from fedload.federation.rules import RULES
-from fedload.federation.rules.base import Update
-from fedload.federation.state import RunState
-from fedload.hashing import sha256
+from fedload.federation.rules import find_rule
+from fedload.federation.rules.base import BROADCAST
+from fedload.federation.state import Cluster, RunState
 from fedload.models.spec import Graphs, ModelSpec
-from fedload.wire.buffers import decode_weights, encode_weights
+from fedload.user_code import UserFiles
 from fedload.wire.plan import Plan, Recipe
-from fedload.wire.reports import Description, Evaluated, Failure, Finished, Result, SampleCounts, Trained
+from fedload.wire.reports import Description, Evaluated, Failure, Finished, Result, Surveyed, Trained
 from fedload.wire.tasks import Describe, ModelTask, Survey, Task
 
-Exporter: TypeAlias = Callable[[ModelSpec, int], tuple[Graphs, Tensor]]
+Exporter: TypeAlias = Callable[[ModelSpec, int, UserFiles], tuple[Graphs, Tensor]]
 ResultT = TypeVar("ResultT")
 
 
 class Answer(NamedTuple):
     result: Result
     update: bytes | None = None
+
+
+class Tools(NamedTuple):
+    """All that a step needs from outside."""
+
+    read_blob: Callable[[str], bytes]
+    export: Exporter
+    user_files: UserFiles = ()
 
 
 class ClosedRound(NamedTuple):
@@ -43,7 +53,7 @@ class ClosedRound(NamedTuple):
 @dataclass(frozen=True)
 class Transition:
     state: RunState
-    blobs: dict[str, bytes] = field(default_factory=dict)  # new ones, by hash
+    blobs: dict[str, bytes]  # new ones, by hash
     closed_round: ClosedRound | None = None
 
 
@@ -57,6 +67,7 @@ def task_id(state: RunState) -> str:
 
 def tasks_due(state: RunState) -> dict[str, Task]:
     id, round, clients = task_id(state), state.round, list(state.roles)
+    is_clustered = state.experiment.clustering.enabled
     match state.stage:
         case "done":
             return {}
@@ -64,97 +75,104 @@ def tasks_due(state: RunState) -> dict[str, Task]:
             return dict.fromkeys(clients, Describe(id=id, round=round))
         case "survey":
             assert state.layout
-            return dict.fromkeys(clients, Survey(id=id, round=round, layout=state.layout))
+            return dict.fromkeys(
+                clients, Survey(id=id, round=round, layout=state.layout, summary=is_clustered)
+            )
         case "train":
-            clients = draw_cohort(trainers(state.roles, state.samples), state.experiment, round)
+            clients = draw_cohort(trainers(state), state.experiment, round)
         case "evaluate":
-            clients = evaluators(state.roles, state.samples)
-    task = ModelTask(id=id, round=round, kind=state.stage, plan=state.plan, model=state.model)
-    return dict.fromkeys(clients, task)
+            clients = evaluators(state)
+    return {
+        client: ModelTask(
+            id=id,
+            round=round,
+            kind=state.stage,
+            plan=state.plan,
+            model=state.cluster(client).model,
+            broadcast=state.cluster(client).rule_state.get(BROADCAST) if state.stage == "train" else None,
+            global_model=state.model if is_clustered and state.stage == "finish" else None,
+        )
+        for client in clients
+    }
 
 
-def advance(
-    state: RunState, answers: Mapping[str, Answer], read_blob: Callable[[str], bytes], export: Exporter
-) -> Transition:
+def advance(state: RunState, answers: Mapping[str, Answer], tools: Tools) -> Transition:
     """Raises FedloadError where the run cannot go on."""
     answers = dict(sorted(answers.items()))  # the order of arrival must not matter
     for client, (result, _) in answers.items():
         if isinstance(result, Failure):
             raise FedloadError(f"{client} could not {state.stage}: {result.message}")
+    blobs, closed_round = Blobs(tools.read_blob), None
     match state.stage:
         case "describe":
-            return _fix_layout(state, _results(answers, Description))
+            state = _fix_layout(state, _results(answers, Description))
         case "survey":
-            return _make_plan(state, _results(answers, SampleCounts), read_blob, export)
+            state = _make_plan(_with(state, surveys=_results(answers, Surveyed), round=1), blobs, tools)
         case "train":
-            return _aggregate(state, answers, decode_weights(read_blob(state.model), state.size))
+            state = _aggregate(state, answers, blobs, tools)
         case "evaluate":
-            return _close_round(state, _results(answers, Evaluated))
-    return _close_run(state, _results(answers, Finished))
+            state, closed_round = _close_round(state, _results(answers, Evaluated))
+        case _:
+            state = _close_run(state, _results(answers, Finished))
+    if state.stage == "train" and state.experiment.clustering.is_due(state.round):
+        state = _with(state, **form_clusters(state, blobs))
+    return Transition(_with(state, step=state.step + 1), blobs.added, closed_round)
 
 
-def _fix_layout(state: RunState, descriptions: dict[str, Description]) -> Transition:
+def _fix_layout(state: RunState, descriptions: dict[str, Description]) -> RunState:
     data = {client: found.data for client, found in descriptions.items()}
     for client, expected in state.data.items():
         if data.get(client) != expected:
             raise FedloadError(f"{client} does not hold the readings that the run was submitted for.")
     layout = agree_on_layout(state.experiment, descriptions)
-    unit = next(iter(descriptions.values())).unit
-    return Transition(_next(state, stage="survey", data=data, unit=unit, layout=layout))
+    return _with(state, stage="survey", data=data, unit=next(iter(descriptions.values())).unit, layout=layout)
 
 
-def _make_plan(
-    state: RunState, samples: dict[str, SampleCounts], read_blob: Callable[[str], bytes], export: Exporter
-) -> Transition:
-    experiment = state.experiment
-    assert state.layout
-    require_enough_data(experiment, state.roles, samples)
-    spec = model_spec(experiment, state.layout)
-    graphs, weights = export(spec, experiment.seed)
+def _make_plan(state: RunState, blobs: Blobs, tools: Tools) -> RunState:
+    require_enough_data(state)
+    state = _with(state, **choose_features(state))
+    experiment, layout = state.experiment, state.layout
+    assert layout
+    rule, settings = find_rule(*experiment.aggregation.chosen, tools.user_files)
+    if rule.needs_importance or experiment.model.explain:
+        require_explainable(layout)
+    spec = model_spec(experiment, layout)
+    graphs, weights = tools.export(spec, experiment.seed, tools.user_files)
     recipe = Recipe(
         seed=experiment.seed,
-        layout=state.layout,
+        layout=layout,
         model=spec,
         layers=graphs.layers,
+        explain=rule.needs_importance or experiment.model.explain,
         training=experiment.training,
+        rule=(experiment.aggregation.rule, settings.model_dump(mode="json")),
         personalization=experiment.personalization,
         naive=tuple(name for name in experiment.baselines if name in NAIVE_FORECASTS),
     )
-    recipe.private_weights()  # refuses a layer that the model lacks
-    if state.first_model:
-        weights = decode_weights(read_blob(state.first_model), recipe.size)
-    plan, model = Plan(recipe, graphs.gradient, graphs.predict).encode(), encode_weights(weights)
-    opened = _next(
+    shared = int((~recipe.private_weights()).sum())
+    model = blobs.add_vector(blobs.weights(state.first_model, recipe.size) if state.first_model else weights)
+    return _with(
         state,
         stage="train",
-        round=1,
-        samples=samples,
         layers=recipe.layers,
-        first_model=sha256(model),
-        plan=sha256(plan),
-        model=sha256(model),
+        update_length=shared + rule.extra_values(shared),
+        plan=blobs.add(Plan(recipe, graphs.gradient, graphs.predict).encode()),
+        first_model=model,
+        model=model,
+        clusters=(Cluster(model=model),),
     )
-    return Transition(opened, {opened.plan: plan, opened.model: model})
 
 
-def _aggregate(state: RunState, answers: Mapping[str, Answer], model: Tensor) -> Transition:
-    shared = state.shared_weights()
-    updates = [
-        Update(client, decode_weights(answer.update or b"", shared.sum()), state.samples[client].train)
-        for client, answer in answers.items()
-    ]
-    model[shared] = RULES[state.experiment.aggregation.rule](model[shared], updates)
-    body = encode_weights(model)
-    losses = {client: trained.loss for client, trained in _results(answers, Trained).items()}
-    aggregated = _next(state, stage="evaluate", model=sha256(body), losses=losses)
-    return Transition(aggregated, {aggregated.model: body})
+def _aggregate(state: RunState, answers: Mapping[str, Answer], blobs: Blobs, tools: Tools) -> RunState:
+    state = _with(state, cohort=tuple(answers), trained=state.trained | _results(answers, Trained))
+    rule, settings = find_rule(*state.experiment.aggregation.chosen, tools.user_files)
+    updates = {client: answer.update or b"" for client, answer in answers.items()}
+    return _with(state, stage="evaluate", **Aggregation(state, rule, settings, blobs).apply(updates))
 
 
-def _close_round(state: RunState, evaluations: dict[str, Evaluated]) -> Transition:
+def _close_round(state: RunState, evaluations: dict[str, Evaluated]) -> tuple[RunState, ClosedRound]:
     errors = {
-        client: evaluated.metrics["rmse"]
-        for client, evaluated in evaluations.items()
-        if "rmse" in evaluated.metrics
+        client: found.metrics["rmse"] for client, found in evaluations.items() if "rmse" in found.metrics
     }
     if not errors:
         raise FedloadError("Too little data: no validation point has a forecast from every baseline.")
@@ -162,18 +180,19 @@ def _close_round(state: RunState, evaluations: dict[str, Evaluated]) -> Transiti
     training = state.experiment.training
     reached_target = training.target_rmse > 0 and rmse <= training.target_rmse
     stage = "finish" if reached_target or state.round == training.rounds else "train"
-    following = _next(state, stage=stage, round=state.round + 1, reached_target=reached_target)
-    return Transition(following, closed_round=ClosedRound(rmse, errors))
+    return _with(state, stage=stage, round=state.round + 1, reached_target=reached_target), ClosedRound(
+        rmse, errors
+    )
 
 
-def _close_run(state: RunState, finished: dict[str, Finished]) -> Transition:
+def _close_run(state: RunState, finished: dict[str, Finished]) -> RunState:
     if not any(client.scores.get("test") for client in finished.values()):
         raise FedloadError("Too little data: no test point has a forecast from every baseline.")
-    return Transition(_next(state, stage="done", finished=finished))
+    return _with(state, stage="done", finished=finished)
 
 
-def _next(state: RunState, **changes: Any) -> RunState:
-    return state.model_copy(update={"step": state.step + 1, **changes})
+def _with(state: RunState, **changes: Any) -> RunState:
+    return state.model_copy(update=changes)
 
 
 def _results(answers: Mapping[str, Answer], kind: type[ResultT]) -> dict[str, ResultT]:

@@ -1,14 +1,29 @@
-"""All that the server knows of a run between two steps. Models appear by their hashes."""
+"""All that the server knows of a run between two steps. Models and other vectors appear by their hashes."""
 
 from typing import Literal, TypeAlias
 
 from fedload.basics import Document, Mask, Role
 from fedload.experiment.schema import Experiment
+from fedload.hashing import sha256
 from fedload.models.spec import Layer, private_weights
 from fedload.series.layout import Layout
-from fedload.wire.reports import Finished, SampleCounts
+from fedload.wire.reports import Finished, Surveyed, Trained
 
 Stage: TypeAlias = Literal["describe", "survey", "train", "evaluate", "finish", "done"]
+
+
+class Cluster(Document):
+    """Clients that share a model. Without clustering, the whole fleet is one."""
+
+    model: str
+    rule_state: dict[str, str] = {}
+
+
+class Cost(Document):
+    """Of one round's aggregation."""
+
+    cpu_seconds: float
+    peak_bytes: int
 
 
 class RunState(Document):
@@ -23,24 +38,43 @@ class RunState(Document):
     # Fixed while the run opens.
     unit: str = ""
     layout: Layout | None = None
-    samples: dict[str, SampleCounts] = {}
+    surveys: dict[str, Surveyed] = {}
+    correlations: dict[str, float] = {}  # of each candidate feature with the target
+    distinctness: tuple[float, ...] = ()  # of each chosen feature
     plan: str = ""
     layers: tuple[Layer, ...] = ()
-
+    update_length: int = 0
     first_model: str = ""
+
     model: str = ""
-    losses: dict[str, float] = {}  # of the round's cohort
+    clusters: tuple[Cluster, ...] = ()
+    cluster_of: dict[str, int] = {}  # 0 for a client that is not listed
+    cohort: tuple[str, ...] = ()
+    trained: dict[str, Trained] = {}  # each client's latest
+    cost: Cost | None = None
     reached_target: bool = False
     finished: dict[str, Finished] = {}
 
     def blobs(self) -> set[str]:
         """The hashes that must stay available."""
-        return {self.plan, self.first_model, self.model} - {""}
+        of_clusters = {
+            hash for cluster in self.clusters for hash in (cluster.model, *cluster.rule_state.values())
+        }
+        return {self.plan, self.first_model, self.model, *of_clusters} - {""}
 
     @property
     def size(self) -> int:
         """Of the weight vector."""
         return sum(layer.size for layer in self.layers)
+
+    @property
+    def models_sha256(self) -> str:
+        """Of all shared models. With one, it is that model's own."""
+        hashes = dict.fromkeys([self.model, *(cluster.model for cluster in self.clusters)])
+        return self.model if len(hashes) == 1 else sha256("".join(hashes).encode())
+
+    def cluster(self, client: str) -> Cluster:
+        return self.clusters[self.cluster_of.get(client, 0)]
 
     def shared_weights(self) -> Mask:
         """Those that an update holds. The others keep their first values on the server."""

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 class Listing(NamedTuple):
     module: str  # has `build(spec) -> keras.Model`
-    encoder: str
+    encoders: tuple[str, ...]  # those that it takes, the usual one first
 
 
 MODELS = {
-    "dense": Listing("fedload.models.dense", encoder="profile"),
-    "lstm": Listing("fedload.models.lstm", encoder="window"),
+    "dense": Listing("fedload.models.dense", ("profile", "weather")),
+    "lstm": Listing("fedload.models.lstm", ("window", "change")),
+    "perceptron": Listing("fedload.models.perceptron", ("weather", "profile")),
 }

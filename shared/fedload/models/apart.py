@@ -8,11 +8,19 @@ from pathlib import Path
 
 from fedload.errors import FedloadError
 from fedload.models.spec import ModelSpec
+from fedload.user_code import UserFiles, supplied_file
 
 
-def run_apart(module: str, spec: ModelSpec, arguments: list[object], model_file: Path | None) -> None:
+def run_apart(module: str, spec: ModelSpec, arguments: list[object], user_files: UserFiles) -> None:
     done = subprocess.run(
-        [sys.executable, "-P", "-m", module, str(model_file or ""), *map(str, arguments)],
+        [
+            sys.executable,
+            "-P",
+            "-m",
+            module,
+            str(supplied_file(spec.name, user_files) or ""),
+            *map(str, arguments),
+        ],
         input=spec.encode(),
         capture_output=True,
         env=os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""},
@@ -24,11 +32,11 @@ def run_apart(module: str, spec: ModelSpec, arguments: list[object], model_file:
 
 def serve_apart(work: Callable[..., None]) -> None:
     """The other end of `run_apart`."""
-    model_file, *arguments = sys.argv[1:]
+    file, *arguments = sys.argv[1:]
     try:
         work(
             ModelSpec.model_validate_json(sys.stdin.buffer.read()),
-            Path(model_file) if model_file else None,
+            (Path(file),) if file else (),
             *arguments,
         )
     except FedloadError as error:

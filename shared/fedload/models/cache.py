@@ -12,8 +12,8 @@ from fedload.basics import Tensor
 from fedload.files import write_atomically
 from fedload.hashing import code_version, sha256
 from fedload.models.apart import run_apart
-from fedload.models.source import require_supplied, split_user_model
 from fedload.models.spec import Graphs, Layer, ModelSpec
+from fedload.user_code import UserFiles, supplied_file
 
 _LAYERS = TypeAdapter(tuple[Layer, ...])
 
@@ -46,13 +46,12 @@ class CacheEntry:
         write_atomically(self.weights_file(seed), weights.tobytes())
 
 
-def exported_model(spec: ModelSpec, seed: int, model_file: Path | None = None) -> tuple[Graphs, Tensor]:
+def exported_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> tuple[Graphs, Tensor]:
     """The model's graphs and first weights."""
-    require_supplied(spec.name, model_file)
-    sources = [model_file] if model_file and split_user_model(spec.name) else []
+    sources = tuple(filter(None, [supplied_file(spec.name, user_files)]))
     entry = CacheEntry(_cache_folder() / _key(spec, sources))
     if not (entry.has_graphs() and entry.weights_file(seed).exists()):
-        run_apart("fedload.models.export", spec, [entry.folder, seed], model_file)
+        run_apart("fedload.models.export", spec, [entry.folder, seed], user_files)
     return entry.read_graphs(), np.fromfile(entry.weights_file(seed), np.float32)
 
 
@@ -60,7 +59,7 @@ def _cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fedload" / "models"
 
 
-def _key(spec: ModelSpec, sources: list[Path]) -> str:
+def _key(spec: ModelSpec, sources: UserFiles) -> str:
     versions = [
         found.version
         for name in ("keras", "tensorflow", "tensorflow-cpu")

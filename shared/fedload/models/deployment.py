@@ -11,11 +11,12 @@ from fedload.models.apart import serve_apart
 from fedload.models.export import convert
 from fedload.models.spec import ModelSpec
 from fedload.models.tracing import TracedModel, build_model
+from fedload.user_code import UserFiles
 
 
-def save_model(spec: ModelSpec, model_file: Path | None, weights_file: str, folder: str) -> None:
+def save_model(spec: ModelSpec, user_files: UserFiles, weights_file: str, folder: str) -> None:
     weights = np.load(weights_file)
-    model = build_model(spec, 0, model_file)
+    model = build_model(spec, 0, user_files)
     sizes = [math.prod(variable.shape) for variable in model.trainable_variables]
     if sum(sizes) != len(weights):
         raise FedloadError(f"{spec.name} now has {sum(sizes)} weights, and the run's had {len(weights)}.")

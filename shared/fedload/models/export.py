@@ -10,6 +10,7 @@ from fedload.models.apart import serve_apart
 from fedload.models.cache import CacheEntry
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.models.tracing import TracedModel, build_model, flat_weights
+from fedload.user_code import UserFiles
 
 
 def export_graphs(traced: TracedModel, spec: ModelSpec) -> Graphs:
@@ -29,8 +30,8 @@ def convert(function: Any) -> bytes:
         ) from error
 
 
-def fill_entry(spec: ModelSpec, model_file: Path | None, folder: str, seed: str) -> None:
-    entry, model = CacheEntry(Path(folder)), build_model(spec, int(seed), model_file)
+def fill_entry(spec: ModelSpec, user_files: UserFiles, folder: str, seed: str) -> None:
+    entry, model = CacheEntry(Path(folder)), build_model(spec, int(seed), user_files)
     if not entry.has_graphs():
         entry.write_graphs(export_graphs(TracedModel(model, spec), spec))
     entry.write_weights(int(seed), flat_weights(model))

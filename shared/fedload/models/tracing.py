@@ -1,8 +1,8 @@
 """A Keras model as two pure TensorFlow functions over one flat weight vector."""
 
+import importlib
 import math
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import keras
@@ -11,19 +11,26 @@ import tensorflow as tf
 
 from fedload.basics import BAND, Tensor
 from fedload.errors import FedloadError
+from fedload.models import MODELS
 from fedload.models.gradients import OVERRIDES
-from fedload.models.source import call_builder
 from fedload.models.spec import Layer, ModelSpec
+from fedload.user_code import UserFiles, blaming, load_object
 
 # Unrolling is what lets a recurrent layer convert, and its cost grows faster than its length.
 MOST_UNROLLED_STEPS = 336
 _BAND_WEIGHT = 0.5
 
 
-def build_model(spec: ModelSpec, seed: int, model_file: Path | None = None) -> keras.Model:
+def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras.Model:
     keras.backend.clear_session()  # restarts the numbering of layer names
     keras.utils.set_random_seed(seed)
-    model = call_builder(spec, model_file)
+    build = (
+        importlib.import_module(MODELS[spec.name].module).build
+        if spec.name in MODELS
+        else load_object(spec.name, user_files)
+    )
+    with blaming(spec.name):
+        model = build(spec)
     if not isinstance(model, keras.Model):
         raise FedloadError(f"{spec.name} must return a keras.Model, not {type(model).__name__}.")
     try:

@@ -14,6 +14,10 @@ class Layout(Document):
     lookback: int
     horizon: int
     at_midnight: bool = False  # whether forecasts are issued then, or at every step
+    clock: bool = False  # whether the weather encoder is given the time of day
+    fleet_scaling: tuple[tuple[float, float], ...] = ()  # of its features, once the survey has fixed it
+    daylight: str | None = None  # a column that is above zero at the steps that count
+    outliers: float = 0.0
     max_gap: int
     min_samples: int
     test_history: int | None = None  # all that a testing client has from before the test period

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from fedload.basics import Tensor
+from fedload.basics import Floats, Tensor
 from fedload.errors import FedloadError
 
 
-def encode_weights(weights: Tensor) -> bytes:
+def encode_weights(weights: Floats) -> bytes:
     return weights.astype("<f4").tobytes()
 
 

@@ -15,7 +15,7 @@ from fedload.errors import FedloadError
 from fedload.hashing import sha256
 from fedload.wire.connection import Connection, RefusedError
 from fedload.wire.reports import Registration, Report
-from fedload.wire.tasks import POLL_ANSWER, Blob, Task, Wait
+from fedload.wire.tasks import POLL_ANSWER, Blob, Task, Wait, kind_of
 from fedload.wire.traffic import Kind, Tally
 
 log = logging.getLogger(__name__)
@@ -85,7 +85,7 @@ class ClientLoop:
             self._run, self._held = task.run, {}
         for blob, wanted in task.downloads().items():
             if sha256(self._held.get(blob, b"")) != wanted:
-                self._held[blob] = self._exchange(blob, "GET", f"/{blob}s/{wanted}")
+                self._held[blob] = self._exchange(kind_of(blob), "GET", f"/{kind_of(blob)}s/{wanted}")
                 if sha256(self._held[blob]) != wanted:
                     raise FedloadError(f"The server sent a {blob} that does not match its hash.")
         return self._held

@@ -4,11 +4,11 @@ from typing import Literal, TypeAlias
 
 from fedload.basics import Document, Role
 from fedload.experiment.schema import Experiment
-from fedload.federation.state import RunState
+from fedload.federation.state import Cost, RunState
 from fedload.wire.reports import Registration
 from fedload.wire.traffic import Kind
 
-Artifact: TypeAlias = Literal["plan", "first_model", "model"]
+Artifact: TypeAlias = Literal["plan", "model"]
 Status: TypeAlias = Literal["queued", "running", "complete", "failed"]
 
 
@@ -25,7 +25,7 @@ class Member(Document):
 
 class Fleet(Document):
     server_version: str
-    model_file: str | None = None  # the name and the hash of the one that the operator supplied
+    user_files: dict[str, str] = {}  # the hash of each that the operator supplied
     clients: dict[str, Member]
 
 
@@ -35,6 +35,8 @@ class ClientRound(Document):
     samples: int | None = None
     loss: float | None = None
     rmse: float | None = None
+    cluster: int | None = None
+    shap_seconds: float | None = None
     bytes_up: int
     bytes_down: int
 
@@ -49,6 +51,7 @@ class RoundLog(Document):
     bytes_up: int
     bytes_down: int
     seconds: float
+    aggregation: Cost | None
     model_sha256: str
     by_client: dict[str, ClientRound]
 

@@ -3,6 +3,7 @@
 import lzma
 import struct
 from dataclasses import dataclass
+from typing import Any
 
 from fedload.basics import Document, Mask
 from fedload.errors import FedloadError
@@ -19,6 +20,8 @@ class Recipe(Document):
     layout: Layout
     model: ModelSpec
     layers: tuple[Layer, ...]
+    explain: bool
+    rule: tuple[str, dict[str, Any]]  # its name and its settings
     training: TrainingSettings
     personalization: PersonalizationSettings
     naive: tuple[str, ...]

@@ -22,7 +22,7 @@ def run_client(role: Role) -> None:
     parser.add_argument("--server", default="http://server:8000")
     parser.add_argument("--readings", type=Path, default=Path("/readings"))
     parser.add_argument("--state", type=Path, default=Path("/state"), help="holds the token")
-    parser.add_argument("--model-file", type=Path, help="a model of your own, for the tensorflow runtime")
+    parser.add_argument("--user-file", type=Path, action="append", default=[], help="your own model or rule")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # process 1 has no default handler
@@ -33,7 +33,7 @@ def run_client(role: Role) -> None:
         ClientLoop(
             Connection(options.server, (options.state / TOKEN_FILE).read_text().strip()),
             Registration(role=role, version=code_version("fedload"), data=home.data_hash),
-            partial(Client, role=role, home=home, storage=options.state, model_file=options.model_file),
+            partial(Client, role=role, home=home, storage=options.state, user_files=tuple(options.user_file)),
             health_file,
         ).run_forever()
     except (FedloadError, OSError) as error:

@@ -10,6 +10,7 @@ from fedload.wire.traffic import Kind
 
 Name: TypeAlias = Annotated[str, Field(max_length=200)]
 Amount: TypeAlias = Annotated[int, Field(ge=0, lt=2**40)]
+Vector: TypeAlias = Annotated[tuple[float, ...], Field(max_length=200)]
 Time: TypeAlias = Annotated[int, Field(gt=-(2**33), lt=2**33)]
 
 
@@ -31,16 +32,21 @@ class Description(Document):
     known_ahead: Annotated[tuple[Name, ...], Field(max_length=1000)] = ()
 
 
-class SampleCounts(Document):
+class Surveyed(Document):
     kind: Literal["survey"] = "survey"
     train: Amount
     validation: Amount
     test: Amount
+    moments: tuple[Vector, ...] | None = None  # cross-products of the features and the output
+    summary: Vector | None = None  # of the training period, for clustering
 
 
 class Trained(Document):
     kind: Literal["train"] = "train"
     loss: float  # the mean over the last epoch
+    importance: Vector | None = None  # each feature's share of the Shapley values
+    shap_seconds: float | None = None
+    r2: float | None = None
 
 
 class Evaluated(Document):
@@ -51,6 +57,7 @@ class Evaluated(Document):
 class Finished(Document):
     kind: Literal["finish"] = "finish"
     scores: dict[Period, dict[Name, Metrics]]  # by period and method
+    importance: Vector | None = None
     csv_bytes: Amount
     compressed_bytes: Amount
 
@@ -61,7 +68,7 @@ class Failure(Document):
 
 
 Result: TypeAlias = Annotated[
-    Description | SampleCounts | Trained | Evaluated | Finished | Failure, Field(discriminator="kind")
+    Description | Surveyed | Trained | Evaluated | Finished | Failure, Field(discriminator="kind")
 ]
 
 

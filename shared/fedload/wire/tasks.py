@@ -1,13 +1,18 @@
 """What the server asks of a client."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, get_args
 
 from pydantic import Field, TypeAdapter
 
 from fedload.basics import Document
 from fedload.series.layout import Layout
 
-Blob: TypeAlias = Literal["plan", "model"]
+Blob: TypeAlias = Literal["plan", "model", "broadcast", "global_model"]
+
+
+def kind_of(blob: Blob) -> Literal["plan", "model"]:
+    """Its route, and what its bytes are charged as."""
+    return "plan" if blob == "plan" else "model"
 
 
 class BaseTask(Document):
@@ -40,10 +45,11 @@ class Describe(BaseTask):
 
 
 class Survey(BaseTask):
-    """Count your samples in each period."""
+    """Count your samples in each period, and perhaps summarize the training period."""
 
     kind: Literal["survey"] = "survey"
     layout: Layout
+    summary: bool
 
 
 class ModelTask(BaseTask):
@@ -51,10 +57,12 @@ class ModelTask(BaseTask):
 
     kind: Literal["train", "evaluate", "finish"]
     plan: str
-    model: str
+    model: str  # of the client's cluster, which may be the whole fleet
+    broadcast: str | None = None  # for the rule's client half
+    global_model: str | None = None  # where there are clusters
 
     def downloads(self) -> dict[Blob, str]:
-        return {"plan": self.plan, "model": self.model}
+        return {blob: hash for blob in get_args(Blob) if (hash := getattr(self, blob))}
 
 
 Task: TypeAlias = Describe | Survey | ModelTask

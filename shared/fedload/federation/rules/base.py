@@ -1,16 +1,75 @@
-"""What every aggregation rule takes."""
+"""What an aggregation rule is made of. Every vector holds the shared weights alone."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
 
-from fedload.basics import Tensor
+import numpy as np
+
+from fedload.basics import Document, Floats
+
+State: TypeAlias = Mapping[str, Floats]
+BROADCAST = "broadcast"  # the entry of a rule's state that its client half is sent
 
 
 class Update(NamedTuple):
     client: str
-    weights: Tensor
+    weights: Floats
     samples: int
+    extra: Floats = np.empty(0)  # from the rule's client half
+    importance: Floats = np.empty(0)  # of each feature, for a rule that asks
+    r2: float = 0.0  # on validation, likewise
 
 
-# Updates come in client order, so a sum over them gives the same bits every time.
-Rule: TypeAlias = Callable[[Tensor, Sequence[Update]], Tensor]
+@dataclass(frozen=True)
+class Round:
+    number: int
+    model: Floats
+    updates: Sequence[Update]  # in client order, so that a sum gives the same bits every time
+    state: State = field(default_factory=dict)  # empty at first
+    layers: Sequence[slice] = (slice(None),)
+    fleet_size: int = 0  # of the clients that could have been drawn
+    distinctness: Floats = field(default_factory=lambda: np.empty(0))  # of each feature, from 0 to 1
+
+    def mean_change(self, shares: Sequence[float] | Floats | None = None) -> Floats:
+        """sum_k p_k (w_k - w), where p follows `shares` or, by default, the samples."""
+        shares = [update.samples for update in self.updates] if shares is None else shares
+        change, total = np.zeros(len(self.model)), float(sum(shares))
+        for share, update in zip(shares, self.updates, strict=True):
+            change += share / total * (update.weights - self.model)
+        return change
+
+    def plain_mean(self) -> Floats:
+        return self.model + self.mean_change([1] * len(self.updates))
+
+
+class ClientHalf:
+    """A rule's part in one client's training task. Override what the rule needs."""
+
+    def __init__(self, start: Floats, broadcast: Floats | None, memory: Floats | None, settings: Any) -> None:
+        self.start = start  # the model that the client was sent
+        self.broadcast = broadcast  # None until the rule's state has one
+        self.memory = memory  # what `finish` left here in this client's last task
+        self.settings = settings
+
+    def correct(self, gradient: Floats, weights: Floats) -> Floats:
+        """Before each step."""
+        return gradient
+
+    def finish(self, weights: Floats, steps: int, learning_rate: float) -> Floats:
+        """The extra values to send. It may set `memory`."""
+        return np.empty(0)
+
+
+class NoSettings(Document):
+    pass
+
+
+@dataclass(frozen=True)
+class Rule:
+    # From a round and the rule's settings, to the next model and the entries of the state that change.
+    aggregate: Callable[[Round, Any], tuple[Floats, State]]
+    settings: type[Document] = NoSettings
+    client_half: type[ClientHalf] | None = None
+    extra_values: Callable[[int], int] = lambda weights: 0  # how many it sends, for so many weights
+    needs_importance: bool = False  # such a rule also combines the clusters' models

@@ -1,15 +1,17 @@
-"""FedAvg (McMahan et al., 2017): w + sum_k p_k (w_k - w), p_k being a share of the samples."""
+"""FedAvg (McMahan et al., 2017): w + step * sum_k p_k (w_k - w), p_k being a share of the samples."""
 
-from collections.abc import Sequence
+from pydantic import PositiveFloat
 
-import numpy as np
-
-from fedload.basics import Tensor
-from fedload.federation.rules.base import Update
+from fedload.basics import Document, Floats
+from fedload.federation.rules.base import Round, Rule, State
 
 
-def fedavg(model: Tensor, updates: Sequence[Update]) -> Tensor:
-    samples = sum(update.samples for update in updates)
-    start = model.astype(np.float64)
-    change = sum(update.samples / samples * (update.weights - start) for update in updates)
-    return (start + change).astype(np.float32)
+class Settings(Document):
+    step: PositiveFloat = 1.0
+
+
+def fedavg(round: Round, settings: Settings) -> tuple[Floats, State]:
+    return round.model + settings.step * round.mean_change(), {}
+
+
+FEDAVG = Rule(fedavg, Settings)

@@ -11,10 +11,10 @@ from fedload.series.readings import TARGET, Readings
 
 class WindowEncoder:
     def __init__(self, readings: Readings, layout: Layout, scaling: Scaling | None) -> None:
-        names = self.feature_names(layout)
+        names = WindowEncoder.feature_names(layout)
         if scaling is None:
             scaling = fit_scaling(readings, layout, names, lambda values: (values.min(), np.ptp(values)))
-        self.scaling = scaling
+        self.scaling = dict(scaling)
         self._lookback = layout.lookback
         self._scaled = np.empty((len(readings.power), len(names)), np.float32)
         for place, name in enumerate(names):

@@ -9,6 +9,7 @@ from fedload.client.learner import Learner
 from fedload.client.runtime import Runtime, open_plan
 from fedload.series.readings import read_readings
 from fedload.series.windows import Windows
+from fedload.user_code import UserFiles
 from fedload.wire.plan import Recipe
 
 
@@ -19,18 +20,18 @@ class Member(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Setting:
+class Basis:
     plan: bytes
-    model_file: Path | None
+    user_files: UserFiles
     first_model: Tensor
 
     @property
     def recipe(self) -> Recipe:
-        return open_plan(self.plan, self.model_file)[0]
+        return open_plan(self.plan, self.user_files)[0]
 
     @property
     def runtime(self) -> Runtime:
-        return open_plan(self.plan, self.model_file)[1]
+        return open_plan(self.plan, self.user_files)[1]
 
     def learner(self, member: Member) -> Learner:
         return Learner(

@@ -1,0 +1,47 @@
+"""Choosing and scaling the weather features, from the training clients' pooled moments."""
+
+from typing import Any
+
+import numpy as np
+
+from fedload.errors import FedloadError
+from fedload.evaluation.shapley import MOST_FEATURES
+from fedload.federation.cohorts import trainers
+from fedload.federation.correlation import pool_moments
+from fedload.federation.state import RunState
+from fedload.series.encoders.weather import WeatherEncoder
+from fedload.series.layout import Layout
+
+
+def choose_features(state: RunState) -> dict[str, Any]:
+    """What changes in the run's state. Only the weather encoder's clients send moments."""
+    layout = state.layout
+    assert layout
+    if layout.encoder != "weather":
+        return {}
+    statistics = pool_moments(state.surveys[client].moments or () for client in trainers(state))
+    candidates = WeatherEncoder.feature_names(layout)
+    with_target = dict(zip(candidates, statistics.correlations[-1].tolist(), strict=False))
+    strongest = sorted(layout.columns, key=lambda name: -abs(with_target[name]))[
+        : state.experiment.data.select or None
+    ]
+    layout = layout.model_copy(update={"columns": tuple(sorted(strongest))})
+    places = [candidates.index(name) for name in WeatherEncoder.feature_names(layout)]
+    scaling = tuple(
+        (float(statistics.means[place]), float(statistics.deviations[place]) or 1.0) for place in places
+    )
+    return {
+        "layout": layout.model_copy(update={"fleet_scaling": scaling}),
+        "correlations": with_target,
+        "distinctness": tuple(
+            (1 / np.abs(statistics.correlations[np.ix_(places, places)]).sum(axis=1)).tolist()
+        ),
+    }
+
+
+def require_explainable(layout: Layout) -> None:
+    if layout.encoder != "weather" or len(WeatherEncoder.feature_names(layout)) > MOST_FEATURES:
+        raise FedloadError(
+            f"Shapley values need the weather encoder, with at most {MOST_FEATURES} features; data.select "
+            "keeps fewer. Clustering alone works with any model and any other rule."
+        )

@@ -1,0 +1,77 @@
+"""A user's own model or rule, named as `file.py:object`.
+
+A name may come through the API, so it can only select among the files that the operator supplied.
+"""
+
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeAlias
+
+from fedload.errors import FedloadError
+from fedload.hashing import sha256
+
+UserFiles: TypeAlias = tuple[Path, ...]
+
+
+def split_user_name(name: str) -> tuple[Path, str] | None:
+    match = re.fullmatch(r"(.+\.py):([A-Za-z_]\w*)", name)
+    return (Path(match[1]), match[2]) if match else None
+
+
+def supplied_file(name: str, files: UserFiles) -> Path | None:
+    """None for one of fedload's own names."""
+    if not (parts := split_user_name(name)):
+        return None
+    for file in files:
+        if file.name == str(parts[0]):
+            return file
+    raise FedloadError(f"{parts[0]} is not among the files that the operator supplied.")
+
+
+def load_object(name: str, files: UserFiles) -> Any:
+    file, attribute = supplied_file(name, files), name.rpartition(":")[2]
+    assert file
+    with blaming(name):
+        module = _run(file, file.read_bytes())
+    if not hasattr(module, attribute):
+        raise FedloadError(f"{file.name} has no {attribute!r}.")
+    return getattr(module, attribute)
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """An exception in a user's code becomes a message with its file and line."""
+    try:
+        yield
+    except FedloadError:
+        raise
+    except Exception as error:
+        if not (parts := split_user_name(name)):
+            raise
+        file = parts[0].name
+        lines = [
+            frame.lineno
+            for frame in traceback.extract_tb(error.__traceback__)
+            if Path(frame.filename).name == file
+        ]
+        where = f"{file}, line {lines[-1]}" if lines else file
+        raise FedloadError(f"{where}: {type(error).__name__}: {' '.join(str(error).split())[:300]}") from None
+
+
+def describe_files(files: UserFiles) -> dict[str, str]:
+    return {file.name: sha256(file.read_bytes())[:16] for file in files}
+
+
+@lru_cache(maxsize=8)
+def _run(file: Path, source: bytes) -> ModuleType:
+    module = ModuleType(f"fedload_user_{sha256(source)[:12]}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module  # dataclasses and pydantic look a class's module up there
+    exec(compile(source, file, "exec"), module.__dict__)
+    return module
