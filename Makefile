@@ -34,6 +34,7 @@ test: .venv/installed-dev ## Lint, types and tests; needs no Docker
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	@$(BIN)/python -m compileall -q shared server scripts # the tests start many processes
 	$(BIN)/pytest -n 2 --dist loadfile
 
 test-docker: .venv/installed-dev ## The tests that boot Compose

@@ -49,5 +49,4 @@ def _import(file: Path, meter: Meter, options: ImportOptions) -> dict[str, Readi
     if next(open_tables(find_files([file])[0])).keys[:2] == ["time", TARGET]:  # a data set's own file
         options = replace(options, unit=options.unit or meter.unit, value_column=TARGET, cumulative=False)
     with closing(Importer(options, None, lambda *_: None)) as importer:
-        importer.read([file])
-        return dict(importer.clients())
+        return dict(importer.clients([file]))

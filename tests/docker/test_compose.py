@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 
 import pytest
@@ -184,3 +185,12 @@ def test_a_container_that_stops_is_named_before_the_deadline(odd_fleet, tmp_path
 def test_every_container_stops_by_itself():
     docker("stop", "--time", "5", *(each["Id"] for each in containers().values()))
     assert {each["State"]["ExitCode"] for each in containers().values()} == {0}  # 137 if it had to be killed
+
+
+def test_a_port_in_use_is_refused_before_any_work(odd_fleet, tmp_path, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        monkeypatch.setenv("FEDLOAD_PORT", port := str(holder.getsockname()[1]))
+        assert f"Port {port} is in use" in refusal(
+            *tiny_arguments(odd_fleet, tmp_path / "run", "--backend", "docker")
+        )
+    assert not (tmp_path / "run").exists()

@@ -47,6 +47,12 @@ def test_the_terminal_shows_rounds_tables_gain_and_a_verdict(run):
         assert expected in printed
 
 
+def test_the_report_is_kept_unless_declined(run, fleet, tmp_path):
+    assert (run / "report.txt").read_text() in (run.parent / "printed").read_text()
+    assert "Network gain" in fedload(*tiny_arguments(fleet, tmp_path / "run", "--no-report"))
+    assert not (tmp_path / "run" / "report.txt").exists()
+
+
 def test_the_folder_adds_up(run, fleet):
     summary, traffic = summary_of(run), pd.read_csv(run / "traffic.csv")
     rounds = [json.loads(line) for line in (run / "rounds.jsonl").read_text().splitlines()]
@@ -150,7 +156,6 @@ def test_logs(run):
         (["--set", "training.clients_per_round=4"], "only 3 of the 4 are training clients"),
         (["--set", "model.lookback=600"], "Too little data"),
         (["--data", "nowhere"], "nowhere"),
-        (["--set", "model.lookback=400"], "at most 336 steps"),
         (["--backend", "docker", "--set", "runtime=tensorflow"], "hold no TensorFlow"),
     ],
 )

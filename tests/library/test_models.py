@@ -163,3 +163,9 @@ def test_common_layers_convert_with_tensorflows_gradient():
     )
     assert np.abs(expected[:12]).min() > 0
     np.testing.assert_allclose(gradient, expected, atol=1e-5)
+
+
+def test_a_look_back_too_long_to_unroll_is_refused():
+    spec = PAPER.model_copy(update={"input_shape": (337, 1), "hidden": (2,), "batch_size": 1})
+    with pytest.raises(FedloadError, match="at most 336 steps"):
+        TracedModel(build_model(spec, 0), spec)

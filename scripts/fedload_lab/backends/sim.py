@@ -7,46 +7,23 @@ import shutil
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import closing, contextmanager
-from functools import lru_cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fedload.basics import Role
-from fedload.client.identity import Client, Home
-from fedload.client.work import Outcome, perform
+from fedload.client.work import Outcome
 from fedload.errors import name_some
 from fedload.models.cache import exported_model
-from fedload.user_code import UserFiles
 from fedload.wire.operator import Artifact, Progress, RunHeader, RunRecord, Submission
 from fedload.wire.reports import Report
-from fedload.wire.tasks import POLL_ANSWER, Blob, Task, Wait, kind_of
+from fedload.wire.tasks import Blob, Task, kind_of
 from fedload.wire.traffic import Kind, Tally
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files
 from fedload_lab.pool import worker_pool
+from fedload_lab.simulated_client import SimulatedClient
 from fedload_lab.study import Study
 from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
 from fedload_server.tokens import Identity, enroll
-
-
-@lru_cache(maxsize=256)
-def _read_home(folder: Path, run: str) -> Home:
-    """Once for a run: a worker may outlast it, and the files may change."""
-    return Home.read(folder)
-
-
-def _work(
-    name: str,
-    role: Role,
-    readings: Path,
-    storage: Path,
-    user_files: UserFiles,
-    task: bytes,
-    blobs: dict[Blob, bytes],
-) -> Outcome:
-    decoded = POLL_ANSWER.validate_json(task)
-    assert not isinstance(decoded, Wait)
-    return perform(decoded, Client(name, role, _read_home(readings, decoded.run), storage, user_files), blobs)
 
 
 @contextmanager
@@ -128,8 +105,10 @@ class Simulation:
                 self._count(client, kind_of(blob), down=len(bodies[hash]))
         blobs = {blob: bodies[hash] for blob, hash in task.downloads().items()}
         study, storage = self._study, self._folder / "clients" / client
-        who = client, study.roles[client], study.dataset.folders[client], storage, study.user_files
-        return self._pool.submit(_work, *who, message, blobs)
+        who = SimulatedClient(
+            client, study.roles[client], study.dataset.folders[client], storage, study.user_files
+        )
+        return self._pool.submit(who.perform, message, blobs)
 
     def _deliver(self, client: str, task: Task, outcome: Outcome) -> None:
         if outcome.update is not None:

@@ -18,6 +18,9 @@ Seed: TypeAlias = Annotated[int | None, Option(help="The same seed gives the sam
 Settings: TypeAlias = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
 ]
+NoReport: TypeAlias = Annotated[
+    bool, Option("--no-report", help="Write no report.txt for a run, nor a sweep's figure.")
+]
 Workers: TypeAlias = Annotated[
     int | None, Option(min=1, max=1024, help="Local processes. The default is one a core.")
 ]

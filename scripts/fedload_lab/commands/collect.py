@@ -11,8 +11,9 @@ def collect(out: Annotated[Path, Option(help="Where the run folders go.")] = Pat
     """
     from fedload_lab.collecting import collect_runs
     from fedload_lab.terminal import make_console
-    from fedload_lab.terminal.tables import print_results
+    from fedload_lab.terminal.tables import print_results, write_report
 
     console = make_console()
     for folder in collect_runs(out, console.print):
         print_results(console, folder)
+        write_report(folder)

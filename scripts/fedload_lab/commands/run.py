@@ -8,6 +8,7 @@ from fedload_lab.commands.arguments import (
     Backend,
     Data,
     ExperimentName,
+    NoReport,
     Scenario,
     Seed,
     Settings,
@@ -24,6 +25,7 @@ def run(
     seed: Seed = None,
     settings: Settings = None,
     workers: Workers = None,
+    no_report: NoReport = False,
     out: Annotated[Path | None, Option(help="The run folder. The default is a new one in runs/.")] = None,
 ) -> None:
     """Run an experiment and print its tables.
@@ -39,7 +41,7 @@ def run(
     from fedload_lab.terminal import make_console
     from fedload_lab.terminal.imports import with_imported_data
     from fedload_lab.terminal.progress import progress_bar
-    from fedload_lab.terminal.tables import print_results
+    from fedload_lab.terminal.tables import print_results, write_report
 
     loaded = load_experiment(experiment, scenario, overrides_from(settings, data, seed))
     backend, reason = choose_backend(backend)
@@ -58,3 +60,5 @@ def run(
     with progress_bar(console, loaded.training.rounds) as watch:
         run_study(study, backend, folder, Options(console.print, workers), watch)
     print_results(console, folder)
+    if not no_report:
+        write_report(folder)

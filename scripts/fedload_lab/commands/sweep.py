@@ -8,6 +8,7 @@ from fedload_lab.commands.arguments import (
     Backend,
     Data,
     ExperimentName,
+    NoReport,
     Scenario,
     Seed,
     Settings,
@@ -36,6 +37,7 @@ def sweep(
     seed: Seed = None,
     settings: Settings = None,
     workers: Workers = None,
+    no_report: NoReport = False,
     out: Annotated[Path | None, Option(help="Its folder. The same command has the same default.")] = None,
 ) -> None:
     """Run settings over several seeds and compare them. Run it again to continue where it stopped.
@@ -78,7 +80,8 @@ def sweep(
     )
     rounds = gather_rounds(cells, runs)
     write_atomically(folder / "rounds.csv", rounds.to_csv(index=False, float_format="%.7g").encode())
-    draw_convergence(rounds, unit, folder / "convergence.svg")
+    if not no_report:
+        draw_convergence(rounds, unit, folder / "convergence.svg")
     print_costs(console, rounds)
     print_comparison(console, comparison, metric.upper() + f" in {unit}" * (metric in ("rmse", "mae")))
     console.print(f"Results: {folder}")

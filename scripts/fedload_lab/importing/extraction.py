@@ -64,10 +64,15 @@ class Extraction:
             if keep:
                 chunk = chunk[chunk[filtered[0]].str.contains(keep[1], case=False)]
             chunk, times = self._stamped_rows(chunk)
-            values = {column: self._numbers.read(chunk[column]) for column in self.columns.numeric}
-            for labels, rows in self._groups(chunk):
-                own_times = {name: column[rows] for name, column in times.items()}
-                self._add(spool, labels, own_times, {column: cells[rows] for column, cells in values.items()})
+            numeric = self.columns.numeric
+            table = np.column_stack(
+                [*times.values(), *(self._numbers.read(chunk[column]) for column in numeric)]
+            )
+            for labels, rows in self._groups(chunk):  # as many as there are clients, in a shuffled file
+                clock, offset, *values = table[rows].T
+                self._add(
+                    spool, labels, {CLOCK: clock, OFFSET: offset}, dict(zip(numeric, values, strict=True))
+                )
             yield len(chunk)
 
     def describe(self) -> str:

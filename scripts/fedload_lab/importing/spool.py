@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import NamedTuple
@@ -47,11 +48,11 @@ class Spool:
         self._pieces: dict[str, dict[Channel, list[_Piece]]] = defaultdict(lambda: defaultdict(list))
 
     def add(self, client: str, channel: Channel, columns: dict[str, Floats]) -> None:
-        filled = {name: values for name, values in columns.items() if not np.isnan(values).all()}
-        self._pieces[client][channel].append(
-            _Piece(self._file.seek(0, 2), len(columns[CLOCK]), tuple(filled))
-        )
-        self._file.writelines(values.tobytes() for values in filled.values())
+        table = np.array(list(columns.values()))
+        is_filled = ~np.isnan(table).all(axis=1)
+        piece = _Piece(self._file.seek(0, 2), table.shape[1], tuple(compress(columns, is_filled.tolist())))
+        self._pieces[client][channel].append(piece)
+        self._file.write(table[is_filled].tobytes())
 
     def clients(self) -> list[str]:
         return sorted(self._pieces)
@@ -69,11 +70,11 @@ class Spool:
         pieces = self._pieces[client][channel]
         names = list(dict.fromkeys([CLOCK, OFFSET, *(name for piece in pieces for name in piece.columns)]))
         table = np.full((len(names), sum(piece.rows for piece in pieces)), np.nan)
-        start = 0
+        places, start = {name: place for place, name in enumerate(names)}, 0
         for position, rows, columns in pieces:
             self._file.seek(position)
             stored = np.frombuffer(self._file.read(8 * rows * len(columns))).reshape(len(columns), rows)
-            table[[names.index(name) for name in columns], start : start + rows] = stored
+            table[[places[name] for name in columns], start : start + rows] = stored
             start += rows
         return pd.DataFrame(table.T, columns=names, copy=False)
 

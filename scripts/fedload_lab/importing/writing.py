@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 from fedload.errors import FedloadError
 from fedload.series.readings import METER_FILE, READINGS_FILE, write_readings
 from fedload_lab.importing.findings import Findings
-from fedload_lab.importing.importer import Importer, Progress
+from fedload_lab.importing.importer import Importer
+from fedload_lab.importing.intake import Progress
 from fedload_lab.importing.options import ImportOptions
 
 
@@ -29,9 +30,8 @@ def import_files(
         TemporaryDirectory(dir=beside, prefix=".fedload-import-") as scratch,
         closing(Importer(options, Path(scratch), progress)) as importer,
     ):
-        importer.read(paths)
         draft = Path(scratch) / "new"
-        for name, readings in importer.clients():
+        for name, readings in importer.clients(paths):
             if out:
                 write_readings(draft / name, readings)
                 _share_with_container(draft / name)

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from rich.console import Console
 
 
-def make_console(stderr: bool = False) -> Console:
+def make_console(file: IO[str] | None = None) -> Console:
     """Markup is off, so that a client's name or a path is only ever text."""
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = Console(file=file, markup=False, highlight=False, emoji=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = 160  # a pipe has no width to cut tables down to
     return console

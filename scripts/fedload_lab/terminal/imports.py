@@ -13,7 +13,7 @@ from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.series.times import format_duration, format_stamp
 from fedload_lab.importing.findings import ClientFindings, Findings
-from fedload_lab.importing.importer import Progress
+from fedload_lab.importing.intake import Progress
 from fedload_lab.importing.on_demand import dataset_for
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.writing import import_files

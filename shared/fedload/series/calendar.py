@@ -1,6 +1,7 @@
 """A client's local clock, weekends and public holidays."""
 
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
 from importlib.resources import files
 
 import holidays
@@ -47,6 +48,7 @@ def holiday_calendar(country: str, years: range) -> list[date]:
         raise ValueError(f"no holidays are known for {country!r}; use a code such as US or GB-ENG") from None
 
 
+@cache
 def country_of(timezone: str) -> str | None:
     """Where the zone lies in a country whose holidays are known."""
     table = files("tzdata").joinpath("zoneinfo", "zone.tab").read_text(encoding="utf-8")

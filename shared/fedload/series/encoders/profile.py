@@ -110,9 +110,12 @@ class ProfileEncoder:
         relative = {
             name: np.where(np.isnan(values), usual, values) / level - 1 for name, values in loads.items()
         }
-        return usual, relative | others | dict(self._calendar(then)) | dict(
-            self._other_inputs(origins, targets)
-        )
+        return usual, {
+            **relative,
+            **others,
+            **dict(self._calendar(then)),
+            **dict(self._other_inputs(origins, targets)),
+        }
 
     def _summarize(self, power: Floats) -> Iterator[tuple[str, Floats]]:
         for hours in 2, 6, 12, 24, 72, 168:
@@ -160,19 +163,9 @@ class ProfileEncoder:
     ) -> Features:
         """What followed on earlier days, going by how much their last readings were like today's."""
         size = level[..., None].astype(np.float32)
-        distances = [
-            np.where(
-                (past.present > 0) & ~np.isnan(today[..., None]),
-                (
-                    np.sqrt(np.abs(past.values) / size)
-                    - np.sqrt(np.abs(today[..., None]) / size).astype(np.float32)
-                )
-                ** 2,
-                np.float32(1),
-            )
-            for past, today in zip(before_now, latest, strict=False)
-        ]
+        distances = [_unlikeness(past, today, size) for past, today in zip(before_now, latest, strict=False)]
         prior = self._fading(40) * (1 + is_alike) / 2
+        # A narrow kernel on the last step alone, and a wider one on the last three.
         for name, distance in (
             ("step", 22 * distances[0]),
             ("steps", 5.5 * distances[0] + 2.2 * distances[1] + 1.1 * distances[2]),
@@ -236,6 +229,13 @@ class ProfileEncoder:
 
     def _steps(self, hours: int) -> int:
         return min(max(hours * HOUR // self._layout.step, 1), self._layout.lookback)
+
+
+def _unlikeness(past: Days, today: Floats, level: Tensor) -> Floats:
+    """On a square-root scale, on which a kettle is far from idling and near an oven. A gap is far."""
+    roots = np.sqrt(np.abs(past.values) / level)
+    root_today = np.sqrt(np.abs(today[..., None]) / level).astype(np.float32)
+    return np.where((past.present > 0) & ~np.isnan(root_today), (roots - root_today) ** 2, np.float32(1))
 
 
 @cache

@@ -1,0 +1,32 @@
+"""What a worker of the `sim` back end does. It imports the library alone, so that workers start quickly."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from fedload.basics import Role
+from fedload.client.identity import Client, Home
+from fedload.client.work import Outcome, perform
+from fedload.user_code import UserFiles
+from fedload.wire.tasks import POLL_ANSWER, Blob, Wait
+
+
+@dataclass(frozen=True)
+class SimulatedClient:
+    name: str
+    role: Role
+    readings: Path
+    storage: Path
+    user_files: UserFiles
+
+    def perform(self, message: bytes, blobs: dict[Blob, bytes]) -> Outcome:
+        task = POLL_ANSWER.validate_json(message)
+        assert not isinstance(task, Wait)
+        home = _read_home(self.readings, task.run)
+        return perform(task, Client(self.name, self.role, home, self.storage, self.user_files), blobs)
+
+
+@lru_cache(maxsize=256)
+def _read_home(folder: Path, run: str) -> Home:
+    """Once for a run: a worker may outlast it, and the files may change."""
+    return Home.read(folder)
