@@ -6,6 +6,8 @@ import pytest
 
 from fedload.errors import FedloadError
 from fedload_lab import api
+from fedload_lab.forecasting import next_forecast
+from fedload_lab.importing.options import ImportOptions
 from tests.support.stations import SCAFFOLD, SHADED, SOLAR, SUNNY, station_columns, write_stations
 
 
@@ -115,3 +117,18 @@ def test_measured_weather_is_only_for_an_estimate(run_with):
 def test_a_preset_says_where_its_data_is(preset):
     with pytest.raises(FedloadError, match=r"This preset needs .*`fedload import .*`--data"):
         api.run(preset)
+
+
+def test_a_forecast_for_the_night_is_zero(run, tmp_path):
+    def forecast_at(hour):
+        table = pd.DataFrame(
+            station_columns("sunny-1"), pd.date_range("2024-01-01", periods=1440, freq="h", tz="UTC")
+        )[: 25 + hour]
+        table.assign(power=table.power[:-1]).to_csv(tmp_path / "latest.csv", index_label="time")
+        return next_forecast(
+            run.folder, "sunny-1", tmp_path / "latest.csv", ImportOptions(), print
+        ).forecast.item(), table.power.iloc[-1]
+
+    assert forecast_at(1) == (0, 0)
+    forecast, actual = forecast_at(12)
+    assert forecast == pytest.approx(actual, abs=1)

@@ -79,10 +79,10 @@ def test_clusters_of_one_and_a_fleet_of_one():
     assert find_clusters({"a": [0], "b": [5]}, "a", 0.9) == {"a": 0, "b": 0}
 
 
-def test_an_outlier_is_neither_input_nor_training_target_and_is_still_scored():
+def test_an_outlier_is_not_trained_on_and_a_surge_in_the_test_period_is_scored_whole():
     power = daily_load(0)
-    power[[100, 650]] = 1000
+    power[100] = power[650:698] = 1000
     windows = Windows(make_readings(power), make_layout(0, 500, 600, 720, outliers=3, max_gap=1))
     assert set(range(2, 500)) - set(windows.origins("train")) == {100}
-    assert windows.encoder.encode(np.array([101, 651])).inputs.max() <= 1
-    assert windows.actuals(windows.origins("test")).max() == 1000
+    assert windows.encoder.encode(windows.origins("train")).inputs.max() == 1
+    assert windows.actuals(windows.origins("test")).ravel().tolist() == power[600:].tolist()

@@ -36,8 +36,10 @@ def _with_own_validation(learner: Learner) -> Learner:
     origins = windows.origins("train")
     start, end = windows.layout.span("train")
     cut = int(windows.readings.times(origins)[3 * len(origins) // 4])
-    layout = windows.layout.model_copy(update={"boundaries": (start, cut, end, end), "min_samples": 1})
-    held_out = Windows(windows.readings, layout, windows.scaling)
+    layout = windows.layout.model_copy(
+        update={"boundaries": (start, cut, end, end), "min_samples": 1, "outliers": 0}
+    )
+    held_out = Windows(windows.readings, layout, windows.encoder.scaling)
     return Learner(learner.runtime, held_out) if held_out.samples("train") else learner
 
 

@@ -17,5 +17,7 @@ def export(
     from fedload_lab.run_folder import RunFolder
 
     out = out or run / (f"export-{client}" if client else "export")
-    export_run(RunFolder.open(run), client, out)
+    export_run(folder := RunFolder.open(run), client, out)
+    if folder.summary()["clusters"] and not client:
+        print("This is the global model, which is usually poor. --client exports a client's cluster model.")
     print(f"Wrote {', '.join(sorted(path.name for path in out.iterdir()))} to {out}.")

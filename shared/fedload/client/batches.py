@@ -20,7 +20,7 @@ class Examples(NamedTuple):
 
 def training_examples(windows: Windows, rows: Indices, usual_scale: float) -> Examples:
     inputs, offset, scale, _ = windows.encoded("train", rows)
-    targets = (windows.training_targets(windows.origins("train")[rows]) - offset) / scale
+    targets = (windows.actuals(windows.origins("train")[rows]) - offset) / scale
     parts = np.nan_to_num(targets), ~np.isnan(targets), scale / usual_scale
     return Examples(inputs, *(part.astype(np.float32) for part in parts))
 

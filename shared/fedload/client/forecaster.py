@@ -39,20 +39,31 @@ class Feeding(Document):
         windows = Windows(Readings(self.meter, readings.start, padded), self.layout, self.scaling)
         read = np.flatnonzero(~np.isnan(readings.power))
         origin = windows.issue_times(np.arange(read.max(initial=-1) + 2 + slack))[-1:]
+        if origin.size:
+            self._require_columns(readings, windows.targets(origin)[0])
         if not (origin.size and windows.encoder.can_encode(origin).all()):
             raise FedloadError(
                 f"Too few readings: the model looks back {self.layout.lookback} steps"
                 + (" from the last midnight." if self.layout.at_midnight else ".")
             )
-        targets = windows.targets(origin)[0]
-        for name in self.layout.columns:
-            if name not in self.scaling and not self.layout.fleet_scaling:  # this client never had it
-                continue
+        targets, encoded = windows.targets(origin), windows.encoder.encode(origin)
+        if self.layout.daylight:  # the model has never seen a night, when the output is zero
+            is_dark = take(readings.columns[self.layout.daylight], targets) <= 0
+            encoded = encoded._replace(
+                offset=np.where(is_dark, 0, encoded.offset), scale=np.where(is_dark, 0, encoded.scale)
+            )
+        return readings.times(targets[0]), encoded
+
+    def _require_columns(self, readings: Readings, targets: Indices) -> None:
+        layout = self.layout
+        is_weather = layout.encoder == "weather"
+        used = [name for name in layout.columns if is_weather or name in self.scaling]  # others it never had
+        for name in [*used, *filter(None, [layout.daylight])]:
             if name not in readings.columns:
                 raise FedloadError(f"The model was trained with a column {name!r}, which the readings lack.")
-            if name in self.layout.known_ahead and np.isnan(take(readings.columns[name], targets)).any():
+            is_needed_ahead = is_weather or name in (*layout.known_ahead, layout.daylight)
+            if is_needed_ahead and np.isnan(take(readings.columns[name], targets)).any():
                 raise FedloadError(
                     f"The model needs {name!r} in advance. Add a row with it for every step up to "
                     f"{format_stamp(int(readings.times(targets)[-1]))}."
                 )
-        return readings.times(targets), windows.encoder.encode(origin)

@@ -46,7 +46,7 @@ class ModelWork:
             broadcast = np.frombuffer(self._blobs["broadcast"], "<f4") if self._task.broadcast else None
             with blaming(self._recipe.rule[0]):
                 half = rule.client_half(
-                    start[shared], broadcast, self._memory("rule").before(self._task.step), settings
+                    start[shared], broadcast, self._rule_memory().before(self._task.step), settings
                 )
                 last, extra = self._train_with(rule, half, start)
         else:
@@ -76,7 +76,7 @@ class ModelWork:
             "forecasts.csv": test.as_csv(self._client.name),
             "personal.npy": as_npy(models.get("personal", shared)),
             "feeding.json": Feeding(
-                layout=self._recipe.layout, meter=home.readings.meter, scaling=windows.scaling
+                layout=self._recipe.layout, meter=home.readings.meter, scaling=windows.encoder.scaling
             ).encode(),
         }
         for name, content in kept.items():
@@ -122,7 +122,7 @@ class ModelWork:
                 "The rule's client half must send finite values, as many as the rule declares."
             )
         if half.memory is not None:
-            self._memory("rule").save(self._task.step, half.memory)
+            self._rule_memory().save(self._task.step, half.memory)
         return last, extra
 
     def _optimizer(self) -> Optimizer:
@@ -141,6 +141,10 @@ class ModelWork:
     def _keep_private(self, weights: Tensor) -> None:
         if self._is_private.any():
             self._memory("layers").save(self._task.step, weights[self._is_private])
+
+    def _rule_memory(self) -> Memory:
+        """It starts afresh whenever the server's half does."""
+        return self._memory(f"rule-{self._task.since or 1}")
 
     def _memory(self, name: str) -> Memory:
         return Memory(self._client.storage / "private" / self._task.run / name)

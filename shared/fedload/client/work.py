@@ -4,6 +4,8 @@ import logging
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
+
 from fedload.basics import PERIODS
 from fedload.client.explanation import summarize
 from fedload.client.identity import Client, Home
@@ -60,7 +62,9 @@ def describe(home: Home) -> Description:
         step=readings.step,
         start=readings.start,
         end=readings.end,
-        columns=tuple(readings.columns)[1:],
+        columns=tuple(
+            name for name, values in list(readings.columns.items())[1:] if not np.isnan(values).all()
+        ),
         known_ahead=readings.meter.known_ahead,
     )
 

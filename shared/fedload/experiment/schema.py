@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import date
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
@@ -150,8 +151,12 @@ class AggregationSettings(Document):
         if self.rule not in RULES and not split_user_name(self.rule):
             raise ValueError(f"{self.rule!r} is not one of {', '.join(RULES)}, nor a file.py:rule")
         for name, table in (self.model_extra or {}).items():
-            if not isinstance(table, dict) or (name not in RULES and name != table_of(self.rule)):
+            if not isinstance(table, dict):
                 raise ValueError(f"{name!r} is not the table of a rule's settings")
+            # Any other name may be a user's rule that a sweep switches to, unless it looks mistyped.
+            names = [*RULES, table_of(self.rule)]
+            if name not in names and (close := get_close_matches(name, names, n=1)):
+                raise ValueError(f"there is no rule {name!r}. Did you mean {close[0]}?")
             if name in RULES and (name == self.rule or name != table_of(self.rule)):
                 find_rule(name, table, ())
         return self
@@ -206,6 +211,10 @@ class Experiment(Document):
             self.data.select or self.model.clock or self.model.estimate
         ):
             raise ValueError("data.select, model.clock and model.estimate are for the weather encoder")
+        if self.clustering.every and not self.clustering.enabled:
+            raise ValueError("clustering.every needs clustering.enabled")
+        if self.clustering.late_joiners and self.clustering.join_round > self.training.rounds:
+            raise ValueError("clustering.join_round lies after the last round")
         return self
 
     def with_setting(self, key: str, value: object) -> "Experiment":

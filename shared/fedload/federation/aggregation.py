@@ -14,7 +14,7 @@ from fedload.basics import Document, Floats
 from fedload.errors import FedloadError
 from fedload.federation.blobs import Blobs, StoredVectors
 from fedload.federation.clusters import find_clusters
-from fedload.federation.cohorts import trainers
+from fedload.federation.cohorts import able_to_train, trainers
 from fedload.federation.rules.base import Round, Rule, State, Update
 from fedload.federation.state import Cluster, Cost, RunState
 from fedload.user_code import blaming
@@ -67,7 +67,7 @@ class Aggregation:
         rule_state = cluster.rule_state | {
             name: self._blobs.add_vector(values) for name, values in changed.items()
         }
-        return Cluster(model=self._store(model), rule_state=rule_state)
+        return Cluster(model=self._store(model), since=cluster.since, rule_state=rule_state)
 
     def _combine(self, clusters: Sequence[Cluster]) -> str:
         """Each cluster counts as one client, with its members' samples and their mean explanation."""
@@ -90,7 +90,9 @@ class Aggregation:
         )
 
     def _members(self, number: int) -> list[str]:
-        return [client for client in trainers(self._state) if self._state.cluster_of.get(client, 0) == number]
+        return [
+            client for client in able_to_train(self._state) if self._state.cluster_of.get(client, 0) == number
+        ]
 
     def _round(self, model: str, updates: Sequence[Update], stored: State, fleet_size: int) -> Round:
         state = self._state
@@ -109,7 +111,10 @@ class Aggregation:
     def _aggregate(self, round: Round) -> tuple[Floats, State]:
         name = self._state.experiment.aggregation.rule
         with blaming(name), self._measured(), np.errstate(all="ignore"):  # reported below, by its cause
-            model, changed = self._rule.aggregate(round, self._settings)
+            result = self._rule.aggregate(round, self._settings)
+            if not isinstance(result, tuple):
+                raise FedloadError(f"The rule {name} must return a pair: the model, and its state's changes.")
+            model, changed = result
             is_sound = model.shape == round.model.shape and all(
                 np.isfinite(np.asarray(values, np.float32)).all() for values in (model, *changed.values())
             )
@@ -150,18 +155,23 @@ def form_clusters(state: RunState, blobs: Blobs) -> dict[str, Any]:
         summaries = {client: summary + explained.get(client, usual) for client, summary in summaries.items()}
     cluster_of = find_clusters(summaries, founders, state.experiment.clustering.bandwidth)
 
+    everyone = able_to_train(state)  # with those yet to join, which count toward a rule's fleet
+
     def continued(members: list[str]) -> Cluster:
-        before = [client for client in founders if state.cluster(client) is state.cluster(members[0])]
+        before = [client for client in everyone if state.cluster(client) is state.cluster(members[0])]
         if members == before:
             return state.cluster(members[0])
         models = [
             blobs.weights(state.cluster(client).model, state.size).astype(np.float64) for client in members
         ]
         samples = [state.surveys[client].train for client in members]
-        return Cluster(model=blobs.add_vector(np.average(models, axis=0, weights=samples)))
+        return Cluster(
+            model=blobs.add_vector(np.average(models, axis=0, weights=samples)),
+            since=state.round if state.round > 1 else None,
+        )
 
     groups = (
-        [client for client in founders if cluster_of[client] == number]
+        [client for client in everyone if cluster_of[client] == number]
         for number in range(max(cluster_of.values()) + 1)
     )
     return {"clusters": tuple(map(continued, groups)), "cluster_of": cluster_of}

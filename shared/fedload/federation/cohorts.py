@@ -31,18 +31,20 @@ def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Ro
             f"A round needs {wanted} clients, but only {training} of the {len(names)} are training "
             "clients. Lower training.clients_per_round."
         )
+    if training - len(set(experiment.clustering.late_joiners)) < (1 if wanted == "all" else wanted):
+        raise FedloadError("Until clustering.late_joiners join, there are too few clients for a round.")
     return roles
+
+
+def able_to_train(state: RunState) -> list[str]:
+    return [name for name, role in state.roles.items() if role == "train" and state.surveys[name].train]
 
 
 def trainers(state: RunState) -> list[str]:
     """Those that can be drawn in the state's round."""
     clustering = state.experiment.clustering
     absent = clustering.late_joiners if state.round < clustering.join_round else ()
-    return [
-        name
-        for name, role in state.roles.items()
-        if role == "train" and state.surveys[name].train and name not in absent
-    ]
+    return [name for name in able_to_train(state) if name not in absent]
 
 
 def evaluators(state: RunState) -> list[str]:

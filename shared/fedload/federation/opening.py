@@ -41,6 +41,11 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     history = experiment.data.test_history
     if experiment.model.chosen_encoder == "weather":
         columns = _weather_columns(experiment, columns, afterwards, horizon)
+        for client, found in descriptions.items():
+            if lacking := sorted(set(columns) - set(found.columns)):
+                raise FedloadError(
+                    f"{client} has no {name_some(lacking)}. List the columns that all have in data.inputs."
+                )
     daylight = experiment.data.daylight or None
     if daylight and not any(daylight in found.columns for found in descriptions.values()):
         raise FedloadError(f"data.daylight names a column that no client has: {daylight}.")

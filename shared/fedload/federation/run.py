@@ -23,7 +23,7 @@ from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import BROADCAST
 from fedload.federation.state import Cluster, RunState
 from fedload.models.spec import Graphs, ModelSpec
-from fedload.user_code import UserFiles
+from fedload.user_code import UserFiles, blaming
 from fedload.wire.plan import Plan, Recipe
 from fedload.wire.reports import Description, Evaluated, Failure, Finished, Result, Surveyed, Trained
 from fedload.wire.tasks import Describe, ModelTask, Survey, Task
@@ -90,6 +90,7 @@ def tasks_due(state: RunState) -> dict[str, Task]:
             plan=state.plan,
             model=state.cluster(client).model,
             broadcast=state.cluster(client).rule_state.get(BROADCAST) if state.stage == "train" else None,
+            since=state.cluster(client).since,
             global_model=state.model if is_clustered and state.stage == "finish" else None,
         )
         for client in clients
@@ -150,12 +151,14 @@ def _make_plan(state: RunState, blobs: Blobs, tools: Tools) -> RunState:
         naive=tuple(name for name in experiment.baselines if name in NAIVE_FORECASTS),
     )
     shared = int((~recipe.private_weights()).sum())
+    with blaming(experiment.aggregation.rule):
+        extra_values = int(rule.extra_values(shared))
     model = blobs.add_vector(blobs.weights(state.first_model, recipe.size) if state.first_model else weights)
     return _with(
         state,
         stage="train",
         layers=recipe.layers,
-        update_length=shared + rule.extra_values(shared),
+        update_length=shared + extra_values,
         plan=blobs.add(Plan(recipe, graphs.gradient, graphs.predict).encode()),
         first_model=model,
         model=model,

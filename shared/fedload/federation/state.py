@@ -16,6 +16,7 @@ class Cluster(Document):
     """Clients that share a model. Without clustering, the whole fleet is one."""
 
     model: str
+    since: int | None = None  # the round in which it was formed, if not the first
     rule_state: dict[str, str] = {}
 
 
@@ -48,7 +49,7 @@ class RunState(Document):
 
     model: str = ""
     clusters: tuple[Cluster, ...] = ()
-    cluster_of: dict[str, int] = {}  # 0 for a client that is not listed
+    cluster_of: dict[str, int] = {}  # empty without clustering
     cohort: tuple[str, ...] = ()
     trained: dict[str, Trained] = {}  # each client's latest
     cost: Cost | None = None
@@ -74,6 +75,8 @@ class RunState(Document):
         return self.model if len(hashes) == 1 else sha256("".join(hashes).encode())
 
     def cluster(self, client: str) -> Cluster:
+        if self.cluster_of and client not in self.cluster_of:  # it had no training data to summarize
+            return Cluster(model=self.model)
         return self.clusters[self.cluster_of.get(client, 0)]
 
     def shared_weights(self) -> Mask:

@@ -11,7 +11,7 @@ from fedload.series.encoders import ENCODERS
 from fedload.series.encoders.base import Encoded, Scaling
 from fedload.series.gaps import take
 from fedload.series.layout import Layout
-from fedload.series.outliers import fit_fences, without_outliers
+from fedload.series.outliers import without_outliers
 from fedload.series.readings import Readings
 
 # Up to this size a period's inputs are encoded once and kept. Above it, memory matters more than time.
@@ -21,17 +21,13 @@ _POINTS_AT_ONCE = 2048
 
 class Windows:
     def __init__(self, readings: Readings, layout: Layout, scaling: Scaling | None = None) -> None:
-        self.readings = readings if layout.earliest is None else _blank_before(readings, layout.earliest)
+        known = readings if layout.earliest is None else _blank_before(readings, layout.earliest)
+        self.readings = without_outliers(known, layout)
         self.layout = layout
-        fences = fit_fences(self.readings, layout) if scaling is None else scaling
-        cleaned = without_outliers(self.readings, fences)
-        self.encoder = ENCODERS[layout.encoder](cleaned, layout, scaling)
-        self.scaling = fences | self.encoder.scaling
-        # An outlier is no input and is not trained on, but it is scored like any other reading.
-        self._scored, self._trained_on = (
-            self._in_daylight(self.readings.power),
-            self._in_daylight(cleaned.power),
-        )
+        self.encoder = ENCODERS[layout.encoder](self.readings, layout, scaling)
+        self._targets = self.readings.power
+        if layout.daylight:
+            self._targets = np.where(readings.columns.get(layout.daylight, 0) > 0, self._targets, np.nan)
         self.rows_at_once = max(_POINTS_AT_ONCE // layout.horizon, 1)
         self._origins: dict[Period, Indices] = {}
         self._encoded: dict[Period, Encoded] = {}
@@ -44,14 +40,14 @@ class Windows:
         if period not in self._origins:
             first, end = map(self.readings.index, self.layout.span(period))
             origins = self.issue_times(np.arange(first, end - self.layout.horizon + 1))
-            origins = origins[(self._samples_at(origins, period) > 0) & self.encoder.can_encode(origins)]
-            is_enough = self._samples_at(origins, period).sum() >= self.layout.min_samples
+            origins = origins[(self._samples_at(origins) > 0) & self.encoder.can_encode(origins)]
+            is_enough = self._samples_at(origins).sum() >= self.layout.min_samples
             self._origins[period] = origins if is_enough else origins[:0]
         return self._origins[period]
 
     def samples(self, period: Period) -> int:
         """A sample is one step of one forecast, with a real reading to compare it with."""
-        return int(self._samples_at(self.origins(period), period).sum())
+        return int(self._samples_at(self.origins(period)).sum())
 
     def issue_times(self, origins: Indices) -> Indices:
         """Those of these origins at which a forecast is issued."""
@@ -85,19 +81,10 @@ class Windows:
 
     def actuals(self, origins: Indices) -> Floats:
         """As read: a missing target is never filled in."""
-        return take(self._scored, self.targets(origins))
+        return take(self._targets, self.targets(origins))
 
-    def training_targets(self, origins: Indices) -> Floats:
-        return take(self._trained_on, self.targets(origins))
-
-    def _in_daylight(self, power: Floats) -> Floats:
-        if not self.layout.daylight:
-            return power
-        return np.where(self.readings.columns.get(self.layout.daylight, 0) > 0, power, np.nan)
-
-    def _samples_at(self, origins: Indices, period: Period) -> Indices:
-        targets = self._trained_on if period == "train" else self._scored
-        present_before = np.concatenate([[0], np.cumsum(~np.isnan(targets))])
+    def _samples_at(self, origins: Indices) -> Indices:
+        present_before = np.concatenate([[0], np.cumsum(~np.isnan(self._targets))])
         counts: Indices = present_before[origins + self.layout.horizon] - present_before[origins]
         return counts
 

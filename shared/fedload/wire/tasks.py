@@ -59,6 +59,7 @@ class ModelTask(BaseTask):
     plan: str
     model: str  # of the client's cluster, which may be the whole fleet
     broadcast: str | None = None  # for the rule's client half
+    since: int | None = None  # the round in which its cluster was formed, if not the first
     global_model: str | None = None  # where there are clusters
 
     def downloads(self) -> dict[Blob, str]:

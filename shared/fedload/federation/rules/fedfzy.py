@@ -4,28 +4,28 @@ For each client and weight, e = d_k / s and c = (d_k - that client's previous d)
 with d_k = w_k - w. In each layer, s is 3 times the clients' median RMS of d. F is a fuzzy controller.
 """
 
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
-from pydantic import AfterValidator
+from pydantic import field_validator
 
 from fedload.basics import Document, Floats
 from fedload.federation.rules.base import Round, Rule, State
 
 
-def _is_square(table: tuple[tuple[float, ...], ...]) -> tuple[tuple[float, ...], ...]:
-    if len(table) < 2 or any(len(row) != len(table) for row in table):
-        raise ValueError(
-            "a table must be square, with a row for each e and a column for each c, from -1 to 1"
-        )
-    return table
-
-
 class Settings(Document):
-    table: (
-        Literal["damping", "textbook"] | Annotated[tuple[tuple[float, ...], ...], AfterValidator(_is_square)]
-    ) = "damping"
+    table: str | tuple[tuple[float, ...], ...] = "damping"
     rules: Literal[9, 25] = 25  # of a named table
+
+    @field_validator("table")
+    @classmethod
+    def _is_a_table(cls, table: str | tuple[tuple[float, ...], ...]) -> object:
+        is_square = (
+            not isinstance(table, str) and len(table) > 1 and all(len(row) == len(table) for row in table)
+        )
+        if not is_square and table not in ("damping", "textbook"):
+            raise ValueError("must be damping, textbook, or a square list with a row for each e")
+        return table
 
     def outputs(self) -> Floats:
         if not isinstance(self.table, str):
