@@ -35,12 +35,12 @@ test: .venv/installed-dev ## Lint, types and tests; needs no Docker
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	@$(BIN)/python -m compileall -q shared server scripts # the tests start many processes
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 test-docker: .venv/installed-dev ## The tests that boot Compose
 	$(BIN)/pytest -m docker
 
-test-peers: .venv/installed-dev .peers/installed ## Compare with Flower and shap, in an environment of their own
+test-peers: .venv/installed-dev .peers/installed ## The slower comparisons with Flower, shap and TensorFlow
 	$(BIN)/pytest -m peers
 
 pins: $(UV) ## Pin the requirements again after a change to pyproject.toml

@@ -5,6 +5,7 @@ import gzip
 import re
 from collections import defaultdict
 
+import numpy as np
 import pytest
 
 from tests.support.imports import import_paths
@@ -84,7 +85,9 @@ def test_pvod(real_data, tmp_path):
         for row in raw_rows(real_data / "pvod" / f"{client}.csv.gz"):
             by_stamp[row["date_time"].replace(" ", "T") + "Z"].append(float(row["power"]))
         expected = {stamp: values[0] for stamp, values in by_stamp.items() if len(values) == 1}
-        assert imported.table(client).power.dropna().to_dict() == pytest.approx(expected)
+        power = imported.table(client).power.dropna()
+        assert power.index.tolist() == sorted(expected)
+        np.testing.assert_allclose(power, [expected[stamp] for stamp in power.index.tolist()], rtol=1e-8)
         assert imported.meter(client)["capacity"] == int(station["Capacity"]) / 1000
 
 

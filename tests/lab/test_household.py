@@ -189,20 +189,20 @@ def test_a_run_starts_from_another_runs_model(run, homes, tmp_path):
     assert again.rounds.rmse[0] < 0.98 * run.rounds.rmse[0]
 
 
-def test_a_model_with_other_inputs_or_that_has_seen_too_much_is_no_start(run, homes, tmp_path):
+def test_a_model_with_other_inputs_or_that_has_seen_too_much_is_no_start(run, homes, fleet, tmp_path):
     for overlap in {"data__test_clients": ["home-1"]}, {"data__split": [0.5, 0.1, 0.4]}:
         with pytest.raises(FedloadError, match=r"trained on readings of home-1.* holds out"):
             run_again(homes, tmp_path / "run", model__start_from=str(run.folder.path), **overlap)
     with pytest.raises(FedloadError, match=r"takes other inputs.*heat"):
-        run_again(homes, tmp_path / "run", model__start_from=str(run.folder.path), data__inputs=[])
+        api.run(data=fleet, settings={"model.start_from": run.folder.path}, out=tmp_path / "run")
 
 
 def test_private_layers_stay_home_and_survive_restarts(homes, tmp_path):
-    private = {"personalization.private_layers": ["skip"], "training.rounds": 60}
+    private = {"personalization.private_layers": ["skip"], "training.rounds": 40}
     calm = api.run("day-ahead", data=homes, settings=QUICK | NAIVE | private, out=tmp_path / "calm")
     skip = calm.folder.plan().recipe.layers[-1]
     assert skip.name == "skip"
-    assert calm.summary["bytes_by_kind"]["update"] == 60 * 3 * 4 * (calm.summary["weights"] - skip.size)
+    assert calm.summary["bytes_by_kind"]["update"] == 40 * 3 * 4 * (calm.summary["weights"] - skip.size)
     assert not np.load(tmp_path / "calm" / "model.npy")[skip.start :].any()
     assert np.load(tmp_path / "calm" / "clients" / "home-1" / "personal.npy")[skip.start :].any()
 

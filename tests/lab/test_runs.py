@@ -121,6 +121,7 @@ def test_the_test_period_has_no_say_in_any_model(run, tmp_path):
     )
 
 
+@pytest.mark.peers
 def test_the_tensorflow_runtime_learns_the_same(run, fleet, tmp_path):
     hash_of(fleet, tmp_path / "run", "--set", "runtime=tensorflow", "--workers", 1)
     np.testing.assert_allclose(np.load(tmp_path / "run" / "model.npy"), np.load(run / "model.npy"), atol=1e-5)
