@@ -35,7 +35,7 @@ test: .venv/installed-dev ## Lint, types and tests; needs no Docker
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	@$(BIN)/python -m compileall -q shared server scripts # the tests start many processes
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile
 
 test-docker: .venv/installed-dev ## The tests that boot Compose
 	$(BIN)/pytest -m docker
