@@ -11,7 +11,7 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --fork-st
 # The shell reads these from its environment, so a path with spaces or quotes stays one word.
 export EXPERIMENT BACKEND SCENARIO DATA OUT SEEDS
 
-.PHONY: help install experiment paper down test test-docker test-peers pins
+.PHONY: help install experiment paper down test test-docker test-slow pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -40,11 +40,11 @@ test: .venv/installed-dev ## Lint, types and tests; needs no Docker
 test-docker: .venv/installed-dev ## The tests that boot Compose
 	$(BIN)/pytest -m docker
 
-test-peers: .venv/installed-dev .peers/installed ## The slower comparisons with Flower, shap and TensorFlow
-	$(BIN)/pytest -m peers
+test-slow: .venv/installed-dev .peers/installed ## The slower tests, such as those against Flower and shap
+	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 pins: $(UV) ## Pin the requirements again after a change to pyproject.toml
-	$(COMPILE) pyproject.toml --group dev -o requirements/dev.txt
+	$(COMPILE) pyproject.toml --extra ray --group dev -o requirements/dev.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/fedload.txt
 	$(COMPILE) --group server -c requirements/dev.txt -o requirements/server.txt
 	$(COMPILE) --group client -c requirements/dev.txt -o requirements/client.txt

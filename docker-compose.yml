@@ -2,6 +2,7 @@
 
 x-locked: &locked
   pull_policy: never
+  restart: on-failure
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -21,7 +22,7 @@ services:
     <<: *locked
     image: fedload-server
     build: {context: ., dockerfile: server/Dockerfile}
-    command: [serve, --bind, "0.0.0.0:8000", --data, "bundled:fontana", --first-run]
+    command: [serve, --compose-network, --data, "bundled:fontana", --first-run]
     ports: ["127.0.0.1:${FEDLOAD_PORT:-8000}:8000"]
     volumes: [server:/state, operator:/operator:ro]
     depends_on: {enroll: {condition: service_completed_successfully}}
@@ -56,6 +57,7 @@ services:
     image: fedload-server
     command: [enroll, /enroll]
     network_mode: none
+    restart: "no"
     healthcheck: {disable: true}
     volumes:
       - server:/state

@@ -8,13 +8,19 @@ from typing import Annotated
 import typer
 
 from fedload import __version__
+from fedload_lab.commands.cancel import cancel
+from fedload_lab.commands.client import client
 from fedload_lab.commands.collect import collect
 from fedload_lab.commands.compose import compose
+from fedload_lab.commands.enroll import enroll
 from fedload_lab.commands.export import export
 from fedload_lab.commands.forecast import forecast
 from fedload_lab.commands.import_ import import_
 from fedload_lab.commands.logs import logs
+from fedload_lab.commands.resume import resume
+from fedload_lab.commands.revoke import revoke
 from fedload_lab.commands.run import run
+from fedload_lab.commands.serve import serve
 from fedload_lab.commands.sweep import sweep
 
 app = typer.Typer(
@@ -25,7 +31,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("import")(import_)
-for command in (run, sweep, logs, forecast, export, compose, collect):
+for command in (
+    run,
+    resume,
+    cancel,
+    sweep,
+    logs,
+    forecast,
+    export,
+    compose,
+    collect,
+    serve,
+    enroll,
+    revoke,
+    client,
+):
     app.command()(command)
 
 
@@ -55,5 +75,7 @@ def main() -> None:
         app()
     except FedloadError as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:  # on a device, which has the client's requirements alone
+        sys.exit(f"Error: This command needs {error.name}, which a full install of fedload has.")
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

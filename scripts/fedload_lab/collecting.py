@@ -9,21 +9,18 @@ from fedload.errors import FedloadError
 from fedload_lab.backends.base import Options
 from fedload_lab.backends.containers import Containers
 from fedload_lab.backends.engine import Project
+from fedload_lab.closing import write_results
 from fedload_lab.run_folder import RunFolder
-from fedload_lab.runner import write_results
 
 
 def collect_runs(root: Path, say: Callable[[str], None]) -> Iterator[RunFolder]:
-    project = Project()
-    if "server" not in project.running():
-        raise FedloadError("The testbed is not up. Start it with `docker compose up --detach`.")
     collected = _complete_runs(root)
-    with closing(Containers(project)) as testbed:
+    with closing(Containers.standing(Project())) as testbed:
         for run in testbed.runs():
             if run.id in collected:
                 say(f"Run {run.id} is in {collected[run.id]}.")
             elif run.status != "complete":
-                say(f"Run {run.id} failed: {run.error}" if run.error else f"Run {run.id} is {run.status}.")
+                say(f"Run {run.id} is {run.status}. {run.error or ''}".rstrip())
             else:
                 folder = RunFolder(root / f"testbed-{run.id}")
                 folder.require_unused()
@@ -31,8 +28,7 @@ def collect_runs(root: Path, say: Callable[[str], None]) -> Iterator[RunFolder]:
                 with TemporaryDirectory(dir=root, prefix=".") as scratch:  # all or nothing
                     draft = RunFolder(Path(scratch) / "run")
                     record = testbed.record(run.id)
-                    draft.create(record.state.experiment, "docker")
-                    draft.update_summary(id=run.id)
+                    draft.create(record.state.experiment, id=run.id, backend="docker")
                     for round in record.rounds:
                         draft.add_round(round)
                     testbed.copy_logs(run, draft.logs)

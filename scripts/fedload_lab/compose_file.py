@@ -17,6 +17,7 @@ _TEMPLATE = """\
 
 x-locked: &locked
   pull_policy: never
+  restart: on-failure
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -36,7 +37,7 @@ services:
     <<: *locked
     image: fedload-server
     build: {{context: {context}, dockerfile: server/Dockerfile}}
-    command: [serve, --bind, "0.0.0.0:8000", --data, {data}{options}]
+    command: [serve, --compose-network, --data, {data}{options}]
     ports: ["127.0.0.1:${{FEDLOAD_PORT:-8000}}:8000"]
     volumes: [server:/state, operator:/operator:ro{file_mounts}]
     depends_on: {{enroll: {{condition: service_completed_successfully}}}}
@@ -49,6 +50,7 @@ services:
     image: fedload-server
     command: [enroll, /enroll]
     network_mode: none
+    restart: "no"
     healthcheck: {{disable: true}}
     volumes:
       - server:/state

@@ -49,7 +49,7 @@ class DataSet:
         return cls(path, folders)
 
     def require_apart(self, output: Path) -> None:
-        if output.resolve().is_relative_to(next(iter(self.folders.values())).parent):
+        if self.folders and output.resolve().is_relative_to(next(iter(self.folders.values())).parent):
             raise FedloadError(f"{output} is inside the data set. Choose another output folder.")
 
     @cached_property

@@ -23,10 +23,8 @@ def export_run(run: RunFolder, client: str | None, out: Path) -> None:
         draft = Path(scratch) / "export"
         (draft / "feeding").mkdir(parents=True)
         run_apart("fedload.models.deployment", recipe.model, [weights, draft], run.user_files())
-        for name in [client] if client else run.summary()["roles"]:
-            (draft / "feeding" / f"{name}.json").write_bytes(
-                (run.clients / name / "feeding.json").read_bytes()
-            )
+        for folder in [run.client_folder(client)] if client else run.clients.glob("*"):
+            (draft / "feeding" / f"{folder.name}.json").write_bytes((folder / "feeding.json").read_bytes())
         for file in run.user_files():  # Keras needs any layers of its own to load the model
             (draft / file.name).write_bytes(file.read_bytes())
         description = {

@@ -37,7 +37,7 @@ def next_forecast(
     times, inputs = feeding.next_inputs(readings)
     if read := np.count_nonzero(~np.isnan(readings.power[readings.index(int(times[0])) :])):
         warn(f"This is the forecast of the last midnight, and {read} of its steps are read already.")
-    _, runtime = open_plan((run.path / "plan.xz").read_bytes(), run.user_files())
+    _, runtime = open_plan(run.plan_file.read_bytes(), run.user_files())
     [values] = predict(runtime, np.load(folder / "personal.npy"), inputs)
     columns = {f"forecast{suffix}": column for suffix, column in zip(COLUMN_SUFFIXES, values.T, strict=False)}
     return pd.DataFrame({"time": format_stamps(times), **columns, "unit": feeding.meter.unit})

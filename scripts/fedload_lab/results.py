@@ -1,5 +1,6 @@
 """From the server's record of a complete run to its tables and its summary."""
 
+from collections import Counter
 from typing import Any
 
 import pandas as pd
@@ -7,38 +8,26 @@ import pandas as pd
 from fedload import __version__
 from fedload.basics import PERIODS, Period
 from fedload.evaluation.gain import network_gain
+from fedload.evaluation.metrics import COUNTS, METRICS
+from fedload.federation.faults import faulty_clients, slow_clients
 from fedload.federation.state import RunState
 from fedload.series.times import format_stamp
 from fedload.wire.operator import RunRecord, TrafficRow
 from fedload.wire.traffic import KINDS
 from fedload_lab.baselines.scoring import Scores
 
-_LEADING_METRICS = [
-    "rmse",
-    "mae",
-    "wmape",
-    "mape",
-    "nrmse",
-    "r2",
-    "bias",
-    "skill",
-    "peak_error",
-    "peak_hours",
-]
-_COUNTS = ["points", "zero_actuals"]
-
 
 def metrics_table(state: RunState, period: Period, baselines: dict[str, Scores]) -> pd.DataFrame:
     table = pd.DataFrame(
-        {"client": client, "role": state.roles[client], "method": method, **metrics}
+        {"client": client, "role": state.enrolled[client], "method": method, **metrics}
         for client, finished in state.finished.items()
         for method, metrics in (
             finished.scores.get(period, {}) | baselines.get(client, {}).get(period, {})
         ).items()
     )
-    leading = ["client", "role", "method", *_LEADING_METRICS]
-    others = [name for name in table if name not in leading + _COUNTS]
-    return table.reindex(columns=[*leading, *others, *_COUNTS]).astype(dict.fromkeys(_COUNTS, "Int64"))
+    leading = ["client", "role", "method", *METRICS]
+    others = [name for name in table if name not in (*leading, *COUNTS)]
+    return table.reindex(columns=[*leading, *others, *COUNTS]).astype(dict.fromkeys(COUNTS, "Int64"))
 
 
 def traffic_table(record: RunRecord) -> pd.DataFrame:
@@ -65,6 +54,9 @@ def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
         "unit": state.unit,
         "data_hashes": state.data,
         "roles": state.roles,
+        "left_out": state.left_out,
+        "absences": dict(sorted(Counter(client for each in record.rounds for client in each.absent).items())),
+        "faults": {"slow": slow_clients(state), "faulty": faulty_clients(state)},
         "periods": dict(zip([*PERIODS, "end"], boundaries, strict=True)),
         "sat_out": {
             period: [client for client, counts in state.surveys.items() if not getattr(counts, period)]
@@ -88,12 +80,13 @@ def _bytes(record: RunRecord) -> dict[str, Any]:
     gains = {name: network_gain(size, total, rounds) for name, size in centralized.items()}
     # A client's last report cannot hold its own size, so the comparison leaves those out.
     comparable = traffic[(traffic["round"] <= len(rounds)) | (traffic.kind != "metrics")]
+    comparable = comparable[comparable.client.isin(record.state.finished)]
     return {
         "bytes": {"up": int(traffic.bytes_up.sum()), "down": int(traffic.bytes_down.sum()), "total": total},
         "bytes_by_kind": {kind: int(traffic.total[traffic.kind == kind].sum()) for kind in KINDS},
         "bytes_compared": {
             "server": int(comparable.total.sum()),
-            "clients": int(comparable.reported_up.sum() + comparable.reported_down.sum()),
+            "clients": sum(record.reported[client] for client in record.state.finished),
         },
         "centralized_bytes": centralized,
         "network_gain": {name: gain.whole_run for name, gain in gains.items()},

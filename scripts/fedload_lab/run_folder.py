@@ -1,9 +1,8 @@
 """A run on disk. docs/runs.md describes each file."""
 
-import fcntl
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
+import shutil
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
@@ -14,8 +13,9 @@ import pandas as pd
 import tomli_w
 
 from fedload.errors import FedloadError, name_some
+from fedload.experiment.loading import load_experiment
 from fedload.experiment.schema import Experiment
-from fedload.files import spreadsheet_text, write_atomically
+from fedload.files import exclusive, is_locked, spreadsheet_text, write_atomically
 from fedload.user_code import UserFiles
 from fedload.wire.operator import RoundLog
 from fedload.wire.plan import Plan
@@ -43,15 +43,39 @@ class RunFolder:
             holds = "another run" if (self.path / "summary.json").exists() else "other content"
             raise FedloadError(f"{self.path} holds {holds}. Choose another output folder.")
 
-    def create(self, experiment: Experiment, backend: str, user_files: UserFiles = ()) -> None:
+    def create(self, experiment: Experiment, user_files: UserFiles = (), **summary: Any) -> None:
         self.require_unused()
         self.logs.mkdir(parents=True)  # fails if another run claimed the folder meanwhile
         for file in user_files:  # beside the settings that name it, so that they still repeat the run
             (self.path / file.name).write_bytes(file.read_bytes())
-        settings = experiment.model_dump(exclude_none=True)
-        (self.path / "experiment.toml").write_text(tomli_w.dumps(settings), encoding="utf-8")
+        self.experiment_file.write_text(
+            tomli_w.dumps(experiment.model_dump(exclude_none=True)), encoding="utf-8"
+        )
         (self.path / "rounds.jsonl").touch()
-        self._write_summary({"format": FORMAT, "status": "running", "backend": backend})
+        self._write_summary({"format": FORMAT, "status": "running", **summary})
+
+    def remove(self, keep_folder: bool) -> None:
+        for entry in self.path.iterdir():
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+        if not keep_folder:
+            self.path.rmdir()
+
+    @property
+    def experiment_file(self) -> Path:
+        return self.path / "experiment.toml"
+
+    @property
+    def plan_file(self) -> Path:
+        return self.path / "plan.xz"
+
+    @property
+    def state(self) -> Path:
+        """The server's store and the clients' storage, on a local back end, until the run is complete."""
+        return self.path / "state"
+
+    @property
+    def cancel_request(self) -> Path:
+        return self.path / "cancel"
 
     @property
     def logs(self) -> Path:
@@ -61,26 +85,26 @@ class RunFolder:
     def clients(self) -> Path:
         return self.path / "clients"
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Holds a lock, which the system releases however the process ends."""
-        with (self.path / "experiment.toml").open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
+    def writing(self, patience: float = 1) -> AbstractContextManager[None]:
+        return exclusive(self.logs, f"Another command is running {self.path}.", patience)
 
     def has_writer(self) -> bool:
-        with (self.path / "experiment.toml").open("rb") as file:
-            try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return True
-        return False
+        return self.logs.exists() and is_locked(self.logs)
+
+    def drop_state(self) -> None:
+        shutil.rmtree(self.state, ignore_errors=True)
+
+    def experiment(self) -> Experiment:
+        return load_experiment(str(self.experiment_file))
 
     def summary(self) -> dict[str, Any]:
         return dict(json.loads((self.path / "summary.json").read_bytes()))
 
     def update_summary(self, **fields: Any) -> None:
-        self._write_summary(self.summary() | fields)
+        """None removes a field."""
+        self._write_summary(
+            {key: value for key, value in (self.summary() | fields).items() if value is not None}
+        )
 
     def add_round(self, round: RoundLog) -> None:
         with (self.path / "rounds.jsonl").open("ab") as file:
@@ -91,6 +115,13 @@ class RunFolder:
     def rounds(self) -> list[RoundLog]:
         *lines, _unfinished = (self.path / "rounds.jsonl").read_bytes().split(b"\n")
         return [RoundLog.model_validate_json(line) for line in lines]
+
+    def mend_rounds(self) -> int:
+        """Both logs with the whole lines that a kill left, and how many those are."""
+        rounds = self.rounds()
+        write_atomically(self.path / "rounds.jsonl", b"".join(round.encode() + b"\n" for round in rounds))
+        write_atomically(self.logs / "rounds.log", "".join(f"{round}\n" for round in rounds).encode())
+        return len(rounds)
 
     def write_table(self, name: str, table: pd.DataFrame) -> None:
         safe = table.assign(
@@ -105,7 +136,7 @@ class RunFolder:
 
     def plan(self) -> Plan:
         self.require_complete()
-        return Plan.decode((self.path / "plan.xz").read_bytes())
+        return Plan.decode(self.plan_file.read_bytes())
 
     def user_files(self) -> UserFiles:
         return tuple(self.path.glob("*.py"))
@@ -114,6 +145,8 @@ class RunFolder:
         self.require_complete()
         if client not in (roles := self.summary()["roles"]):
             raise FedloadError(f"The run has no client {client!r}. It has {name_some(list(roles))}.")
+        if not self.clients.exists():
+            raise FedloadError("A pilot's clients keep their personal models and forecasts on their devices.")
         return self.clients / client
 
     def forecasts(self, client: str) -> pd.DataFrame:
@@ -125,7 +158,14 @@ class RunFolder:
 
     def require_complete(self) -> None:
         if (status := self.summary()["status"]) != "complete":
-            raise FedloadError(f"{self.path} is not a complete run: its status is {status}.")
+            raise FedloadError(
+                f"{self.path} is not a complete run: it is {status}."
+                + " `fedload resume` continues it." * (status != "canceled")
+            )
+
+    def require_unfinished(self) -> None:
+        if (status := self.summary()["status"]) in ("complete", "canceled"):
+            raise FedloadError(f"{self.path} is {status} already.")
 
     def _write_summary(self, summary: dict[str, Any]) -> None:
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")

@@ -1,91 +1,132 @@
-"""One experiment from start to finish, on any back end."""
+"""One experiment from start to finish, on any back end, in as many sittings as it takes."""
 
+import secrets
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
+from typing import TypeAlias
 
 from fedload.errors import FedloadError
-from fedload.experiment.schema import TRAINED_BASELINES
-from fedload.federation.opening import model_spec
-from fedload.files import as_npy
-from fedload.models.cache import exported_model
-from fedload.wire.buffers import decode_weights
-from fedload.wire.operator import Progress, RunHeader
-from fedload_lab.backends import BACKENDS
-from fedload_lab.backends.base import Options, Testbed
-from fedload_lab.baselines.basis import Basis
-from fedload_lab.baselines.scoring import score_baselines
-from fedload_lab.explanations import method_tables
-from fedload_lab.fleet_errors import lead_and_feeder_errors
-from fedload_lab.results import metrics_table, summarize, traffic_table
+from fedload.wire.operator import Progress
+from fedload_lab.backends import BACKENDS, standing_server
+from fedload_lab.backends.base import Options, ServerAccess, Testbed
+from fedload_lab.closing import write_results
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study
 
+Watcher: TypeAlias = Callable[[Progress], None]
 
-def run_study(
-    study: Study, backend: str, folder: RunFolder, options: Options, watch: Callable[[Progress], None]
-) -> None:
-    folder.require_unused()
+
+class StoppedError(FedloadError):
+    """A run that has begun cannot go on for now."""
+
+
+def run_study(study: Study, backend: str, folder: RunFolder, options: Options, watch: Watcher) -> None:
     study.dataset.require_apart(folder.path)
-    with BACKENDS[backend](study, options) as testbed:
-        folder.create(study.experiment, backend, study.user_files)
-        folder.update_summary(inputs_sha256=study.fingerprint())
-        with folder.writing():
-            try:
-                _follow(testbed, testbed.submit(study.submission()), folder, options, watch)
-            except BaseException as error:
-                folder.update_summary(status="failed", error=str(error) or "Interrupted.")
-                if isinstance(error, KeyboardInterrupt):
-                    options.say(f"Interrupted. The rounds so far are in {folder.path}.")
-                raise
-
-
-def _follow(
-    testbed: Testbed, run: RunHeader, folder: RunFolder, options: Options, watch: Callable[[Progress], None]
-) -> None:
-    try:
-        folder.update_summary(id=run.id)
-        for progress in testbed.follow(run.id):
-            for round in progress.rounds:
-                folder.add_round(round)
-            watch(progress)
-            if progress.run.error:
-                raise FedloadError(progress.run.error)
-        write_results(testbed, run.id, folder, options)
-    except BaseException:
-        with suppress(FedloadError):  # it may have ended already
-            testbed.cancel(run.id)
-        raise
-    finally:
-        with suppress(FedloadError):
-            testbed.copy_logs(run, folder.logs)
-
-
-def write_results(testbed: Testbed, run: str, folder: RunFolder, options: Options) -> None:
-    record = testbed.record(run)
-    state = record.state
-    assert state.layout
-    plan = testbed.latest(run, "plan")
-    model = decode_weights(testbed.latest(run, "model"), state.size)
-    testbed.copy_client_files(run, state.roles, folder.clients)
-    (folder.path / "plan.xz").write_bytes(plan)
-    (folder.path / "model.npy").write_bytes(as_npy(model))
-    folder.write_table("traffic", traffic_table(record))
-    for name, table in method_tables(state).items():
-        folder.write_table(name, table)
-    baselines = {}
-    if asked := [name for name in state.experiment.baselines if name in TRAINED_BASELINES]:
-        options.say(f"Training the baselines: {', '.join(asked)}.")
-        # Not the run's own first weights, which another federation may have trained.
-        _, untrained = exported_model(
-            model_spec(state.experiment, state.layout), state.experiment.seed, folder.user_files()
-        )
-        basis = Basis(plan, folder.user_files(), untrained)
-        baselines = score_baselines(state, basis, folder, options.workers)
-    folder.write_table("metrics", metrics := metrics_table(state, "test", baselines))
-    folder.write_table("validation", metrics_table(state, "validation", baselines))
-    leads, feeder = lead_and_feeder_errors(
-        folder, state.roles.items(), list(metrics["method"].unique()), state.layout.step
+    is_new_folder = not folder.path.exists()
+    folder.create(
+        study.experiment,
+        study.user_files,
+        id=secrets.token_hex(4),
+        backend=backend,
+        inputs_sha256=study.fingerprint(),
+        **{"server": options.server.model_dump(mode="json")} if options.server else {},
     )
-    folder.write_table("leads", leads)
-    folder.write_table("feeder", feeder)
-    folder.update_summary(status="complete", **summarize(record, folder.summary()["backend"]))
+    try:
+        _carry_on(study, folder, options, watch)
+    except StoppedError:
+        raise
+    except FedloadError:  # refused before it began, so there is nothing to keep
+        folder.remove(keep_folder=not is_new_folder)
+        raise
+
+
+def resume_run(folder: RunFolder, options: Options, watch: Watcher) -> None:
+    summary = folder.summary()
+    if summary["status"] == "canceled":
+        raise FedloadError(f"{folder.path} was canceled. Its experiment.toml starts it afresh.")
+    if summary["status"] == "complete":
+        folder.drop_state()
+        return
+    experiment, server = folder.experiment(), _server_of(folder)
+    if server:
+        study = Study.elsewhere(experiment, server.url, {})
+    else:
+        study = Study.check(experiment)
+        if study.fingerprint() != summary["inputs_sha256"]:
+            raise FedloadError(
+                f"The readings, the settings or your own code have changed since {folder.path} began. "
+                "Restore them, or start a new run."
+            )
+    _carry_on(study, folder, options._replace(server=server), watch)
+
+
+def cancel_run(folder: RunFolder) -> None:
+    """The command that is running it, if any, sees the request and lets go of the folder."""
+    folder.require_unfinished()
+    folder.cancel_request.touch()
+    try:
+        with folder.writing(patience=120):
+            folder.require_unfinished()
+            summary = folder.summary()
+            if server := standing_server(summary["backend"], _server_of(folder)):
+                with closing(server):
+                    if any(run.id == summary["id"] for run in server.runs()):
+                        server.cancel(summary["id"])
+            folder.update_summary(status="canceled", error=None)
+            folder.drop_state()
+    finally:
+        folder.cancel_request.unlink(missing_ok=True)
+
+
+def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher) -> None:
+    with folder.writing():
+        summary, has_begun = folder.summary(), False
+        try:
+            folder.update_summary(status="running", error=None)
+            with BACKENDS[summary["backend"]](study, folder, options) as testbed:
+                run = testbed.submit(study.submission(summary["id"]))
+                has_begun = True
+                try:
+                    testbed.resume(run.id)
+                    _follow(testbed, run.id, folder, watch)
+                    write_results(testbed, run.id, folder, options)
+                except BaseException:
+                    with suppress(FedloadError):  # it may have ended already
+                        testbed.stop(run.id)
+                    raise
+                finally:
+                    with suppress(FedloadError, OSError):
+                        testbed.copy_logs(run, folder.logs)
+        except (FedloadError, OSError, KeyboardInterrupt) as error:
+            reason = (
+                f"{error.strerror or error}." if isinstance(error, OSError) else str(error) or "Interrupted."
+            )
+            with suppress(OSError):  # on a full disk, the folder is as a kill leaves it
+                folder.update_summary(status="stopped", error=reason)
+            advice = f"`fedload resume {folder.path}` continues the run."
+            if isinstance(error, KeyboardInterrupt):
+                options.say(f"Interrupted. {advice}")
+            elif folder.cancel_request.exists():
+                raise StoppedError("The run was canceled.") from None
+            elif has_begun:
+                raise StoppedError(f"{reason}\n{advice}") from None
+            raise
+        folder.drop_state()
+
+
+def _follow(testbed: Testbed, run: str, folder: RunFolder, watch: Watcher) -> None:
+    logged = folder.mend_rounds()
+    for progress in testbed.follow(run):
+        fresh = tuple(round for round in progress.rounds if round.round > logged)
+        for round in fresh:
+            folder.add_round(round)
+        watch(progress.model_copy(update={"rounds": fresh}))
+        if problem := progress.run.error or progress.trouble:
+            raise FedloadError(problem)
+        if folder.cancel_request.exists():
+            raise FedloadError("The run was canceled.")
+
+
+def _server_of(folder: RunFolder) -> ServerAccess | None:
+    access = folder.summary().get("server")
+    return ServerAccess.model_validate(access) if access else None

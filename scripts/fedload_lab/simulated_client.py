@@ -8,7 +8,7 @@ from fedload.basics import Role
 from fedload.client.identity import Client, Home
 from fedload.client.work import Outcome, perform
 from fedload.user_code import UserFiles
-from fedload.wire.tasks import POLL_ANSWER, Blob, Wait
+from fedload.wire.tasks import TASK, Blob
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,7 @@ class SimulatedClient:
     user_files: UserFiles
 
     def perform(self, message: bytes, blobs: dict[Blob, bytes]) -> Outcome:
-        task = POLL_ANSWER.validate_json(message)
-        assert not isinstance(task, Wait)
+        task = TASK.validate_json(message)
         home = _read_home(self.readings, task.run)
         return perform(task, Client(self.name, self.role, home, self.storage, self.user_files), blobs)
 

@@ -1,6 +1,7 @@
 """An experiment on a data set, checked before any work starts."""
 
 import base64
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from fedload.basics import Role, Tensor
 from fedload.client.identity import Home
 from fedload.client.work import describe, survey
 from fedload.errors import FedloadError, name_some
-from fedload.experiment.schema import BUNDLED_DATA, Experiment
+from fedload.experiment.schema import BUNDLED_DATA, TRAINED_BASELINES, Experiment
 from fedload.federation.rules import find_rule, table_of
 from fedload.federation.run import Answer, Tools, advance, open_run
 from fedload.federation.state import RunState
@@ -60,15 +61,29 @@ class Study:
         first_model = _model_of(RunFolder.open(Path(start)), state) if start else None
         return cls(experiment, dataset, state.roles, user_files, first_model)
 
-    def submission(self) -> Submission:
+    @classmethod
+    def elsewhere(cls, experiment: Experiment, server: str, roles: dict[str, Role]) -> "Study":
+        """On a pilot's clients. Their enrollment fixes the roles, and the lab has no readings to train on."""
+        if experiment.model.start_from:
+            raise FedloadError("model.start_from needs the readings, to check that nothing leaks from them.")
+        naive = tuple(name for name in experiment.baselines if name not in TRAINED_BASELINES)
+        experiment = experiment.with_setting("data.path", server).model_copy(update={"baselines": naive})
+        if roles:
+            testing = tuple(name for name, role in roles.items() if role == "test")
+            experiment = experiment.with_setting("data.test_clients", testing)
+        experiment, user_files = _resolve_files(experiment)
+        return cls(experiment, DataSet(server, {}), roles, user_files, None)
+
+    def submission(self, id: str | None = None) -> Submission:
         first = (
             None if self.first_model is None else base64.b64encode(encode_weights(self.first_model)).decode()
         )
-        return Submission(experiment=self.experiment, data=self.dataset.hashes, first_model=first)
+        return Submission(id=id, experiment=self.experiment, data=self.dataset.hashes, first_model=first)
 
     def fingerprint(self) -> str:
         """Of all that decides the result: settings, readings, first weights and the user's code."""
-        return sha256(self.submission().encode() + repr(describe_files(self.user_files)).encode())
+        submission = self.submission().model_dump(mode="json")
+        return sha256(json.dumps([submission, describe_files(self.user_files)], sort_keys=True).encode())
 
 
 def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:

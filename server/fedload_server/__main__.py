@@ -1,4 +1,4 @@
-"""The server image's two commands: `enroll`, which runs once, and `serve`."""
+"""The server image's two commands: `enroll`, which runs once, and `serve`. A pilot uses `fedload serve`."""
 
 import argparse
 import logging
@@ -12,10 +12,11 @@ from urllib.parse import unquote
 from fedload.basics import Role
 from fedload.errors import FedloadError
 from fedload.experiment.loading import load_experiment
+from fedload.wire import TOKEN_FILE
 from fedload.wire.operator import Submission
 from fedload_server.database import Database
-from fedload_server.hosting import Server
-from fedload_server.tokens import OPERATOR, Identity, enroll, enrolled_roles
+from fedload_server.hosting import Server, Site
+from fedload_server.tokens import OPERATOR, Identity, enroll_only, enrolled_roles, token_in
 
 
 def enroll_mounted(state: Path, root: Path) -> None:
@@ -27,7 +28,8 @@ def enroll_mounted(state: Path, root: Path) -> None:
         if os.access(folder, os.W_OK)  # a volume is root's until its client's container is created
     }
     with closing(Database(state)) as database:
-        enroll(database, folders | {OPERATOR: root / "operator"})
+        holders = folders | {OPERATOR: root / "operator"}
+        enroll_only(database, {who: token_in(folder / TOKEN_FILE) for who, folder in holders.items()})
     print(f"{len(folders)} clients and the operator have their tokens")
 
 
@@ -52,7 +54,11 @@ def main() -> None:
     enrolling = commands.add_parser("enroll", help="give each client and the operator a token")
     enrolling.add_argument("root", type=Path, help="holds operator/, train/CLIENT/ and test/CLIENT/")
     serving = commands.add_parser("serve", help="serve the REST API")
-    serving.add_argument("--bind", default="127.0.0.1:8000")
+    where = serving.add_mutually_exclusive_group(required=True)
+    where.add_argument(
+        "--compose-network", action="store_true", help="plain HTTP on the container's port 8000"
+    )
+    where.add_argument("--fd", type=int, help="plain HTTP on an inherited socket")
     serving.add_argument("--data", help="the name of the clients' data set, which runs record")
     serving.add_argument("--user-file", type=Path, action="append", default=[], help="your own model or rule")
     serving.add_argument("--first-run", action="store_true", help="start a run if there is none yet")
@@ -63,7 +69,8 @@ def main() -> None:
             enroll_mounted(options.state, options.root)
         else:
             first = first_run(options.state) if options.first_run else None
-            Server(options.state, options.bind, options.data, tuple(options.user_file), first).run()
+            bind = "0.0.0.0:8000" if options.compose_network else f"fd://{options.fd}"
+            Server(Site(options.state, bind, tuple(options.user_file), None, options.data, first)).run()
     except (FedloadError, OSError) as error:
         sys.exit(f"Error: {error}")
 

@@ -1,43 +1,68 @@
-"""The Flask application: checks the token, reads the request, and calls the route."""
+"""The Flask application: checks the token and the rate, and calls the route."""
 
+import logging
 import re
 from functools import partial
-from typing import Any
 
 from flask import Flask, Response, jsonify, request
-from pydantic import ValidationError
 from werkzeug.exceptions import HTTPException
 
 from fedload.basics import Document
-from fedload.errors import FedloadError, explain
-from fedload_server.coordinator import Coordinator
+from fedload.errors import FedloadError
+from fedload.wire.traffic import ByteCounter
+from fedload_server.call import CALL, Call
+from fedload_server.client_desk import ClientDesk
 from fedload_server.database import Database
+from fedload_server.operator_desk import OperatorDesk
+from fedload_server.rates import RateLimit
 from fedload_server.refusals import ForbiddenError, UnknownTokenError, status_of
-from fedload_server.routes import EXCHANGE, OPERATOR, ROUTES, Call, Route
-from fedload_server.tokens import identify
+from fedload_server.routes import ROUTES, Route
+from fedload_server.tokens import STRANGER, identify
 
-MOST_JSON_BYTES = 1 << 20
-MOST_OPERATOR_BYTES = 64 << 20  # a submission may hold a model to start from
+log = logging.getLogger(__name__)
 
 
-def create_app(database: Database, coordinator: Coordinator) -> Flask:
-    app = Flask(__name__, static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = MOST_JSON_BYTES
+def create_app(database: Database, clients: ClientDesk, operator: OperatorDesk) -> Flask:
+    app, rates = Flask(__name__, static_folder=None), RateLimit()
+
+    def serve(route: Route, **path: str) -> Response:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        caller = identify(database, token) if scheme.lower() == "bearer" else STRANGER
+        if route.roles:
+            rates.admit(caller)
+            if caller == STRANGER:
+                raise UnknownTokenError("This route needs a valid bearer token.")
+        counter = getattr(request.environ.get("gunicorn.socket"), "counter", ByteCounter())
+        call = request.environ[CALL] = Call(clients, operator, request, caller, route.kind, counter)
+        try:
+            if route.roles and caller.role not in route.roles:
+                raise ForbiddenError(f"A token with the role {caller.role!r} may not use this route.")
+            return _response(route.handler(call, **path, **_query(route)))
+        except FedloadError as error:
+            if route.kind == "metrics":
+                log.info("refused a result of %s: %s", caller.name, _printable(str(error)))
+            raise
+
     for route in ROUTES:
-        view = partial(_serve, database, coordinator, route)
-        app.add_url_rule(route.path, route.handler.__name__, view, False, methods=[route.method])
+        app.add_url_rule(
+            route.path, route.handler.__name__, partial(serve, route), False, methods=[route.method]
+        )
+    app.url_map.merge_slashes = False
     app.register_error_handler(FedloadError, lambda error: _refusal(status_of(error), str(error)))
-    app.register_error_handler(HTTPException, lambda error: _refusal(error.code, error.description))
+    app.register_error_handler(HTTPException, _http_refusal)
+    app.register_error_handler(OSError, lambda error: _refusal(400, "The request broke off."))
     return app
 
 
-def _serve(database: Database, coordinator: Coordinator, route: Route, **path: str) -> Response:
-    client = _authorize(database, route)
-    if route.roles == OPERATOR:
-        request.max_content_length = MOST_OPERATOR_BYTES
-    if route.kind:
-        request.environ[EXCHANGE] = coordinator.open_exchange(client, route.kind)
-    answer = route.handler(Call(coordinator, request, client), **path, **_arguments(route))
+def _query(route: Route) -> dict[str, int]:
+    given = {name: request.args[name] for name in route.query if name in request.args}
+    for name, text in given.items():
+        if not re.fullmatch("[0-9]{1,15}", text):
+            raise FedloadError(f"{name} must be a whole number.")
+    return {name: int(text) for name, text in given.items()}
+
+
+def _response(answer: Document | bytes | None) -> Response:
     if isinstance(answer, Document):
         return Response(answer.encode(), content_type="application/json")
     if isinstance(answer, bytes):
@@ -47,35 +72,19 @@ def _serve(database: Database, coordinator: Coordinator, route: Route, **path: s
     return response
 
 
-def _authorize(database: Database, route: Route) -> str:
-    if not route.roles:
-        return ""
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    identity = identify(database, token) if scheme.lower() == "bearer" else None
-    if not identity:
-        raise UnknownTokenError("This route needs a valid bearer token.")
-    if identity.role not in route.roles:
-        raise ForbiddenError(f"A token with the role {identity.role!r} may not use this route.")
-    return identity.name
-
-
-def _arguments(route: Route) -> dict[str, Any]:
-    arguments: dict[str, Any] = {}
-    for name in set(route.query) & set(request.args):
-        if not re.fullmatch("[0-9]{1,15}", request.args[name]):
-            raise FedloadError(f"{name} must be a whole number.")
-        arguments[name] = int(request.args[name])
-    if route.takes not in (None, bytes):
-        try:
-            arguments["body"] = route.takes.model_validate_json(request.get_data())
-        except ValidationError as error:
-            raise FedloadError(explain(error)) from None
-    return arguments
-
-
 def _refusal(status: int, message: str) -> Response:
     response = jsonify(error=message)
     response.status_code = status
-    if status == 401:
-        response.headers["WWW-Authenticate"] = "Bearer"
+    response.headers.update({401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}.get(status, {}))
     return response
+
+
+def _http_refusal(error: HTTPException) -> Response:
+    response = _refusal(error.code or 500, error.description or error.name)
+    response.allow.update(getattr(error, "valid_methods", None) or ())
+    return response
+
+
+def _printable(text: str) -> str:
+    """A refusal may quote a key of the client's JSON."""
+    return "".join(filter(str.isprintable, text))

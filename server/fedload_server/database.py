@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from fedload.errors import FedloadError
+from fedload_server.refusals import StorageError
 
 FORMAT = 1
 
+_SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512;"
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE tokens (hash TEXT PRIMARY KEY, role TEXT NOT NULL, name TEXT NOT NULL);
@@ -19,7 +21,7 @@ CREATE TABLE runs (
     status TEXT NOT NULL, error TEXT, state BLOB NOT NULL
 );
 CREATE TABLE answers (
-    run TEXT NOT NULL, client TEXT NOT NULL, report BLOB NOT NULL, weights BLOB,
+    run TEXT NOT NULL, client TEXT NOT NULL, report BLOB NOT NULL, weights BLOB, has_result INTEGER NOT NULL,
     PRIMARY KEY (run, client)
 );
 CREATE TABLE blobs (run TEXT NOT NULL, hash TEXT NOT NULL, body BLOB NOT NULL, PRIMARY KEY (run, hash));
@@ -27,8 +29,12 @@ CREATE TABLE rounds (run TEXT NOT NULL, round INTEGER NOT NULL, log BLOB NOT NUL
 CREATE TABLE traffic (
     run TEXT NOT NULL, round INTEGER NOT NULL, client TEXT NOT NULL, kind TEXT NOT NULL,
     bytes_up INTEGER NOT NULL, bytes_down INTEGER NOT NULL,
-    reported_up INTEGER NOT NULL, reported_down INTEGER NOT NULL,
     PRIMARY KEY (run, round, client, kind)
+) WITHOUT ROWID;
+CREATE TABLE reports (
+    run TEXT NOT NULL, round INTEGER NOT NULL, client TEXT NOT NULL,
+    seconds REAL NOT NULL, bytes INTEGER NOT NULL,
+    PRIMARY KEY (run, round, client)
 ) WITHOUT ROWID;
 PRAGMA user_version = {FORMAT};
 COMMIT;
@@ -40,25 +46,34 @@ class Database:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        path = folder / "server.db"
+        self._path = folder / "server.db"
         self._lock = threading.RLock()
-        self._connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
-        [(found,)] = self.query("PRAGMA user_version")
-        if found not in (0, FORMAT):
-            self.close()
-            raise FedloadError(f"{path} has format {found}; this fedload reads {FORMAT}. Upgrade it.")
-        self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-        if not found:
-            self._connection.executescript(_SCHEMA)
+        try:
+            self._connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
+            [(found,)] = self.query("PRAGMA user_version")
+            if found not in (0, FORMAT):
+                self.close()
+                raise FedloadError(
+                    f"{self._path} has format {found}; this fedload reads {FORMAT}. Upgrade it."
+                )
+            self._connection.executescript(_SETTINGS + _SCHEMA * (not found))
+        except sqlite3.DatabaseError as error:
+            raise StorageError(f"The store {self._path} cannot be opened: {error}.") from None
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock:
             return self._connection.execute(sql, values).fetchall()
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._connection:
-            yield self._connection
+    def transaction(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
+        """Any outlasts a crash of the process. A durable one, and all before it, outlast a power cut."""
+        with self._lock:
+            try:
+                self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                with self._connection:
+                    yield self._connection
+            except sqlite3.OperationalError as error:
+                raise StorageError(f"The store {self._path} cannot be written: {error}.") from None
 
     def close(self) -> None:
         with self._lock:

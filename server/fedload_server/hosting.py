@@ -1,82 +1,89 @@
-"""The app under gunicorn: one worker, a thread for each long poll, and every socket counted."""
+"""The app under gunicorn: one worker, with a thread for each client that waits."""
 
 import resource
+import ssl
 import threading
-from contextlib import closing
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
-from gunicorn.workers.gthread import ThreadWorker
 
+from fedload.files import exclusive
 from fedload.models.cache import exported_model
 from fedload.user_code import UserFiles
 from fedload.wire.operator import Submission
-from fedload.wire.traffic import ByteCounter, CountingSocket
 from fedload_server.app import create_app
+from fedload_server.call import CALL
+from fedload_server.client_desk import ClientDesk
 from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
-from fedload_server.routes import EXCHANGE
-from fedload_server.tokens import enrolled_roles
+from fedload_server.operator_desk import OperatorDesk
+from fedload_server.tokens import MOST_CLIENTS
+
+THREADS = MOST_CLIENTS + 100  # at most: each starts when it is first needed
+CONNECTIONS = 3 * THREADS  # a client that restarts leaves its old one behind for a while
 
 
-class CountingWorker(ThreadWorker):  # type: ignore[misc]
-    def enqueue_req(self, conn: Any) -> None:
-        if not isinstance(conn.sock, CountingSocket):
-            conn.sock = CountingSocket.adopt(conn.sock, ByteCounter())
-        super().enqueue_req(conn)
-
-    def handle_exit(self, sig: int, frame: Any) -> None:
-        super().handle_exit(sig, frame)
-        self.app.coordinator.close()
+@dataclass(frozen=True)
+class Site:
+    state: Path
+    bind: str
+    user_files: UserFiles = ()
+    tls: ssl.SSLContext | None = None
+    data: str | None = None  # the name of the clients' data set, which runs record
+    first_run: Submission | None = None
 
 
 class Server(BaseApplication):  # type: ignore[misc]
-    def __init__(
-        self, state: Path, bind: str, data: str | None, user_files: UserFiles, first_run: Submission | None
-    ) -> None:
-        self._state = state
-        self._bind = bind
-        self._data = data
-        self._user_files = user_files
-        self._first_run = first_run
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._coordinator: Coordinator | None = None
+        self._held = ExitStack()
+        self.tls = site.tls
+        Database(
+            site.state
+        ).close()  # so that a store that will not open is one message, not a worker's crash
         super().__init__()
 
     def load_config(self) -> None:
-        with closing(Database(self._state)) as database:
-            # Twice the fleet: a client that restarts leaves its old poll behind for a while.
-            threads = 2 * len(enrolled_roles(database)) + 16
-        _allow_open_files(4 * threads)
+        _allow_open_files(CONNECTIONS + 100)
         settings = {
-            "bind": self._bind,
-            "worker_class": f"{__name__}.CountingWorker",
-            "threads": threads,
-            "worker_connections": 3 * threads,
-            "keepalive": 3600,  # a client is silent for as long as it trains
+            "bind": self._site.bind,
+            "worker_class": "fedload_server.worker.CountingWorker",
+            "threads": THREADS,
+            "worker_connections": CONNECTIONS,
+            "keepalive": 86_400,  # a client is silent for as long as it trains
             "graceful_timeout": 2,
             "loglevel": "warning",
             "control_socket_disable": True,
-            "post_request": self._charge,
+            "post_request": _charge,
         }
         for name, value in settings.items():
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        """In the worker, after the fork."""
-        database = Database(self._state)
-        self.coordinator = Coordinator(database, exported_model, self._data, self._user_files)
-        if self._first_run and not self.coordinator.runs():
-            self.coordinator.submit(self._first_run)
-        threading.Thread(target=self.coordinator.drive, daemon=True).start()
-        return create_app(database, self.coordinator)
+        """In the worker, after the fork. One whose master was killed may still be on its way out."""
+        site = self._site
+        self._held.enter_context(exclusive(site.state, f"Another server is using {site.state}.", patience=20))
+        database = Database(site.state)
+        self._coordinator = Coordinator(database, exported_model, site.user_files)
+        operator = OperatorDesk(self._coordinator, site.data)
+        if site.first_run and not operator.runs():
+            operator.submit(site.first_run)
+        threading.Thread(target=self._coordinator.drive, daemon=True).start()
+        return create_app(database, ClientDesk(self._coordinator), operator)
 
-    def _charge(self, worker: Any, request: Any, environ: dict[str, Any], response: Any) -> None:
-        # A request that sets no exchange, such as a registration, is charged with the next one.
-        if EXCHANGE in environ:
-            down, up = environ["gunicorn.socket"].counter.take()
-            if exchange := environ[EXCHANGE]:
-                self.coordinator.close_exchange(exchange, up, down)
+    def release(self) -> None:
+        if self._coordinator:
+            self._coordinator.close()
+
+
+def _charge(worker: Any, request: Any, environ: dict[str, Any], response: Any) -> None:
+    if (call := environ.get(CALL)) and call.kind:
+        call.charge()
 
 
 def _allow_open_files(count: int) -> None:

@@ -43,9 +43,10 @@ def _operation(route: Route, contents: dict[Any, Any]) -> dict[str, Any]:
     responses: dict[str, Any] = {}
     if route.gives:
         responses["200"] = {"description": "Done", "content": contents[route.gives]}
-    if not route.gives or route.path == "/v1/task":
+    if not route.gives or "wait" in route.query:
         responses["204"] = {"description": "Done, with nothing to say"}
     responses["4XX"] = {"description": "Refused", "content": contents[Error]}
+    responses["507"] = {"description": "The server's disk is full", "content": contents[Error]}
     operation: dict[str, Any] = {
         "operationId": route.handler.__name__,
         "summary": route.handler.__doc__,

@@ -19,7 +19,27 @@ class ConflictError(FedloadError):
     """The request would have been right at another time."""
 
 
-_STATUSES = {UnknownTokenError: 401, ForbiddenError: 403, NotFoundError: 404, ConflictError: 409}
+class TooLargeError(FedloadError):
+    pass
+
+
+class TooFastError(FedloadError):
+    pass
+
+
+class StorageError(FedloadError):
+    """The store could not be written, and is as it was."""
+
+
+_STATUSES = {
+    UnknownTokenError: 401,
+    ForbiddenError: 403,
+    NotFoundError: 404,
+    ConflictError: 409,
+    TooLargeError: 413,
+    TooFastError: 429,
+    StorageError: 507,
+}
 
 
 def status_of(error: FedloadError) -> int:

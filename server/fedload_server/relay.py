@@ -14,8 +14,10 @@ from pathlib import Path
 UNREACHABLE = 0
 
 
-def forward(port: int, token: str, method: str, path: str, body: str | None) -> tuple[int, bytes]:
-    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+def forward(
+    port: int, token: str, method: str, path: str, body: str | None, timeout: float = 60
+) -> tuple[int, bytes]:
+    with closing(HTTPConnection("127.0.0.1", port, timeout=timeout)) as connection:
         try:
             connection.request(method, path, body and body.encode(), {"Authorization": f"Bearer {token}"})
             response = connection.getresponse()

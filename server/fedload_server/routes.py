@@ -4,31 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from flask import Request
-
 from fedload.basics import Document
-from fedload.errors import FedloadError
-from fedload.wire import LONG_POLL_SECONDS
+from fedload.wire import LONGEST_WAIT_SECONDS
 from fedload.wire.operator import Fleet, Progress, RunHeader, RunList, RunRecord, Submission
-from fedload.wire.reports import Registration, Report
-from fedload.wire.tasks import PollAnswer, Task, Wait
+from fedload.wire.reports import Registration, Report, Welcome
+from fedload.wire.tasks import AnyTask, Task
 from fedload.wire.traffic import Kind
-from fedload_server.coordinator import Coordinator
+from fedload_server.call import MOST_CLIENT_BYTES, Call, parse
 
-EXCHANGE = "fedload.exchange"  # where a request's WSGI environ says whom to charge
-FOLLOW_SECONDS = 5
+FOLLOW_SECONDS = 2
 
 ANYONE = ()
 OPERATOR = ("operator",)
 CLIENTS = ("train", "test")
 TRAINERS = ("train",)
-
-
-@dataclass(frozen=True)
-class Call:
-    coordinator: Coordinator
-    request: Request
-    client: str  # from the token, never from the request's content
 
 
 @dataclass(frozen=True)
@@ -68,10 +57,6 @@ class Health(Document):
     status: Literal["ok"] = "ok"
 
 
-class Welcome(Document):
-    client: str
-
-
 @route("GET", "/health", ANYONE, gives=Health)
 def health(call: Call) -> Health:
     """Whether the server is up."""
@@ -81,89 +66,114 @@ def health(call: Call) -> Health:
 @route("GET", "/clients", OPERATOR, gives=Fleet)
 def list_clients(call: Call) -> Fleet:
     """The enrolled clients, and what each registered."""
-    return call.coordinator.fleet()
+    return call.operator.fleet()
 
 
 @route("POST", "/runs", OPERATOR, takes=Submission, gives=RunHeader)
-def submit_run(call: Call, body: Submission) -> RunHeader:
+def submit_run(call: Call) -> RunHeader:
     """Queue an experiment on all enrolled clients."""
-    return call.coordinator.submit(body)
+    return call.operator.submit(call.document(Submission))
 
 
 @route("GET", "/runs", OPERATOR, gives=RunList)
 def list_runs(call: Call) -> RunList:
     """Every run, the oldest first."""
-    return RunList(runs=tuple(call.coordinator.runs()))
+    return RunList(runs=call.operator.runs())
 
 
 @route("GET", "/runs/<run>", OPERATOR, gives=Progress, query=("after", "revision"))
 def follow_run(call: Call, run: str, after: int = 0, revision: int = -1) -> Progress:
     """Progress and the rounds past `after`. Given the latest `revision`, waits for a change."""
-    return call.coordinator.progress(run, after, revision, FOLLOW_SECONDS)
+    return call.operator.progress(run, after, revision, FOLLOW_SECONDS)
+
+
+@route("POST", "/runs/<run>/stop", OPERATOR)
+def stop_run(call: Call, run: str) -> None:
+    """Stop a queued or running run, which can then be resumed."""
+    call.operator.stop(run)
+
+
+@route("POST", "/runs/<run>/resume", OPERATOR)
+def resume_run(call: Call, run: str) -> None:
+    """Queue a stopped run again."""
+    call.operator.resume(run)
 
 
 @route("POST", "/runs/<run>/cancel", OPERATOR)
 def cancel_run(call: Call, run: str) -> None:
-    """End a queued or running run as failed."""
-    call.coordinator.cancel(run)
+    """End a run for good."""
+    call.operator.cancel(run)
 
 
 @route("GET", "/runs/<run>/record", OPERATOR, gives=RunRecord)
 def get_record(call: Call, run: str) -> RunRecord:
     """Settings, rounds, scores and traffic."""
-    return call.coordinator.record(run)
+    return call.operator.record(run)
 
 
 @route("GET", "/runs/<run>/plan", OPERATOR, gives=bytes)
 def get_run_plan(call: Call, run: str) -> bytes:
     """The run's plan."""
-    return call.coordinator.latest(run, "plan")
+    return call.operator.latest(run, "plan")
 
 
 @route("GET", "/runs/<run>/model", OPERATOR, gives=bytes)
 def get_run_model(call: Call, run: str) -> bytes:
     """The run's latest global model."""
-    return call.coordinator.latest(run, "model")
+    return call.operator.latest(run, "model")
 
 
-@route("PUT", "/registration", CLIENTS, takes=Registration, gives=Welcome)
-def register(call: Call, body: Registration) -> Welcome:
-    """State a role, a version and a data hash, and learn the name that goes with the token."""
-    call.coordinator.register(call.client, body)
-    return Welcome(client=call.client)
+@route("PUT", "/registration", CLIENTS, takes=Registration, gives=Welcome, kind="polling")
+def register(call: Call) -> Welcome:
+    """State a version and a data hash, and learn the name and the role that go with the token."""
+    call.clients.register(call.caller.name, call.document(Registration))
+    if not call.account:  # its bytes stay on the counter, for the run that its first task is from
+        call.kind = None
+    return Welcome.model_validate({"client": call.caller.name, "role": call.caller.role})
 
 
-@route("GET", "/task", CLIENTS, gives=PollAnswer)
-def poll(call: Call) -> Task | Wait | None:
-    """Wait up to a minute for a task. The answer is 204 while no run is under way."""
-    answer = call.coordinator.poll(call.client, LONG_POLL_SECONDS)
-    task, call.request.environ[EXCHANGE] = answer or (None, None)
+@route("GET", "/task", CLIENTS, gives=AnyTask, kind="polling", query=("wait",))
+def next_task(call: Call, wait: int = 0) -> Task | None:
+    """The client's open task, for which it may `wait` up to 3,600 seconds. With none, 204."""
+    client = call.caller.name
+    call.clients.require_registration(client)
+    task = call.clients.next_task(client, min(wait, LONGEST_WAIT_SECONDS))
+    call.kind, call.account = "polling", call.clients.account(client)
     return task
 
 
 @route("GET", "/plans/<hash>", CLIENTS, gives=bytes, kind="plan")
 def download_plan(call: Call, hash: str) -> bytes:
     """The plan that the client's task names."""
-    return call.coordinator.download(call.client, "plan", hash)
+    return call.clients.download(call.caller.name, "plan", hash)
 
 
 @route("GET", "/models/<hash>", CLIENTS, gives=bytes, kind="model")
 def download_model(call: Call, hash: str) -> bytes:
     """The model that the client's task names."""
-    return call.coordinator.download(call.client, "model", hash)
+    return call.clients.download(call.caller.name, "model", hash)
 
 
-@route("PUT", "/tasks/<task>/update", TRAINERS, takes=bytes, kind="update")
-def upload_update(call: Call, task: str) -> None:
-    """The trained weights, ahead of the task's report."""
-    size = call.coordinator.update_size(call.client, task)
-    if call.request.content_length != size:
-        raise FedloadError(f"An update needs a Content-Length of {size}.")
-    call.request.max_content_length = size
-    call.coordinator.accept_update(call.client, task, call.request.get_data())
+@route("PUT", "/tasks/<task>/update", TRAINERS, takes=bytes, gives=AnyTask, kind="metrics", query=("wait",))
+def upload_update(call: Call, task: str, wait: int = 0) -> Task | None:
+    """A train task's report as JSON, a line break, and the weights. With `wait`, gives the next task."""
+    client = call.caller.name
+    call.clients.require_registration(client)
+    step = call.clients.step_of(client, task)  # before a byte of the update is read
+    report, _, update = call.body(MOST_CLIENT_BYTES + 4 * step.state.update_length).partition(b"\n")
+    call.charge(len(update))
+    step.closed.wait(step.delay(client))
+    call.clients.accept(client, task, parse(Report, report), update)
+    return next_task(call, wait) if wait else None
 
 
-@route("PUT", "/tasks/<task>/report", CLIENTS, takes=Report, kind="metrics")
-def report(call: Call, task: str, body: Report) -> None:
-    """The task's result and the client's byte counts. This completes the task."""
-    call.coordinator.accept_report(call.client, task, body)
+@route("PUT", "/tasks/<task>/report", CLIENTS, takes=Report, gives=AnyTask, kind="metrics", query=("wait",))
+def upload_report(call: Call, task: str, wait: int = 0) -> Task | None:
+    """Any other task's result, or a failure. With `wait`, gives the next task."""
+    client = call.caller.name
+    call.clients.require_registration(client)
+    call.clients.step_of(client, task)
+    report = call.document(Report)
+    call.charge()
+    call.clients.accept(client, task, report, None)
+    return next_task(call, wait) if wait else None

@@ -1,18 +1,24 @@
 """Runs in SQLite. Each method is one transaction, so a crash loses a whole step or nothing."""
 
-import sqlite3
-from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from fedload.federation.run import Answer, Transition
 from fedload.federation.state import RunState
 from fedload.hashing import sha256
-from fedload.wire.operator import RoundLog, RunHeader, TrafficRow
+from fedload.wire.operator import RoundLog, RunHeader, Status, TrafficRow
 from fedload.wire.reports import Report
 from fedload.wire.traffic import Kind
 from fedload_server.database import Database
 
 _HEADERS = "SELECT id, status, error, submitted FROM runs"
+
+
+class Costs(NamedTuple):
+    """One client's, in a round."""
+
+    up: int
+    down: int
 
 
 class Store:
@@ -21,7 +27,7 @@ class Store:
 
     def add_run(self, state: RunState, first_model: bytes) -> None:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        with self._database.transaction() as sql:
+        with self._database.transaction(durable=True) as sql:
             if first_model:
                 state = state.model_copy(update={"first_model": sha256(first_model)})
                 sql.execute("INSERT INTO blobs VALUES (?, ?, ?)", (state.id, state.first_model, first_model))
@@ -31,27 +37,34 @@ class Store:
             )
 
     def start_next_run(self) -> RunState | None:
-        """The oldest run that has not ended, which after a restart may be under way."""
+        """The one that was under way before a restart, or else the oldest in the queue."""
         rows = self._database.query(
-            "SELECT id FROM runs WHERE status IN ('queued', 'running') ORDER BY number LIMIT 1"
+            "SELECT id, status FROM runs WHERE status IN ('queued', 'running') "
+            "ORDER BY status = 'queued', number LIMIT 1"
         )
         if not rows:
             return None
-        with self._database.transaction() as sql:
-            sql.execute("UPDATE runs SET status = 'running' WHERE id = ?", rows[0])
-        return self.state(rows[0][0])
+        [(run, status)] = rows
+        if status == "queued":
+            with self._database.transaction() as sql:
+                sql.execute("UPDATE runs SET status = 'running' WHERE id = ?", (run,))
+        return self.state(run)
 
-    def add_answer(self, run: str, client: str, report: Report, update: bytes | None) -> None:
+    def add_answer(self, state: RunState, client: str, report: Report, update: bytes | None) -> None:
+        answer = state.id, client, report.encode(), update, report.result.kind != "failure"
         with self._database.transaction() as sql:
-            sql.execute("INSERT INTO answers VALUES (?, ?, ?, ?)", (run, client, report.encode(), update))
-            _add_traffic(
-                sql, [(run, round, client, kind, 0, 0, up, down) for round, kind, up, down in report.traffic]
+            sql.execute("INSERT INTO answers VALUES (?, ?, ?, ?, ?)", answer)
+            sql.execute(
+                "INSERT INTO reports VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                "seconds = seconds + excluded.seconds, bytes = excluded.bytes",
+                (state.id, state.round, client, report.seconds, sum(report.bytes)),
             )
 
     def commit(self, transition: Transition, log: RoundLog | None) -> None:
         state = transition.state
         status = "complete" if state.stage == "done" else "running"
-        with self._database.transaction() as sql:
+        # Durable, since the next tasks tell clients to forget what they kept from before this step.
+        with self._database.transaction(durable=True) as sql:
             sql.execute(
                 "UPDATE runs SET state = ?, status = ? WHERE id = ?", (state.encode(), status, state.id)
             )
@@ -68,16 +81,26 @@ class Store:
             if log:
                 sql.execute("INSERT INTO rounds VALUES (?, ?, ?)", (state.id, log.round, log.encode()))
 
-    def fail(self, run: str, error: str) -> None:
+    def end(self, run: str, status: Status, reason: str) -> None:
+        with self._database.transaction(durable=True) as sql:
+            sql.execute("UPDATE runs SET status = ?, error = ? WHERE id = ?", (status, reason, run))
+
+    def queue_again(self, run: str) -> None:
+        """The open step keeps its results, and those who failed at it are asked again."""
         with self._database.transaction() as sql:
-            sql.execute("UPDATE runs SET status = 'failed', error = ? WHERE id = ?", (error, run))
+            sql.execute("UPDATE runs SET status = 'queued', error = NULL WHERE id = ?", (run,))
+            sql.execute("DELETE FROM answers WHERE run = ? AND NOT has_result", (run,))
 
     def charge(self, run: str, round: int, client: str, kind: Kind, up: int, down: int) -> None:
         with self._database.transaction() as sql:
-            _add_traffic(sql, [(run, round, client, kind, up, down, 0, 0)])
+            sql.execute(
+                "INSERT INTO traffic VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                "bytes_up = bytes_up + excluded.bytes_up, bytes_down = bytes_down + excluded.bytes_down",
+                (run, round, client, kind, up, down),
+            )
 
-    def headers(self) -> list[RunHeader]:
-        return [_header(row) for row in self._database.query(f"{_HEADERS} ORDER BY number")]
+    def headers(self) -> tuple[RunHeader, ...]:
+        return tuple(map(_header, self._database.query(f"{_HEADERS} ORDER BY number")))
 
     def header(self, run: str) -> RunHeader | None:
         rows = self._database.query(f"{_HEADERS} WHERE id = ?", run)
@@ -87,8 +110,8 @@ class Store:
         [(state,)] = self._database.query("SELECT state FROM runs WHERE id = ?", run)
         return RunState.model_validate_json(state)
 
-    def answered(self, run: str) -> set[str]:
-        return {client for (client,) in self._database.query("SELECT client FROM answers WHERE run = ?", run)}
+    def answered(self, run: str) -> dict[str, bool]:
+        return dict(self._database.query("SELECT client, has_result FROM answers WHERE run = ?", run))
 
     def answers(self, run: str) -> dict[str, Answer]:
         rows = self._database.query("SELECT client, report, weights FROM answers WHERE run = ?", run)
@@ -98,7 +121,10 @@ class Store:
         }
 
     def blob(self, run: str, hash: str) -> bytes:
-        rows = self._database.query("SELECT body FROM blobs WHERE run = ? AND hash = ?", run, hash)
+        """By its hash, or the start of that."""
+        rows = self._database.query(
+            "SELECT body FROM blobs WHERE run = ? AND hash BETWEEN ? AND ?", run, hash, f"{hash}g"
+        )
         if not rows:
             raise KeyError(hash)
         return bytes(rows[0][0])
@@ -109,14 +135,14 @@ class Store:
         )
         return tuple(RoundLog.model_validate_json(log) for (log,) in rows)
 
-    def round_bytes(self, run: str, round: int) -> dict[str, tuple[int, int]]:
+    def round_costs(self, run: str, round: int) -> dict[str, Costs]:
         rows = self._database.query(
             "SELECT client, sum(bytes_up), sum(bytes_down) FROM traffic "
             "WHERE run = ? AND round = ? GROUP BY client",
             run,
             round,
         )
-        return {client: (up, down) for client, up, down in rows}
+        return {client: Costs(*costs) for client, *costs in rows}
 
     def traffic(self, run: str) -> tuple[TrafficRow, ...]:
         fields = list(TrafficRow.model_fields)
@@ -125,16 +151,11 @@ class Store:
         )
         return tuple(TrafficRow(**dict(zip(fields, row, strict=True))) for row in rows)
 
+    def reported(self, run: str) -> dict[str, int]:
+        return dict(
+            self._database.query("SELECT client, max(bytes) FROM reports WHERE run = ? GROUP BY client", run)
+        )
+
 
 def _header(row: tuple[str, ...]) -> RunHeader:
     return RunHeader.model_validate(dict(zip(RunHeader.model_fields, row, strict=True)))
-
-
-def _add_traffic(sql: sqlite3.Connection, rows: Iterable[tuple[object, ...]]) -> None:
-    sql.executemany(
-        """INSERT INTO traffic VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-            bytes_up = bytes_up + excluded.bytes_up, bytes_down = bytes_down + excluded.bytes_down,
-            reported_up = reported_up + excluded.reported_up,
-            reported_down = reported_down + excluded.reported_down""",
-        rows,
-    )

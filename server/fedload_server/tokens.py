@@ -6,40 +6,61 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fedload.basics import Role
+from fedload.errors import FedloadError
 from fedload.hashing import sha256
-from fedload.wire import TOKEN_FILE
 from fedload_server.database import Database
+
+MOST_CLIENTS = 2000
 
 
 class Identity(NamedTuple):
-    role: Role | Literal["operator"]
+    role: Role | Literal["operator", "stranger"]
     name: str
 
 
 OPERATOR = Identity("operator", "")
+STRANGER = Identity("stranger", "")
 
 
-def enroll(database: Database, folders: Mapping[Identity, Path]) -> None:
-    """Admit exactly these identities. Each keeps the token in its folder, or is given one."""
-    rows = [(sha256(_token_in(folder).encode()), *identity) for identity, folder in folders.items()]
-    with database.transaction() as sql:
+def new_token() -> str:
+    return secrets.token_urlsafe(16)  # 128 bits, and every request carries them
+
+
+def token_in(file: Path) -> str:
+    """The one that is there, or a new one that only the file's owner can read."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch(mode=0o600)
+    if not file.stat().st_size:
+        file.write_text(new_token())
+    return file.read_text().strip()
+
+
+def enroll_only(database: Database, tokens: Mapping[Identity, str]) -> None:
+    rows = [(sha256(token.encode()), *identity) for identity, token in tokens.items()]
+    with database.transaction(durable=True) as sql:
         sql.execute("DELETE FROM tokens")
         sql.executemany("INSERT INTO tokens VALUES (?, ?, ?)", rows)
 
 
-def identify(database: Database, token: str) -> Identity | None:
+def enroll(database: Database, identity: Identity, token: str) -> None:
+    """In place of any token that the name had."""
+    with database.transaction(durable=True) as sql:
+        sql.execute("DELETE FROM tokens WHERE name = ?", (identity.name,))
+        if identity != OPERATOR and len(enrolled_roles(database)) >= MOST_CLIENTS:
+            raise FedloadError(f"A server takes at most {MOST_CLIENTS:,} clients.")
+        sql.execute("INSERT INTO tokens VALUES (?, ?, ?)", (sha256(token.encode()), *identity))
+
+
+def revoke(database: Database, client: str) -> None:
+    with database.transaction(durable=True) as sql:
+        if not sql.execute("DELETE FROM tokens WHERE name = ? AND role != 'operator'", (client,)).rowcount:
+            raise FedloadError(f"No client {client!r} is enrolled.")
+
+
+def identify(database: Database, token: str) -> Identity:
     rows = database.query("SELECT role, name FROM tokens WHERE hash = ?", sha256(token.encode()))
-    return Identity(*rows[0]) if rows else None
+    return Identity(*rows[0]) if rows else STRANGER
 
 
 def enrolled_roles(database: Database) -> dict[str, Role]:
     return dict(database.query("SELECT name, role FROM tokens WHERE role != 'operator' ORDER BY name"))
-
-
-def _token_in(folder: Path) -> str:
-    path = folder / TOKEN_FILE
-    folder.mkdir(parents=True, exist_ok=True)
-    path.touch(mode=0o600)
-    if not path.stat().st_size:
-        path.write_text(secrets.token_urlsafe(24))
-    return path.read_text().strip()

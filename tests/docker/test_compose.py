@@ -1,4 +1,4 @@
-"""One testbed through its life, in order: `docker compose up`, other experiments, a death, a stop."""
+"""One testbed through its life, in order: `docker compose up`, other experiments, kills, a stop."""
 
 import json
 import os
@@ -10,7 +10,8 @@ import pytest
 
 from fedload_lab import api
 from fedload_lab.compose_file import service_name
-from tests.support.commands import CHECKOUT, FEDLOAD, fedload, refusal, summary_of, wait_until
+from tests.support.chaos import outcome, stateful
+from tests.support.commands import CHECKOUT, fedload, refusal, started, summary_of, wait_until
 from tests.support.fleets import tiny_arguments, write_fleet
 from tests.support.stations import SCAFFOLD, SHADED, SOLAR, SUNNY, write_stations
 
@@ -55,7 +56,7 @@ def odd_fleet(tmp_path_factory):
 
 
 def test_up_alone_shows_rounds():
-    wait_until(lambda: re.search("is complete|failed", docker("compose", "logs", "server")), 600)
+    wait_until(lambda: re.search("is complete|is stopped", docker("compose", "logs", "server")), 600)
     assert len(re.findall(r"round +\d +5 clients +RMSE", docker("compose", "logs", "server"))) == 5
 
 
@@ -77,6 +78,8 @@ def test_containers_are_healthy_unprivileged_and_apart():
         assert "ai_edge_litert" in packages
         assert not re.search("tensorflow|keras", packages)
     assert {shell(service, "id -u") for service in ("server", "house-01", "house-17")} == {"10001"}
+    for each in found.values():
+        assert (each["HostConfig"]["ReadonlyRootfs"], each["HostConfig"]["CapDrop"]) == (True, ["ALL"])
     assert shell("house-01", "cat /state/token") != shell("house-02", "cat /state/token")
 
 
@@ -157,29 +160,35 @@ def test_new_readings_under_the_same_names_are_noticed(odd_fleet, tmp_path):
     assert ",77," in (tmp_path / "run" / "clients" / "zz-4" / "forecasts.csv").read_text()
 
 
-def test_a_silent_container_fails_the_run_by_name(odd_fleet, tmp_path):
+def test_docker_kill_and_a_killed_command_change_nothing(odd_fleet, tmp_path):
+    run = tmp_path / "run"
+    with started(*tiny_arguments(odd_fleet, run, "--backend", "docker", *stateful(150))) as command:
+        for service in "server", "home-2", "zz-4":
+            seen = (run / "rounds.jsonl").read_text() if (run / "rounds.jsonl").exists() else ""
+            assert any(line.startswith(f"round {len(seen.splitlines()) + 2:>2}") for line in command.stdout)
+            docker("kill", containers()[service]["Id"])
+        command.kill()
+    assert summary_of(run)["status"] == "running"
+    fedload("resume", run)
+    fedload(*tiny_arguments(odd_fleet, tmp_path / "sim", *stateful(150)))
+    assert outcome(run) == outcome(tmp_path / "sim")
+
+
+def test_a_run_goes_on_without_a_silent_container_or_stops_until_it_is_back(odd_fleet, tmp_path):
+    def arguments(name, *more):
+        short = ["--set", "training.deadline=5", *more]
+        return tiny_arguments(odd_fleet, tmp_path / name, "--backend", "docker", *short)
+
+    fedload(*tiny_arguments(odd_fleet, tmp_path / "whole", "--backend", "docker"))
     container = containers()["zz-4"]["Id"]
     docker("kill", "--signal", "STOP", container)
     try:
-        arguments = tiny_arguments(
-            odd_fleet, tmp_path / "run", "--backend", "docker", "--set", "training.deadline=5"
-        )
-        assert "zz-4 did not answer" in refusal(*arguments)
+        assert "Missing from these results: zz-4: missed the deadline" in fedload(*arguments("without"))
+        assert "No quorum" in refusal(*arguments("all", "--set", "training.quorum=1"))
     finally:
         docker("kill", "--signal", "CONT", container)
-    assert summary_of(tmp_path / "run")["status"] == "failed"
-
-
-def test_a_container_that_stops_is_named_before_the_deadline(odd_fleet, tmp_path):
-    arguments = tiny_arguments(
-        odd_fleet, tmp_path / "run", "--backend", "docker", "--set", "training.rounds=9999"
-    )
-    with subprocess.Popen(
-        [FEDLOAD, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as run:
-        assert any(line.startswith("round") for line in run.stdout)
-        docker("stop", containers()["zz-4"]["Id"])
-        assert "The container of zz-4 has stopped" in run.communicate(timeout=120)[0]
+    fedload("resume", tmp_path / "all")
+    assert outcome(tmp_path / "all") == outcome(tmp_path / "whole")
 
 
 def test_every_container_stops_by_itself():

@@ -1,25 +1,26 @@
 """gunicorn and client processes, watched from outside."""
 
-import json
 import re
 import signal
+import zlib
 from contextlib import ExitStack, closing
 from itertools import pairwise
 
 import numpy as np
 import pytest
 
-from fedload.errors import FedloadError
 from fedload.series.readings import read_readings
+from fedload.wire.reports import Registration, Report
 from fedload_lab.backends.process import Processes
 from fedload_lab.results import summarize, traffic_table
+from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study
 from tests.support.fleets import NAMES, tiny_experiment, write_fleet
 from tests.support.proxy import RecordingProxy
 
 
 def start(stack, study, folder, port_for=lambda testbed, client: testbed.port):
-    testbed = stack.enter_context(closing(Processes(study, folder)))
+    testbed = stack.enter_context(closing(Processes(study, RunFolder(folder))))
     testbed.start_server()
     for client in NAMES:
         testbed.start_client(client, port_for(testbed, client))
@@ -50,7 +51,7 @@ def watched(fleet, tmp_path_factory):
 
         study = Study.check(tiny_experiment(fleet, training__rounds=10, training__clients_per_round=3))
         testbed = start(stack, study, tmp_path_factory.mktemp("testbed"), through_proxy)
-        run = testbed.submit(study.submission()).id
+        run = testbed.submit(study.submission("0" * 8)).id
         assert finish(testbed, run).status == "complete"
         return testbed.record(run), proxies
 
@@ -64,7 +65,7 @@ def test_bytes_agree_with_a_counting_proxy(watched):
         assert counted.bytes_down[client] == len(proxy.down)
         # All that no run is charged for is the poll that waits for the next one.
         assert re.fullmatch(
-            rb"(GET /v1/task HTTP.*\r\n\r\n)?", proxy.up[counted.bytes_up[client] :], re.DOTALL
+            rb"(GET /v1/task\S* HTTP.*\r\n\r\n)?", proxy.up[counted.bytes_up[client] :], re.DOTALL
         )
 
 
@@ -72,16 +73,15 @@ def test_the_clients_counts_are_the_servers(watched):
     record, _ = watched
     compared = summarize(record, "process")["bytes_compared"]
     assert compared["clients"] == compared["server"] > 0
-    rounds = traffic_table(record).query("round <= 10")
-    assert rounds.reported_up.tolist() == rounds.bytes_up.tolist()
-    assert set(rounds.kind) == {"plan", "model", "update", "metrics", "polling"}
+    assert set(traffic_table(record).kind) == {"plan", "model", "update", "metrics", "polling"}
 
 
 def bodies_sent(stream):
     while stream:
         head, _, stream = stream.partition(b"\r\n\r\n")
         length = int(match[1]) if (match := re.search(rb"Content-Length: (\d+)", head)) else 0
-        yield head.split()[1].decode(), stream[:length]
+        body = zlib.decompress(stream[:length]) if b"deflate" in head else stream[:length]
+        yield head.split()[1].decode().partition("?")[0], body
         stream = stream[length:]
 
 
@@ -102,39 +102,32 @@ def readings_in(stream, power):
 def test_a_client_sends_no_readings(watched, fleet):
     record, proxies = watched
     for client, proxy in proxies.items():
-        stream, power = bytes(proxy.up), read_readings(fleet / client).power
+        stream = b"\0".join(body for _, body in bodies_sent(bytes(proxy.up)))
+        power = read_readings(fleet / client).power
         assert readings_in(stream, power) == []
         for leak in power[5:7].astype("<f4").tobytes(), f"[{power[5]}]".encode():  # the search can find one
             assert readings_in(stream + leak, power)
 
         # Nor is there room for them in another form: weights of a fixed length, and these fields.
-        results = {}
-        for path, body in bodies_sent(stream):
-            if path.endswith("/update"):
-                assert len(body) == 4 * record.state.size
-            elif path.endswith("/report"):
-                report = json.loads(body)
-                assert set(report) == {"result", "traffic"}
-                results |= report["result"]
-            else:
-                assert not body or set(json.loads(body)) == {"role", "version", "data"}
-        assert set(results) - {"loss", "metrics"} == {
-            *("kind", "data", "unit", "timezone", "step", "start", "end", "columns", "known_ahead"),
-            *("train", "validation", "test", "scores", "csv_bytes", "compressed_bytes"),
-        }
+        for path, body in bodies_sent(bytes(proxy.up)):
+            if path.endswith(("/update", "/report")):
+                report, _, update = body.partition(b"\n")
+                Report.model_validate_json(report)
+                assert len(update) == 4 * record.state.size * path.endswith("/update")
+            elif body:
+                Registration.model_validate_json(body)
 
 
-def test_a_silent_client_fails_the_run_by_name_and_a_dead_one_at_once(fleet, tmp_path):
+@pytest.mark.slow
+def test_a_run_goes_on_without_a_client_that_falls_silent(fleet, tmp_path):
     with ExitStack() as stack:
-        study = Study.check(tiny_experiment(fleet, training__rounds=9999, training__deadline=8))
-        testbed = start(stack, study, tmp_path)
-        run = testbed.submit(study.submission()).id
+        experiment = tiny_experiment(fleet, training__rounds=40, training__deadline=10)
+        testbed = start(stack, study := Study.check(experiment), tmp_path)
+        run = testbed.submit(study.submission("0" * 8)).id
         assert any(progress.rounds for progress in testbed.follow(run))
-        testbed.clients["home-4"].send_signal(signal.SIGSTOP)
-        assert re.match(
-            r"home-4 did not answer the evaluate task in round \d+ within 8 s", finish(testbed, run).error
-        )
-
-        testbed.clients["home-4"].kill()
-        with pytest.raises(FedloadError, match=r"home-4 died \(signal 9\)"):
-            finish(testbed, testbed.submit(study.submission()).id)
+        testbed.supervisor.processes["Client home-1"].send_signal(signal.SIGSTOP)
+        assert finish(testbed, run).status == "complete"
+        summary = summarize(record := testbed.record(run), "process")
+    assert summary["left_out"] == {"home-1": "missed the deadline"}
+    assert list(summary["absences"]) == ["home-1"]
+    assert sum(round.seconds > 9 for round in record.rounds) == 1  # it is waited for once

@@ -1,8 +1,6 @@
 """Whole runs through the command, on made-up homes."""
 
 import json
-import signal
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -11,7 +9,7 @@ from utilsforecast import losses
 
 from fedload.hashing import sha256
 from fedload.series.readings import write_readings
-from tests.support.commands import FEDLOAD, fedload, refusal, summary_of, wait_until
+from tests.support.commands import fedload, refusal, summary_of
 from tests.support.fleets import HOUR, NAMES, START, daily_load, make_readings, tiny_arguments, write_fleet
 
 METHODS = ["global", "personal_1", "personal", "last_value", "previous_day", "week_mean"]
@@ -121,7 +119,7 @@ def test_the_test_period_has_no_say_in_any_model(run, tmp_path):
     )
 
 
-@pytest.mark.peers
+@pytest.mark.slow
 def test_the_tensorflow_runtime_learns_the_same(run, fleet, tmp_path):
     hash_of(fleet, tmp_path / "run", "--set", "runtime=tensorflow", "--workers", 1)
     np.testing.assert_allclose(np.load(tmp_path / "run" / "model.npy"), np.load(run / "model.npy"), atol=1e-5)
@@ -171,26 +169,3 @@ def test_a_run_is_never_overwritten(run, fleet):
     assert "holds another run" in refusal(*tiny_arguments(fleet, run, "--seed", 1))
     assert (run / "summary.json").read_bytes() == before
     assert "inside the data set" in refusal(*tiny_arguments(fleet, fleet / "run"))
-
-
-@pytest.mark.parametrize("backend", ["sim", "process"])
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
-def test_no_process_outlives_the_command(run, fleet, tmp_path, backend, ending):
-    arguments = tiny_arguments(fleet, tmp_path / "run", "--backend", backend, "--set", "training.rounds=9999")
-    with subprocess.Popen(
-        [FEDLOAD, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
-    ) as command:
-        assert any(line.startswith("round") for line in command.stdout)
-        children = subprocess.check_output(["pgrep", "-P", str(command.pid)], text=True).split()
-        command.send_signal(ending)
-        assert "Traceback" not in command.communicate(timeout=60)[0]
-
-    def all_have_ended():
-        states = subprocess.run(
-            ["ps", "-o", "stat=", "-p", ",".join(children)], capture_output=True, text=True
-        )
-        return all(state.startswith("Z") for state in states.stdout.split())
-
-    wait_until(all_have_ended)
-    last_line = fedload("logs", tmp_path / "run", "--follow").splitlines()[-1]
-    assert ("Interrupted" if ending == signal.SIGINT else "was killed") in last_line

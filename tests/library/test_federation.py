@@ -9,6 +9,7 @@ from fedload.errors import FedloadError
 from fedload.federation.cohorts import assign_roles, draw_cohort
 from fedload.federation.opening import agree_on_layout
 from fedload.federation.run import Answer, Tools, advance, open_run, tasks_due
+from fedload.federation.vetting import vet
 from fedload.wire.reports import Evaluated, Failure, Finished, Surveyed, Trained
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description, export_three_weights
@@ -26,7 +27,7 @@ def answer(client, task, errors, samples):
         case "train":
             return Answer(Trained(loss=1), np.array(UPDATES[client], "<f4").tobytes())
         case "evaluate":
-            return Answer(Evaluated(metrics={"rmse": errors[task.round - 1]}))
+            return Answer(Evaluated(rmse=errors[task.round - 1]))
     return Answer(Finished(scores={"test": {"global": {"rmse": 1}}}, csv_bytes=1, compressed_bytes=1))
 
 
@@ -71,16 +72,17 @@ def test_a_client_with_too_little_data_is_never_drawn():
         play(tiny_experiment(), samples=SAMPLES | {"a": 0})
 
 
-def test_a_failure_names_its_client():
+def test_a_client_that_misses_the_opening_is_left_out_by_name():
     state = open_run("0" * 8, tiny_experiment(), SAMPLES, {})
-    with pytest.raises(FedloadError, match="b could not describe: no disk"):
-        advance(state, {"b": Answer(Failure(message="no disk"))}, Tools({}.get, export_three_weights))
+    answers = dict.fromkeys("ac", Answer(description())) | {"b": Answer(Failure(message="no disk"))}
+    state = advance(state, answers, Tools({}.get, export_three_weights)).state
+    assert (state.left_out, list(tasks_due(state))) == ({"b": "no disk"}, ["a", "c"])
 
 
 def test_a_run_refuses_other_data_than_it_was_submitted_for():
     state = open_run("0" * 8, tiny_experiment(), SAMPLES, {"b": "another hash"})
-    with pytest.raises(FedloadError, match="b does not hold the readings"):
-        advance(state, dict.fromkeys(SAMPLES, Answer(description())), Tools({}.get, export_three_weights))
+    with pytest.raises(FedloadError, match="does not hold the readings"):
+        vet(state, "b", description(), None)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from fedload.evaluation.shapley import shapley_values
 from tests.support.commands import CHECKOUT
 from tests.support.rules import play
 
-pytestmark = pytest.mark.peers
+pytestmark = pytest.mark.slow
 OURS, THEIRS = {"step": 0.1, "tau": 0.01}, {"eta": 0.1, "tau": 0.01}
 BETAS = {"beta_1": 0.8, "beta_2": 0.9}
 

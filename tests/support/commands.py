@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 FEDLOAD = Path(sys.executable).with_name("fedload")
@@ -24,6 +25,22 @@ def refusal(*arguments, **options):
     return done.stderr
 
 
+@contextmanager
+def started(*arguments):
+    """A command in the background, which is ended if it outlasts the test."""
+    command = [FEDLOAD, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def children_of(parent, pattern="."):
+    found = subprocess.run(["pgrep", "-P", str(parent), "-f", pattern], capture_output=True, text=True)
+    return [int(child) for child in found.stdout.split()]
+
+
 def summary_of(run):
     return json.loads((run / "summary.json").read_text())
 
@@ -32,5 +49,5 @@ def wait_until(condition, seconds=60):
     give_up = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < give_up, "gave up waiting"
-        time.sleep(0.1)
+        time.sleep(0.02)
     return result

@@ -1,13 +1,20 @@
 """Back ends carry the same messages between the same server logic and the same client function."""
 
 from fedload.errors import FedloadError
-from fedload_lab.backends.base import Opener
+from fedload_lab.backends.base import Opener, ServerAccess
+from fedload_lab.backends.containers import Containers
 from fedload_lab.backends.docker import open_docker
-from fedload_lab.backends.engine import engine_answers
+from fedload_lab.backends.engine import Project, engine_answers
+from fedload_lab.backends.pilot import Pilot, open_pilot
 from fedload_lab.backends.process import open_process
 from fedload_lab.backends.sim import open_sim
 
-BACKENDS: dict[str, Opener] = {"sim": open_sim, "process": open_process, "docker": open_docker}
+BACKENDS: dict[str, Opener] = {
+    "sim": open_sim,
+    "process": open_process,
+    "docker": open_docker,
+    "server": open_pilot,
+}
 
 
 def choose_backend(name: str) -> tuple[str, str]:
@@ -16,6 +23,14 @@ def choose_backend(name: str) -> tuple[str, str]:
         if engine_answers():
             return "docker", "a Docker engine answers"
         return "process", "no Docker engine with Compose answers"
-    if name not in BACKENDS:
-        raise FedloadError(f"There is no back end {name!r}. Choose from {', '.join(BACKENDS)}, auto.")
+    choices = [each for each in BACKENDS if each != "server"]  # --server selects that one
+    if name not in choices:
+        raise FedloadError(f"There is no back end {name!r}. Choose from {', '.join(choices)}, auto.")
     return name, ""
+
+
+def standing_server(backend: str, access: ServerAccess | None) -> Pilot | Containers | None:
+    """Of a back end whose runs go on without the lab."""
+    if access:
+        return Pilot(access)
+    return Containers.standing(Project()) if backend == "docker" else None

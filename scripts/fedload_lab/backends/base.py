@@ -6,20 +6,25 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
+from fedload.basics import Document
 from fedload.client.identity import kept_files
 from fedload.wire.operator import Artifact, Progress, RunHeader, RunRecord, Submission
+from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study
 
 
 class Testbed(Protocol):
     """A server and its clients, ready for a run."""
 
-    def submit(self, submission: Submission) -> RunHeader: ...
+    def submit(self, submission: Submission) -> RunHeader:
+        """One with the id of an earlier run starts no other."""
+
+    def resume(self, run: str) -> None: ...
 
     def follow(self, run: str) -> Iterator[Progress]:
-        """Until the run ends. Each round appears once."""
+        """From the first round, until the run ends. Each round appears once."""
 
-    def cancel(self, run: str) -> None: ...
+    def stop(self, run: str) -> None: ...
 
     def record(self, run: str) -> RunRecord: ...
 
@@ -28,15 +33,25 @@ class Testbed(Protocol):
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         """From each client's own storage, which is not the wire, to `target/<client>`."""
 
-    def copy_logs(self, run: RunHeader, target: Path) -> None: ...
+    def copy_logs(self, run: RunHeader, target: Path) -> None:
+        """Those that are not written there in the first place."""
+
+
+class ServerAccess(Document):
+    """How to reach a pilot's server. A run folder records it, so it names the token's file."""
+
+    url: str
+    token_file: Path
+    authority: Path | None = None
 
 
 class Options(NamedTuple):
     say: Callable[[str], None]
     workers: int | None = None
+    server: ServerAccess | None = None
 
 
-Opener: TypeAlias = Callable[[Study, Options], AbstractContextManager[Testbed]]
+Opener: TypeAlias = Callable[[Study, RunFolder, Options], AbstractContextManager[Testbed]]
 
 
 def copy_local_client_files(storages: Path, run: str, clients: Iterable[str], target: Path) -> None:

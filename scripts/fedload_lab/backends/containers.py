@@ -4,11 +4,13 @@ import base64
 import json
 import subprocess
 import tarfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Self
 
-from fedload.errors import FedloadError, name_some
+from fedload.errors import FedloadError
 from fedload.files import write_atomically
 from fedload.wire.operator import Progress, RunHeader
 from fedload_lab.backends.engine import Project
@@ -16,11 +18,20 @@ from fedload_lab.backends.operator import Operator
 from fedload_lab.compose_file import service_name
 from fedload_server.relay import UNREACHABLE
 
+REVIVE_SECONDS = 5
+
 
 class Containers(Operator):
     def __init__(self, project: Project) -> None:
         self._project = project
         self._relay: subprocess.Popen[bytes] | None = None
+
+    @classmethod
+    def standing(cls, project: Project) -> Self:
+        project.revive()
+        if "server" not in project.running():
+            raise FedloadError("The testbed is not up. Start it with `docker compose up --detach`.")
+        return cls(project)
 
     def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
         relay = self._relay or self._start_relay()
@@ -40,16 +51,12 @@ class Containers(Operator):
         return UNREACHABLE, b""
 
     def follow(self, run: str) -> Iterator[Progress]:
-        revision = None
+        looked = time.monotonic()
         for progress in super().follow(run):
             yield progress
-            if progress.revision == revision:  # seconds without news are worth a look at the engine
-                running = self._project.running()
-                if stopped := [
-                    client for client in progress.waiting_for if service_name(client) not in running
-                ]:
-                    raise FedloadError(f"The container of {name_some(stopped)} has stopped.")
-            revision = progress.revision
+            if time.monotonic() > looked + REVIVE_SECONDS:
+                self._project.revive()
+                looked = time.monotonic()
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         """From the volumes, which outlast their containers. This process writes the files."""
@@ -70,7 +77,7 @@ class Containers(Operator):
                     path = PurePosixPath(member.name)
                     write_atomically(target / names[path.parts[0]] / path.name, file.read())
         if tar.returncode:
-            raise FedloadError("The clients' volumes could not be read. `fedload collect` tries again.")
+            raise FedloadError("The clients' volumes could not be read.")
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         logs = self._project.compose("logs", "--no-color", "--timestamps", "--since", run.submitted)
@@ -83,6 +90,7 @@ class Containers(Operator):
 
     def _start_relay(self) -> subprocess.Popen[bytes] | None:
         if not (server := self._project.running().get("server")):
+            self._project.revive()
             return None
         return subprocess.Popen(
             ["docker", "exec", "--interactive", server, "python", "-m", "fedload_server.relay"],

@@ -20,15 +20,16 @@ from fedload_lab.backends.capacity import require_room
 from fedload_lab.backends.containers import Containers
 from fedload_lab.backends.engine import Project
 from fedload_lab.compose_file import compose_text, service_name
+from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study
-from fedload_server.coordinator import server_version
+from fedload_server.operator_desk import server_version
 
 MOST_CLIENTS = 250
 START_SECONDS = 180
 
 
 @contextmanager
-def open_docker(study: Study, options: Options) -> Iterator[Testbed]:
+def open_docker(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
     if study.experiment.runtime == "tensorflow":
         raise FedloadError(
             'The client images hold no TensorFlow, so runtime = "tensorflow" needs the sim or '
@@ -38,6 +39,7 @@ def open_docker(study: Study, options: Options) -> Iterator[Testbed]:
     require_room(study, project.memory(), MOST_CLIENTS)
     _require_readable(study)
     with closing(Containers(project)) as testbed:
+        project.revive()
         running = project.running()
         if "server" not in running:
             _require_free_port()
@@ -58,7 +60,7 @@ def _wanted_fleet(study: Study) -> Fleet:
     clients = {
         client: Member(
             role=role,
-            registration=Registration(role=role, version=version, data=study.dataset.hashes[client]),
+            registration=Registration(version=version, data=study.dataset.hashes[client]),
         )
         for client, role in study.roles.items()
     }
@@ -87,7 +89,7 @@ def _verify(found: Fleet, wanted: Fleet) -> None:
 
 
 def _let_runs_end(testbed: Containers, running: set[str], options: Options) -> None:
-    """Recreating the containers would fail them, unless a stopped client has doomed them already."""
+    """Recreating the containers would stop them. With a client down already, they are not waited for."""
     if not {service_name(client) for client in testbed.fleet().clients} <= running:
         return
     for run in testbed.runs():

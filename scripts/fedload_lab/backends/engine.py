@@ -69,5 +69,14 @@ class Project:
         )
         return dict(line.split() for line in listing.splitlines())
 
+    def revive(self) -> None:
+        """Start what was killed. Docker does so after a crash, but not after `docker kill`."""
+        label = f"label=com.docker.compose.project={self.name}"
+        killed = docker(
+            "ps", "--quiet", "--filter", label, "--filter", "status=exited", "--filter", "exited=137"
+        )
+        if killed:
+            docker("start", *killed.split())
+
     def memory(self) -> int:
         return int(docker("info", "--format", "{{.MemTotal}}"))

@@ -17,16 +17,21 @@ class Operator(ABC):
     def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
         """The status, which may be UNREACHABLE, and the body."""
 
-    def fleet(self) -> Fleet:
-        return Fleet.model_validate_json(self._request("GET", "/clients"))
+    def fleet(self, patience: float = PATIENCE_SECONDS) -> Fleet:
+        return Fleet.model_validate_json(self._request("GET", "/clients", patience=patience))
 
     def runs(self) -> tuple[RunHeader, ...]:
         return RunList.model_validate_json(self._request("GET", "/runs")).runs
 
     def submit(self, submission: Submission) -> RunHeader:
-        self.runs()  # waits for the server, since a submission must not be sent twice
-        body = submission.encode().decode()
-        return RunHeader.model_validate_json(self._request("POST", "/runs", body, patience=0))
+        assert submission.id  # which makes it safe to send again
+        return RunHeader.model_validate_json(self._request("POST", "/runs", submission.encode().decode()))
+
+    def resume(self, run: str) -> None:
+        self._request("POST", f"/runs/{run}/resume")
+
+    def stop(self, run: str) -> None:
+        self._request("POST", f"/runs/{run}/stop", patience=0)
 
     def follow(self, run: str) -> Iterator[Progress]:
         seen, since = 0, ""
@@ -39,7 +44,7 @@ class Operator(ABC):
             time.sleep(0.1)  # a large fleet answers faster than anyone reads
 
     def cancel(self, run: str) -> None:
-        self._request("POST", f"/runs/{run}/cancel", patience=0)
+        self._request("POST", f"/runs/{run}/cancel")
 
     def record(self, run: str) -> RunRecord:
         return RunRecord.model_validate_json(self._request("GET", f"/runs/{run}/record"))

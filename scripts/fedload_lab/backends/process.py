@@ -1,34 +1,31 @@
 """`process`: gunicorn on loopback and a process for each client, over real HTTP."""
 
 import os
-import shutil
 import socket
-import subprocess
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fedload.errors import FedloadError
-from fedload.wire import TOKEN_FILE
-from fedload.wire.operator import Progress, RunHeader
+from fedload.wire.operator import RunHeader
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files
 from fedload_lab.backends.capacity import require_room
 from fedload_lab.backends.operator import Operator
-from fedload_lab.pool import SINGLE_THREADED
+from fedload_lab.backends.supervisor import Program, Supervisor
+from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study
 from fedload_server.database import Database
 from fedload_server.relay import forward
-from fedload_server.tokens import OPERATOR, Identity, enroll
+from fedload_server.tokens import OPERATOR, Identity, enroll_only, new_token, token_in
 
 MOST_CLIENTS = 1000
+SERVER = "The server"
 
 
 @contextmanager
-def open_process(study: Study, options: Options) -> Iterator[Testbed]:
+def open_process(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
     require_room(study, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), MOST_CLIENTS)
-    with TemporaryDirectory(prefix="fedload-") as folder, closing(Processes(study, Path(folder))) as testbed:
+    with closing(Processes(study, folder)) as testbed:
         testbed.start_server()
         for client in study.roles:
             testbed.start_client(client, testbed.port)
@@ -36,95 +33,57 @@ def open_process(study: Study, options: Options) -> Iterator[Testbed]:
 
 
 class Processes(Operator):
-    def __init__(self, study: Study, folder: Path) -> None:
+    def __init__(self, study: Study, folder: RunFolder) -> None:
         self._study = study
         self._folder = folder
         self._file_options = [f"--user-file={file}" for file in study.user_files]
-        self.server: subprocess.Popen[bytes] | None = None
-        self.clients: dict[str, subprocess.Popen[bytes]] = {}
-        # The system picks a free port, and the server inherits the socket.
+        (folder.logs / "clients").mkdir(parents=True, exist_ok=True)
+        self._tokens = TemporaryDirectory(prefix="fedload-")  # new at each start, and in no run folder
+        self._token = new_token()
+        tokens = {Identity(role, name): token_in(self.token_file(name)) for name, role in study.roles.items()}
+        with closing(Database(folder.state / "server")) as database:
+            enroll_only(database, tokens | {OPERATOR: self._token})
+        # The system picks a free port. The socket outlasts any server that inherits it.
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
         self.port: int = self._listener.getsockname()[1]
-        (folder / "logs" / "clients").mkdir(parents=True)
-        holders = {Identity(role, name): self.storage(name) for name, role in study.roles.items()}
-        with closing(Database(folder / "server")) as database:
-            enroll(database, holders | {OPERATOR: folder / "operator"})
-        self._token = (folder / "operator" / TOKEN_FILE).read_text()
+        self.supervisor = Supervisor()
 
-    def storage(self, client: str) -> Path:
-        return self._folder / "clients" / client
+    def token_file(self, client: str) -> Path:
+        return Path(self._tokens.name) / client
 
     def start_server(self) -> None:
         descriptor = self._listener.fileno()
         command = [
             "fedload_server",
-            "--state",
-            self._folder / "server",
+            f"--state={self._folder.state / 'server'}",
             "serve",
-            "--bind",
-            f"fd://{descriptor}",
+            f"--fd={descriptor}",
         ]
-        self.server = self._start("server", command, descriptor)
+        log = self._folder.logs / "server.log"
+        self.supervisor.start(SERVER, Program([*command, *self._file_options], log, (descriptor,)))
 
     def start_client(self, client: str, port: int) -> None:
-        command: list[str | Path] = [
+        command = [
             f"fedload_{self._study.roles[client]}",
-            *("--server", f"http://127.0.0.1:{port}"),
-            *("--readings", self._study.dataset.folders[client]),
-            *("--state", self.storage(client)),
+            f"--server=http://127.0.0.1:{port}",
+            f"--readings={self._study.dataset.folders[client]}",
+            f"--state={self._folder.state / 'clients' / client}",
+            f"--token={self.token_file(client)}",
         ]
-        self.clients[client] = self._start(f"clients/{client}", command)
+        log = self._folder.logs / "clients" / f"{client}.log"
+        self.supervisor.start(f"Client {client}", Program([*command, *self._file_options], log))
 
     def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
-        _require_alive("The server", self.server)
-        return forward(self.port, self._token, method, path, body)
-
-    def follow(self, run: str) -> Iterator[Progress]:
-        for progress in super().follow(run):
-            yield progress
-            for client in progress.waiting_for:
-                _require_alive(client, self.clients.get(client))
+        self.supervisor.require_no_failure()
+        return forward(self.port, self._token, method, path, body, timeout=10)
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
-        copy_local_client_files(self._folder / "clients", run, clients, target)
+        copy_local_client_files(self._folder.state / "clients", run, clients, target)
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
-        shutil.copytree(self._folder / "logs", target, dirs_exist_ok=True)
+        pass
 
     def close(self) -> None:
-        children = [*self.clients.values(), *filter(None, [self.server])]
-        for child in children:
-            child.terminate()
-        for child in children:
-            try:
-                child.wait(timeout=10)
-            except subprocess.TimeoutExpired:
-                child.kill()
-                child.wait()
+        self.supervisor.close()
         self._listener.close()
-
-    def _start(self, log: str, command: Iterable[object], *descriptors: int) -> subprocess.Popen[bytes]:
-        with (self._folder / "logs" / f"{log}.log").open("ab") as output:
-            return subprocess.Popen(
-                [
-                    sys.executable,
-                    "-uP",
-                    "-m",
-                    "fedload_lab.child",
-                    str(os.getpid()),
-                    *map(str, command),
-                    *self._file_options,
-                ],
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=descriptors,
-                env=os.environ | SINGLE_THREADED,
-                start_new_session=True,  # Ctrl-C is for the lab, which then ends its children
-            )
-
-
-def _require_alive(name: str, process: subprocess.Popen[bytes] | None) -> None:
-    if process and (code := process.poll()) is not None:
-        cause = f"signal {-code}" if code < 0 else f"exit code {code}"
-        raise FedloadError(f"{name} died ({cause}).")
+        self._tokens.cleanup()

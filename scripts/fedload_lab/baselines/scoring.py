@@ -28,7 +28,7 @@ def score_baselines(
     """By client. Their forecasts are added to each client's file."""
     asked = [name for name in TRAINED_BASELINES if name in state.experiment.baselines]
     dataset = DataSet.open(state.experiment.data.path, state.experiment.data.clients)
-    if dataset.hashes != state.data:
+    if not state.data.items() <= dataset.hashes.items():
         raise FedloadError(
             f"{dataset.name} has changed since the run began, so its baselines cannot be trained."
         )

@@ -1,5 +1,6 @@
 """The arguments that `run` and `sweep` share."""
 
+from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from typer import Argument, Option
@@ -24,6 +25,16 @@ NoReport: TypeAlias = Annotated[
 Workers: TypeAlias = Annotated[
     int | None, Option(min=1, max=1024, help="Local processes. The default is one a core.")
 ]
+ServerState: TypeAlias = Annotated[Path, Option(help="The server's folder, with its store.")]
+Authority: TypeAlias = Annotated[
+    Path | None, Option(help="The certificate to trust. The default is the system's authorities.")
+]
+UserFiles: TypeAlias = Annotated[
+    list[Path] | None, Option("--user-file", exists=True, dir_okay=False, help="Your own model or rule.")
+]
+
+SERVER_STATE = Path("fedload-server")
+OPERATOR_TOKEN = "operator.token"
 
 
 def overrides_from(settings: list[str] | None, data: str | None, seed: int | None) -> dict[str, Any]:

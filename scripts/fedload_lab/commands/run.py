@@ -5,6 +5,9 @@ from typer import Option
 
 from fedload.experiment import DEFAULT_PRESET
 from fedload_lab.commands.arguments import (
+    OPERATOR_TOKEN,
+    SERVER_STATE,
+    Authority,
     Backend,
     Data,
     ExperimentName,
@@ -27,14 +30,22 @@ def run(
     workers: Workers = None,
     no_report: NoReport = False,
     out: Annotated[Path | None, Option(help="The run folder. The default is a new one in runs/.")] = None,
+    server: Annotated[
+        str | None, Option(metavar="URL", help="Run on a pilot's server and its clients.")
+    ] = None,
+    token: Annotated[Path, Option(help="With --server: the operator's token file.")] = SERVER_STATE
+    / OPERATOR_TOKEN,
+    ca: Authority = None,
 ) -> None:
     """Run an experiment and print its tables.
 
     Example: fedload run paper --scenario 3 --set training.rounds=10
     """
+    from fedload.errors import FedloadError
     from fedload.experiment.loading import load_experiment
     from fedload_lab.backends import choose_backend
-    from fedload_lab.backends.base import Options
+    from fedload_lab.backends.base import Options, ServerAccess
+    from fedload_lab.backends.pilot import study_on_server
     from fedload_lab.run_folder import RunFolder, new_run_folder
     from fedload_lab.runner import run_study
     from fedload_lab.study import Study
@@ -44,13 +55,25 @@ def run(
     from fedload_lab.terminal.tables import print_results, write_report
 
     loaded = load_experiment(experiment, scenario, overrides_from(settings, data, seed))
-    backend, reason = choose_backend(backend)
+    if server and (data or backend != "sim"):
+        raise FedloadError("With --server the clients have the readings, so it takes no --data or --backend.")
+    backend, reason = ("server", "") if server else choose_backend(backend)
     folder = RunFolder(out) if out else new_run_folder(experiment)
     folder.require_unused()
     console = make_console()
-    loaded = with_imported_data(console, loaded)
-    with console.status("Checking the data and building the model"):
-        study = Study.check(loaded)
+    access = (
+        ServerAccess(url=server, token_file=token.absolute(), authority=ca and ca.absolute())
+        if server
+        else None
+    )
+    if access:
+        study = study_on_server(loaded, access)
+        if skipped := [name for name in loaded.baselines if name not in study.experiment.baselines]:
+            console.print(f"Left out, since they need the readings: {', '.join(skipped)}.")
+    else:
+        loaded = with_imported_data(console, loaded)
+        with console.status("Checking the data and building the model"):
+            study = Study.check(loaded)
 
     testing = list(study.roles.values()).count("test")
     console.print(f"Back end: {backend}" + (f", since {reason}." if reason else "."))
@@ -58,7 +81,7 @@ def run(
         f"Data: {study.dataset.name}, {len(study.roles) - testing} training and {testing} testing clients."
     )
     with progress_bar(console, loaded.training.rounds) as watch:
-        run_study(study, backend, folder, Options(console.print, workers), watch)
+        run_study(study, backend, folder, Options(console.print, workers, access), watch)
     print_results(console, folder)
     if not no_report:
         write_report(folder)

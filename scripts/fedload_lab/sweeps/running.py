@@ -1,6 +1,5 @@
 """Running a sweep's cells side by side, and keeping those that an earlier call finished."""
 
-import fcntl
 import json
 import shutil
 from collections.abc import Sequence
@@ -8,7 +7,7 @@ from concurrent.futures import BrokenExecutor, as_completed
 from pathlib import Path
 
 from fedload.errors import FedloadError
-from fedload.files import write_atomically
+from fedload.files import exclusive, write_atomically
 from fedload_lab.backends.base import Options
 from fedload_lab.pool import worker_pool
 from fedload_lab.run_folder import RunFolder
@@ -34,11 +33,7 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
         study.dataset.require_apart(folder)
     if not marker.exists():
         write_atomically(marker, json.dumps({"format": FORMAT}).encode())
-    with marker.open("rb") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise FedloadError(f"Another sweep is writing to {folder}.") from None
+    with exclusive(marker, f"Another sweep is writing to {folder}."):
         due = [place for place, run in enumerate(runs) if not _is_done(run, studies[place])]
         options.say(f"{len(cells) - len(due)} are done already, in {folder}. Running {len(due)}.")
         # A run of the other back ends has a process for each client, and fills the cores by itself.
@@ -51,7 +46,7 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
                 try:
                     future.result()
                 except (FedloadError, BrokenExecutor) as error:
-                    raise FedloadError(f"The run with {name} failed: {error}") from None
+                    raise FedloadError(f"The run with {name} stopped: {error}") from None
                 options.say(f"{done}/{len(due)}  {name}")
     return runs
 

@@ -5,15 +5,15 @@ import time
 from rich.console import Console
 
 from fedload.errors import FedloadError
-from fedload.wire.operator import ClientRound, RoundLog, format_bytes
+from fedload.wire.operator import RoundLog, format_bytes
 from fedload_lab.run_folder import RunFolder
 
 
 def print_rounds(
     console: Console, folder: RunFolder, number: int | None, client: str | None, follow: bool
 ) -> None:
-    roles = folder.summary().get("roles")  # known once the run is complete
-    if client and roles and client not in roles:
+    summary = folder.summary()  # which names the clients once the run is complete
+    if client and "roles" in summary and client not in summary["roles"] | summary["left_out"]:
         raise FedloadError(f"The run has no client {client!r}.")
     seen = 0
     while True:
@@ -30,25 +30,30 @@ def print_rounds(
     if number is not None and number > seen:
         raise FedloadError(f"There is no round {number}: the run has {seen}.")
     summary = folder.summary()
-    if summary["status"] == "failed":
-        console.print(f"The run failed: {summary['error']}")
+    if summary["status"] == "stopped":
+        console.print(f"The run stopped: {summary['error']} `fedload resume` continues it.")
+    elif summary["status"] == "canceled":
+        console.print("The run was canceled.")
     elif summary["status"] == "running" and not is_live:
-        console.print("The command that ran it was killed before the run ended.")
+        console.print(
+            "The command that ran it was killed before the run ended. `fedload resume` continues it."
+        )
 
 
 def _lines(round: RoundLog, client: str | None, in_detail: bool) -> list[str]:
     if client:
-        part = round.by_client.get(client)
-        return [f"round {round.round:>2}  {client}  {_describe(part, round.unit) if part else 'idle'}"]
-    parts = round.by_client.items() if in_detail else []
-    return [str(round), *(f"  {name}  {_describe(part, round.unit)}" for name, part in parts)]
+        return [f"round {round.round:>2}  {client}  {_describe(round, client)}"]
+    names = sorted({*round.by_client, *round.absent}) if in_detail else []
+    return [str(round), *(f"  {name}  {_describe(round, name)}" for name in names)]
 
 
-def _describe(part: ClientRound, unit: str) -> str:
-    work = []
+def _describe(round: RoundLog, client: str) -> str:
+    work = [round.absent[client]] if client in round.absent else []
+    if not (part := round.by_client.get(client)):
+        return "; ".join(work) or "idle"
     if part.loss is not None:
         work.append(f"trained on {part.samples} samples, loss {part.loss:.4f}")
     if part.rmse is not None:
-        work.append(f"validation RMSE {part.rmse:.4f} {unit}")
+        work.append(f"validation RMSE {part.rmse:.4f} {round.unit}")
     traffic = f"up {format_bytes(part.bytes_up)}  down {format_bytes(part.bytes_down)}"
     return f"{'; '.join(work) or 'idle'}  {traffic}"

@@ -3,6 +3,7 @@
 import pandas as pd
 from rich.console import Console
 
+from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.wire.operator import format_bytes
 from fedload_lab.sweeps.comparison import Comparison
 from fedload_lab.terminal.tables import format_number, print_table
@@ -60,7 +61,7 @@ def print_costs(console: Console, rounds: pd.DataFrame) -> None:
 
 def print_paper_tables(console: Console, scores: pd.DataFrame, unit: str) -> None:
     """Tables II to V, each with the naive forecasts that the paper leaves out."""
-    naive = scores["method"].isin(["last_value", "previous_day", "week_mean"])
+    naive = scores["method"].isin(NAIVE_FORECASTS)
     personal = scores["method"].str.startswith("personal")
     tables = [
         ("II: global model", "train", scores["method"] == "global"),

@@ -1,5 +1,6 @@
 """The tables at the end of a run."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fedload.errors import name_some
+from fedload.federation.attendance import describe_absences
 from fedload.wire.operator import format_bytes
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.terminal import make_console
@@ -52,9 +54,12 @@ def print_results(console: Console, folder: RunFolder) -> None:
     _print_errors(console, metrics, "wmape", "WMAPE on the test period, %")
     if metrics["client"].nunique() <= _FEW_CLIENTS:
         _print_by_client(console, metrics, summary)
-    _print_more(console, metrics, folder.table("feeder"), summary["unit"])
+    _print_more(
+        console, metrics, folder.table("feeder") if folder.clients.exists() else None, summary["unit"]
+    )
     _print_gain(console, summary)
     console.print()
+    _print_attendance(console, summary)
     absent = [
         name for name in summary["roles"] if all(name in names for names in summary["sat_out"].values())
     ]
@@ -76,6 +81,16 @@ def print_results(console: Console, folder: RunFolder) -> None:
         console.print(f"The target RMSE was reached in round {summary['rounds']}.")
     console.print(verdict(metrics, summary["unit"]))
     console.print(f"Results: {folder.path}  (model {summary['model_sha256'][:12]})")
+
+
+def _print_attendance(console: Console, summary: dict[str, Any]) -> None:
+    if summary["left_out"]:
+        console.print(f"Missing from these results: {describe_absences(summary['left_out'])}")
+    if absences := Counter(summary["absences"]).most_common():
+        console.print(f"Rounds missed: {name_some([f'{client} ({count})' for client, count in absences])}.")
+    for fault, clients in summary["faults"].items():
+        if clients:
+            console.print(f"Made {fault} by the experiment: {name_some(clients, 10)}.")
 
 
 def _print_errors(console: Console, metrics: pd.DataFrame, metric: str, title: str) -> None:
@@ -117,10 +132,11 @@ def _print_means(
     print_table(console, title, ["method", *(heading for heading, _ in shown.values())], rows)
 
 
-def _print_more(console: Console, metrics: pd.DataFrame, feeder: pd.DataFrame, unit: str) -> None:
+def _print_more(console: Console, metrics: pd.DataFrame, feeder: pd.DataFrame | None, unit: str) -> None:
     means = metrics.groupby("method", sort=False).mean(numeric_only=True)
     means["skill"] *= 100
-    means["feeder"] = feeder.set_index("method")["rmse"]
+    if feeder is not None:
+        means["feeder"] = feeder.set_index("method")["rmse"]
     size = means["rmse"].mean()
     errors = {
         "mae": (f"MAE, {unit}", size),

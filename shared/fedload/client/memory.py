@@ -1,6 +1,5 @@
-"""What a client keeps from one task to the next: its private layers, or its half of a rule's state."""
+"""What a client keeps from one task to the next, such as its private layers or its half of a rule's state."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,23 +8,29 @@ from fedload.basics import Floats, Tensor
 from fedload.files import write_atomically
 
 
-@dataclass(frozen=True)
 class Memory:
-    """Each step writes a file of its own and reads an earlier one's.
+    """A task takes effect once, and only if the server accepted its result.
 
-    So a task that is done again after a crash starts from the same values, and takes effect once.
+    Each step writes files of its own. The next task says which step was the last that counted, and what
+    later steps wrote is thrown away.
     """
 
-    folder: Path
+    def __init__(self, folder: Path, step: int, last_accepted: int | None) -> None:
+        self._folder = folder
+        self._step = step
+        self._latest: dict[str, Path] = {}
+        for path in sorted(folder.glob("[0-9]*")):
+            written, _, name = path.name.partition("-")
+            if int(written) > (last_accepted or 0):
+                path.unlink()
+                continue
+            if name in self._latest:
+                self._latest[name].unlink()
+            self._latest[name] = path
 
-    def before(self, step: int) -> Tensor | None:
-        earlier = [saved for saved in self._steps() if saved < step]
-        return np.fromfile(self.folder / f"{max(earlier)}.f32", np.float32) if earlier else None
+    def recall(self, name: str) -> Tensor | None:
+        return np.fromfile(self._latest[name], np.float32) if name in self._latest else None
 
-    def save(self, step: int, values: Floats) -> None:
-        write_atomically(self.folder / f"{step}.f32", values.astype(np.float32).tobytes())
-        for stale in sorted(self._steps())[:-2]:
-            (self.folder / f"{stale}.f32").unlink()
-
-    def _steps(self) -> list[int]:
-        return [int(path.stem) for path in self.folder.glob("[0-9]*.f32")]
+    def keep(self, name: str, values: Floats) -> None:
+        content = values.astype(np.float32).tobytes()
+        write_atomically(self._folder / f"{self._step:07}-{name}", content, durable=True)

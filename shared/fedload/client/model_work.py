@@ -38,6 +38,8 @@ class ModelWork:
         self._learner = Learner(runtime, client.windows(self._recipe.layout))
         self._random = random_stream(self._recipe.seed, task.kind, task.round, client.name)
         self._is_private = self._recipe.private_weights()
+        self._memory = Memory(client.storage / "private" / task.run, task.step, task.after)
+        self._rule_memory = f"rule-{task.since or 1}"  # it starts afresh whenever the server's half does
 
     def train(self) -> tuple[Trained, bytes]:
         rule, settings = find_rule(*self._recipe.rule, self._client.user_files)
@@ -46,7 +48,7 @@ class ModelWork:
             broadcast = np.frombuffer(self._blobs["broadcast"], "<f4") if self._task.broadcast else None
             with blaming(self._recipe.rule[0]):
                 half = rule.client_half(
-                    start[shared], broadcast, self._rule_memory().before(self._task.step), settings
+                    start[shared], broadcast, self._memory.recall(self._rule_memory), settings
                 )
                 last, extra = self._train_with(rule, half, start)
         else:
@@ -60,7 +62,7 @@ class ModelWork:
     def evaluate(self) -> Evaluated:
         self._keep_private(weights := self._fitted("model"))
         scores = self._forecasts({"model": weights}, "validation").metrics()
-        return Evaluated(metrics={"rmse": scores["model"]["rmse"]} if scores else {})
+        return Evaluated(rmse=scores["model"]["rmse"] if scores else None)
 
     def finish(self) -> Finished:
         shared = self._fitted("model")
@@ -91,7 +93,7 @@ class ModelWork:
     def _model(self, blob: Blob) -> Tensor:
         """As the server sent it, with this client's private layers."""
         weights = decode_weights(self._blobs[blob], self._recipe.size)
-        if (own := self._memory("layers").before(self._task.step)) is not None:
+        if (own := self._memory.recall("layers")) is not None:
             weights[self._is_private] = own
         return weights
 
@@ -122,7 +124,7 @@ class ModelWork:
                 "The rule's client half must send finite values, as many as the rule declares."
             )
         if half.memory is not None:
-            self._rule_memory().save(self._task.step, half.memory)
+            self._memory.keep(self._rule_memory, half.memory)
         return last, extra
 
     def _optimizer(self) -> Optimizer:
@@ -140,14 +142,7 @@ class ModelWork:
 
     def _keep_private(self, weights: Tensor) -> None:
         if self._is_private.any():
-            self._memory("layers").save(self._task.step, weights[self._is_private])
-
-    def _rule_memory(self) -> Memory:
-        """It starts afresh whenever the server's half does."""
-        return self._memory(f"rule-{self._task.since or 1}")
-
-    def _memory(self, name: str) -> Memory:
-        return Memory(self._client.storage / "private" / self._task.run / name)
+            self._memory.keep("layers", weights[self._is_private])
 
     def _forecasts(self, models: Mapping[str, Tensor], period: Period) -> Forecasts:
         learned = {name: self._learner.forecast(weights, period) for name, weights in models.items()}

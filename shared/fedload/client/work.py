@@ -1,6 +1,7 @@
 """The client as a function: from a task and its own readings to a result."""
 
 import logging
+import time
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -14,7 +15,8 @@ from fedload.errors import FedloadError
 from fedload.federation.correlation import moments_of
 from fedload.series.encoders.weather import WeatherEncoder
 from fedload.series.windows import Windows
-from fedload.wire.reports import Description, Evaluated, Failure, Result, Surveyed, Trained
+from fedload.wire.message import Message
+from fedload.wire.reports import Description, Evaluated, Failure, Report, Result, Surveyed, Trained
 from fedload.wire.tasks import Blob, Describe, Survey, Task
 
 log = logging.getLogger(__name__)
@@ -23,12 +25,23 @@ log = logging.getLogger(__name__)
 class Outcome(NamedTuple):
     result: Result
     update: bytes | None = None
+    seconds: float = 0
+
+    def message(self, counts: tuple[int, int]) -> Message:
+        report = Report(result=self.result, seconds=self.seconds, bytes=counts).encode()
+        return Message.of(report, self.update)
+
+    def refused(self, reason: str) -> "Outcome":
+        return Outcome(Failure.saying(f"refused: {reason}"), seconds=self.seconds)
 
     def describe(self, task: Task) -> str:
+        return f"{self._summary(task)}  {self.seconds:.1f} s"
+
+    def _summary(self, task: Task) -> str:
         match self.result:
             case Trained(loss=loss):
                 return f"round {task.round:>2}  trained  loss {loss:.4f}"
-            case Evaluated(metrics={"rmse": rmse}):
+            case Evaluated(rmse=float(rmse)):
                 return f"round {task.round:>2}  evaluated  RMSE {rmse:.4f}"
             case Failure(message=message):
                 return f"run {task.run}  {task.kind} failed: {message}"
@@ -36,6 +49,12 @@ class Outcome(NamedTuple):
 
 
 def perform(task: Task, client: Client, blobs: Mapping[Blob, bytes]) -> Outcome:
+    """An OSError is no answer to the task, which can be done once the disk is mended. It is raised."""
+    started = time.monotonic()
+    return _attempt(task, client, blobs)._replace(seconds=round(time.monotonic() - started, 3))
+
+
+def _attempt(task: Task, client: Client, blobs: Mapping[Blob, bytes]) -> Outcome:
     try:
         if isinstance(task, Describe):
             return Outcome(describe(client.home))
@@ -46,7 +65,9 @@ def perform(task: Task, client: Client, blobs: Mapping[Blob, bytes]) -> Outcome:
             return Outcome(*work.train())
         return Outcome(work.evaluate() if task.kind == "evaluate" else work.finish())
     except FedloadError as error:
-        return Outcome(Failure(message=str(error)[:1000]))
+        return Outcome(Failure.saying(str(error)))
+    except OSError:
+        raise
     except Exception as error:
         # The details could quote readings, so they stay in this client's log.
         log.exception("%s failed on task %s", client.name, task.id)

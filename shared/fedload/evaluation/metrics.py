@@ -8,6 +8,9 @@ import numpy as np
 from fedload.basics import BAND, HOUR, Floats
 
 Metrics: TypeAlias = dict[str, float]
+METRICS = ("rmse", "mae", "wmape", "mape", "nrmse", "r2", "bias", "skill", "peak_error", "peak_hours")
+BAND_METRICS = ("pinball", "coverage")
+COUNTS = ("points", "zero_actuals")
 
 
 def measure(actual: Floats, forecast: Floats, capacity: float | None = None) -> Metrics:

@@ -138,6 +138,17 @@ class TrainingSettings(Document):
     decay: StrictBool = False
     target_rmse: Annotated[float, Field(ge=0)] = 0.0
     deadline: Annotated[float, Field(gt=0, le=7 * 86_400)] = 600.0
+    quorum: Annotated[float, Field(gt=0, le=1)] = 0.5
+    max_share: Annotated[float, Field(ge=0.5, le=1)] = 0.5
+
+
+class FaultSettings(Document):
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    slow: Annotated[float, Field(ge=0, le=1)] = 0.0
+    delay: Annotated[float, Field(gt=0, le=7 * 86_400)] = 60.0
+    faulty: Annotated[float, Field(ge=0, le=1)] = 0.0
+    fault: Literal["noise", "sign_flip", "scale"] = "noise"
+    strength: Annotated[float, Field(gt=0, le=1e6)] = 10.0
 
 
 class AggregationSettings(Document):
@@ -204,6 +215,7 @@ class Experiment(Document):
     aggregation: AggregationSettings = AggregationSettings()
     clustering: ClusteringSettings = ClusteringSettings()
     personalization: PersonalizationSettings = PersonalizationSettings()
+    faults: FaultSettings = FaultSettings()
 
     @model_validator(mode="after")
     def _has_no_idle_setting(self) -> Self:
@@ -215,6 +227,8 @@ class Experiment(Document):
             raise ValueError("clustering.every needs clustering.enabled")
         if self.clustering.late_joiners and self.clustering.join_round > self.training.rounds:
             raise ValueError("clustering.join_round lies after the last round")
+        if self.faults.dropout + self.training.quorum > 1:
+            raise ValueError("faults.dropout leaves too few clients for training.quorum. Lower one of them")
         return self
 
     def with_setting(self, key: str, value: object) -> "Experiment":

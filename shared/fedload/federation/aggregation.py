@@ -15,10 +15,11 @@ from fedload.errors import FedloadError
 from fedload.federation.blobs import Blobs, StoredVectors
 from fedload.federation.clusters import find_clusters
 from fedload.federation.cohorts import able_to_train, trainers
+from fedload.federation.faults import faulty_clients, spoiled
 from fedload.federation.rules.base import Round, Rule, State, Update
 from fedload.federation.state import Cluster, Cost, RunState
 from fedload.user_code import blaming
-from fedload.wire.buffers import decode_weights
+from fedload.wire.buffers import decode_weights, is_sound
 
 
 class Aggregation:
@@ -27,12 +28,14 @@ class Aggregation:
     def __init__(self, state: RunState, rule: Rule, settings: Document, blobs: Blobs) -> None:
         self._state, self._rule, self._settings, self._blobs = state, rule, settings, blobs
         self._shared = state.shared_weights()
+        self._faulty = set(faulty_clients(state))
         self._cpu_seconds, self._peak_bytes = 0.0, 0
 
     def apply(self, bodies: Mapping[str, bytes]) -> dict[str, Any]:
         """What changes in the run's state."""
         state = self._state
         updates = [self._update(client, body) for client, body in bodies.items()]
+        updates = _capped(updates, state.experiment.training.max_share)
         clusters = tuple(
             self._next_cluster(
                 number, [each for each in updates if state.cluster_of.get(each.client, 0) == number]
@@ -46,6 +49,9 @@ class Aggregation:
     def _update(self, client: str, body: bytes) -> Update:
         values = decode_weights(body, self._state.update_length).astype(np.float64)
         weights, extra = np.split(values, [self._shared.sum()])
+        if client in self._faulty:
+            start = self._shared_part(self._state.cluster(client).model)
+            weights = start + spoiled(self._state, client, weights - start)
         trained = self._state.trained[client]
         return Update(
             client,
@@ -115,10 +121,12 @@ class Aggregation:
             if not isinstance(result, tuple):
                 raise FedloadError(f"The rule {name} must return a pair: the model, and its state's changes.")
             model, changed = result
-            is_sound = model.shape == round.model.shape and all(
+            is_whole = model.shape == round.model.shape and all(
                 np.isfinite(np.asarray(values, np.float32)).all() for values in (model, *changed.values())
             )
-        if not is_sound:
+        if is_whole and not is_sound(model):
+            raise FedloadError(f"The model diverged in round {round.number}, and the one before is kept.")
+        if not is_whole:
             raise FedloadError(
                 f"The rule {name} gave a model or a state that is not finite, or of another length."
             )
@@ -142,6 +150,14 @@ class Aggregation:
             self._cpu_seconds += time.thread_time() - started
             self._peak_bytes = max(self._peak_bytes, tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
+
+
+def _capped(updates: list[Update], most_share: float) -> list[Update]:
+    """Nobody can check a count of samples, so none gives more than this share. Of two, either could lie."""
+    if len(updates) < 3 or most_share == 1:
+        return updates
+    total, odds = sum(update.samples for update in updates), most_share / (1 - most_share)
+    return [each._replace(samples=min(each.samples, int(odds * (total - each.samples)))) for each in updates]
 
 
 def form_clusters(state: RunState, blobs: Blobs) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def trainers(state: RunState) -> list[str]:
 def evaluators(state: RunState) -> list[str]:
     """The testing clients or, with none that has validation samples, the training clients."""
     able = [name for name in state.roles if state.surveys[name].validation]
-    return [name for name in able if state.roles[name] == "test"] or able
+    return [name for name in able if state.enrolled[name] == "test"] or able
 
 
 def draw_cohort(candidates: list[str], experiment: Experiment, round: int) -> list[str]:

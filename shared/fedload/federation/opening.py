@@ -8,6 +8,7 @@ from fractions import Fraction
 from fedload.basics import PERIODS
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment, Length, Split
+from fedload.federation.attendance import describe_absences
 from fedload.federation.cohorts import trainers
 from fedload.federation.state import RunState
 from fedload.models.spec import ModelSpec
@@ -82,7 +83,8 @@ def require_enough_data(state: RunState) -> None:
         short = [name for name, role in roles.items() if role == "train" and name not in able]
         raise FedloadError(
             f"Too little data: only {len(able)} training clients have {least} to train on, "
-            f"too few for a round. These have not: {name_some(short)}."
+            f"too few for a round. These have not: {name_some(short) or 'none'}. "
+            f"{describe_absences(state.left_out)}".strip()
         )
 
 

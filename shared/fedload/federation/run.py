@@ -15,8 +15,10 @@ from fedload.errors import FedloadError
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.experiment.schema import Experiment
 from fedload.federation.aggregation import Aggregation, form_clusters
+from fedload.federation.attendance import DROPPED_OUT, absences, require_quorum
 from fedload.federation.blobs import Blobs
 from fedload.federation.cohorts import assign_roles, draw_cohort, evaluators, trainers
+from fedload.federation.faults import dropouts
 from fedload.federation.features import choose_features, require_explainable
 from fedload.federation.opening import agree_on_layout, model_spec, require_enough_data
 from fedload.federation.rules import find_rule
@@ -25,8 +27,8 @@ from fedload.federation.state import Cluster, RunState
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.user_code import UserFiles, blaming
 from fedload.wire.plan import Plan, Recipe
-from fedload.wire.reports import Description, Evaluated, Failure, Finished, Result, Surveyed, Trained
-from fedload.wire.tasks import Describe, ModelTask, Survey, Task
+from fedload.wire.reports import Description, Evaluated, Finished, Result, Surveyed, Trained
+from fedload.wire.tasks import SHORT_HASH, Describe, ModelTask, Survey, Task
 
 Exporter: TypeAlias = Callable[[ModelSpec, int, UserFiles], tuple[Graphs, Tensor]]
 ResultT = TypeVar("ResultT")
@@ -46,8 +48,9 @@ class Tools(NamedTuple):
 
 
 class ClosedRound(NamedTuple):
-    rmse: float
+    rmse: float | None  # if any client evaluated it
     rmse_by_client: dict[str, float]
+    absent: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Transition:
 
 
 def open_run(id: str, experiment: Experiment, clients: Iterable[str], data: Mapping[str, str]) -> RunState:
-    return RunState(id=id, experiment=experiment, roles=assign_roles(clients, experiment), data=dict(data))
+    return RunState(id=id, experiment=experiment, enrolled=assign_roles(clients, experiment), data=dict(data))
 
 
 def task_id(state: RunState) -> str:
@@ -80,6 +83,7 @@ def tasks_due(state: RunState) -> dict[str, Task]:
             )
         case "train":
             clients = draw_cohort(trainers(state), state.experiment, round)
+            clients = sorted(set(clients) - set(dropouts(state, clients)))
         case "evaluate":
             clients = evaluators(state)
     return {
@@ -87,22 +91,35 @@ def tasks_due(state: RunState) -> dict[str, Task]:
             id=id,
             round=round,
             kind=state.stage,
-            plan=state.plan,
-            model=state.cluster(client).model,
-            broadcast=state.cluster(client).rule_state.get(BROADCAST) if state.stage == "train" else None,
+            plan=state.plan[:SHORT_HASH],
+            model=state.cluster(client).model[:SHORT_HASH],
+            broadcast=_broadcast(state, client),
             since=state.cluster(client).since,
-            global_model=state.model if is_clustered and state.stage == "finish" else None,
+            global_model=state.model[:SHORT_HASH] if is_clustered and state.stage == "finish" else None,
+            after=state.accepted.get(client),
         )
         for client in clients
     }
 
 
+def dropped_out(state: RunState) -> list[str]:
+    """Those that were drawn for the state's step and, as the experiment has it, are given no task."""
+    if state.stage != "train":
+        return []
+    return dropouts(state, draw_cohort(trainers(state), state.experiment, state.round))
+
+
 def advance(state: RunState, answers: Mapping[str, Answer], tools: Tools) -> Transition:
-    """Raises FedloadError where the run cannot go on."""
-    answers = dict(sorted(answers.items()))  # the order of arrival must not matter
-    for client, (result, _) in answers.items():
-        if isinstance(result, Failure):
-            raise FedloadError(f"{client} could not {state.stage}: {result.message}")
+    """With the vetted answers that have come. Raises FedloadError where the run cannot go on."""
+    asked, dropped = tasks_due(state), dict.fromkeys(dropped_out(state), DROPPED_OUT)
+    absent = dropped | absences(asked, {client: answer.result for client, answer in answers.items()})
+    require_quorum(state, len(asked) + len(dropped), absent)
+    answers = {client: answers[client] for client in asked if client not in absent}  # in client order
+    if state.stage in ("train", "evaluate"):
+        accepted = state.accepted | dict.fromkeys(answers, state.step)
+        state = _with(state, absent=absent | state.absent, accepted=accepted)
+    else:
+        state = _with(state, left_out=state.left_out | absent)
     blobs, closed_round = Blobs(tools.read_blob), None
     match state.stage:
         case "describe":
@@ -120,11 +137,13 @@ def advance(state: RunState, answers: Mapping[str, Answer], tools: Tools) -> Tra
     return Transition(_with(state, step=state.step + 1), blobs.added, closed_round)
 
 
+def _broadcast(state: RunState, client: str) -> str | None:
+    hash = state.cluster(client).rule_state.get(BROADCAST)
+    return hash[:SHORT_HASH] if hash and state.stage == "train" else None
+
+
 def _fix_layout(state: RunState, descriptions: dict[str, Description]) -> RunState:
     data = {client: found.data for client, found in descriptions.items()}
-    for client, expected in state.data.items():
-        if data.get(client) != expected:
-            raise FedloadError(f"{client} does not hold the readings that the run was submitted for.")
     layout = agree_on_layout(state.experiment, descriptions)
     return _with(state, stage="survey", data=data, unit=next(iter(descriptions.values())).unit, layout=layout)
 
@@ -159,6 +178,7 @@ def _make_plan(state: RunState, blobs: Blobs, tools: Tools) -> RunState:
         stage="train",
         layers=recipe.layers,
         update_length=shared + extra_values,
+        needs_importance=rule.needs_importance,
         plan=blobs.add(Plan(recipe, graphs.gradient, graphs.predict).encode()),
         first_model=model,
         model=model,
@@ -174,18 +194,17 @@ def _aggregate(state: RunState, answers: Mapping[str, Answer], blobs: Blobs, too
 
 
 def _close_round(state: RunState, evaluations: dict[str, Evaluated]) -> tuple[RunState, ClosedRound]:
-    errors = {
-        client: found.metrics["rmse"] for client, found in evaluations.items() if "rmse" in found.metrics
-    }
-    if not errors:
+    errors = {client: found.rmse for client, found in evaluations.items() if found.rmse is not None}
+    all_answered = len(evaluations) == len(evaluators(state))
+    if all_answered and not errors:
         raise FedloadError("Too little data: no validation point has a forecast from every baseline.")
-    rmse = fmean(errors.values())
+    rmse = fmean(errors.values()) if errors else None
     training = state.experiment.training
-    reached_target = training.target_rmse > 0 and rmse <= training.target_rmse
+    # Without the hard clients, the mean could reach a target that the model has not.
+    reached_target = training.target_rmse > 0 and all_answered and (rmse or 0) <= training.target_rmse
     stage = "finish" if reached_target or state.round == training.rounds else "train"
-    return _with(state, stage=stage, round=state.round + 1, reached_target=reached_target), ClosedRound(
-        rmse, errors
-    )
+    following = _with(state, stage=stage, round=state.round + 1, reached_target=reached_target, absent={})
+    return following, ClosedRound(rmse, errors, dict(sorted(state.absent.items())))
 
 
 def _close_run(state: RunState, finished: dict[str, Finished]) -> RunState:

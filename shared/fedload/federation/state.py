@@ -30,7 +30,8 @@ class Cost(Document):
 class RunState(Document):
     id: str
     experiment: Experiment
-    roles: dict[str, Role]  # in client order
+    enrolled: dict[str, Role]  # in client order
+    left_out: dict[str, str] = {}  # why each missed the run's opening or its closing, and so its results
     data: dict[str, str]  # each client's data hash
     stage: Stage = "describe"
     step: int = 0
@@ -45,12 +46,15 @@ class RunState(Document):
     plan: str = ""
     layers: tuple[Layer, ...] = ()
     update_length: int = 0
+    needs_importance: bool = False
     first_model: str = ""
 
     model: str = ""
     clusters: tuple[Cluster, ...] = ()
     cluster_of: dict[str, int] = {}  # empty without clustering
-    cohort: tuple[str, ...] = ()
+    cohort: tuple[str, ...] = ()  # those whose updates counted in this round
+    absent: dict[str, str] = {}  # why each of the others that this round asked is missing
+    accepted: dict[str, int] = {}  # the last step at which each client's work on a model counted
     trained: dict[str, Trained] = {}  # each client's latest
     cost: Cost | None = None
     reached_target: bool = False
@@ -62,6 +66,11 @@ class RunState(Document):
             hash for cluster in self.clusters for hash in (cluster.model, *cluster.rule_state.values())
         }
         return {self.plan, self.first_model, self.model, *of_clusters} - {""}
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """Of the clients that take part."""
+        return {client: role for client, role in self.enrolled.items() if client not in self.left_out}
 
     @property
     def size(self) -> int:

@@ -5,6 +5,9 @@ import numpy as np
 from fedload.basics import Floats, Tensor
 from fedload.errors import FedloadError
 
+# Inputs and outputs are scaled to about 1. A weight past this has diverged, and would overflow a forecast.
+MOST_WEIGHT = 1e6
+
 
 def encode_weights(weights: Floats) -> bytes:
     return weights.astype("<f4").tobytes()
@@ -17,3 +20,7 @@ def decode_weights(body: bytes, size: int) -> Tensor:
     if not np.isfinite(weights).all():
         raise FedloadError("The model has weights that are not finite.")
     return weights
+
+
+def is_sound(weights: Floats) -> bool:
+    return bool((np.abs(weights) <= MOST_WEIGHT).all())

@@ -1,7 +1,11 @@
-"""A client's kept-alive HTTP connection to the server, with its bytes counted."""
+"""A kept-alive HTTP connection to the server, with its bytes counted."""
 
+import re
 import socket
+import ssl
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import requests
 from requests.adapters import HTTPAdapter
@@ -10,7 +14,8 @@ from urllib3.connection import HTTPConnection
 from urllib3.util import SKIP_HEADER
 
 from fedload.errors import FedloadError
-from fedload.wire import LONG_POLL_SECONDS
+from fedload.wire import LONGEST_WAIT_SECONDS
+from fedload.wire.tls import TlsSocket, client_context, is_loopback
 from fedload.wire.traffic import ByteCounter, CountingSocket
 
 
@@ -22,38 +27,90 @@ class RefusedError(FedloadError):
         self.status = status
 
 
+def read_token(file: Path) -> str:
+    token = file.read_text(encoding="utf-8-sig", errors="replace").strip()
+    if not re.fullmatch(r"[\w-]{16,100}", token, re.ASCII):
+        raise FedloadError(f"{file} holds no token. `fedload enroll` writes one.")
+    return token
+
+
 class Connection:
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(
+        self, url: str, token: str, authority: Path | None = None, *, is_private_network: bool = False
+    ) -> None:
+        scheme, host, port = _split(url)
+        if scheme == "http" and (authority or not (is_private_network or is_loopback(host))):
+            raise FedloadError(f"Plain HTTP would show the token and the models. Use https:// for {host}.")
+        context = client_context(authority) if scheme == "https" else None
         self.counter = ByteCounter()
-        self._url = url.rstrip("/")
+        # requests speaks plain HTTP into a socket that does the TLS itself.
+        self._base = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
         self._session = requests.Session()
         self._session.trust_env = False  # a proxy from the environment would see the token
         self._session.headers.clear()
         self._session.headers.update(
             {"Authorization": f"Bearer {token}", "User-Agent": SKIP_HEADER, "Accept-Encoding": SKIP_HEADER}
         )
-        self._session.mount("http://", _counting_adapter(self.counter))
+        self._session.mount("http://", _counting_adapter(self.counter, context))
 
-    def request(self, method: str, path: str, body: bytes | None = None) -> bytes:
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: bytes | None = None,
+        headers: dict[str, str] | None = None,
+        timeout: float = LONGEST_WAIT_SECONDS + 60,
+    ) -> bytes:
         response = self._session.request(
             method,
-            f"{self._url}/v1{path}",
+            self._base + path,
             data=body,
-            timeout=(10, LONG_POLL_SECONDS + 30),
+            headers=headers,
+            timeout=(60, timeout),
             allow_redirects=False,
         )
         if response.status_code >= 300:
-            raise RefusedError(response.status_code, response.json()["error"])
+            try:
+                message = str(response.json()["error"])
+            except (ValueError, KeyError, TypeError):
+                message = f"The server answered with status {response.status_code}. Is it fedload's?"
+            raise RefusedError(response.status_code, message)
         return response.content
 
     def close(self) -> None:
         self._session.close()
 
 
-def _counting_adapter(counter: ByteCounter) -> HTTPAdapter:
+def _split(url: str) -> tuple[str, str, int]:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and not (parts.username or parts.path[1:]):
+            return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}[parts.scheme]
+    except ValueError:
+        pass
+    raise FedloadError("A server's address looks like https://mec.example.org:8000.")
+
+
+def _counting_adapter(counter: ByteCounter, context: ssl.SSLContext | None) -> HTTPAdapter:
     class CountingConnection(HTTPConnection):
         def _new_conn(self) -> socket.socket:
-            return CountingSocket.adopt(super()._new_conn(), counter)
+            if not context:
+                return CountingSocket.adopt(super()._new_conn(), counter)
+            secured = TlsSocket.adopt(super()._new_conn(), counter)
+            secured.secure(context, self.host)
+            try:
+                secured.shake_hands()
+            except OSError as error:
+                secured.close()
+                if isinstance(error, ssl.SSLCertVerificationError):
+                    raise FedloadError(
+                        f"The server's certificate is not trusted: {error.verify_message.rstrip('.')}. "
+                        "--ca names one to trust."
+                    ) from None
+                if getattr(error, "reason", "") == "WRONG_VERSION_NUMBER":
+                    raise FedloadError("The server does not speak TLS. Start it with --cert.") from None
+                raise
+            return secured
 
     class CountingPool(HTTPConnectionPool):
         ConnectionCls: Any = CountingConnection

@@ -1,6 +1,5 @@
-"""A client's life: register, poll for a task, do it, report, and poll again."""
+"""A client's life: register, wait for a task, do it, and send the result, whose answer is the next task."""
 
-import json
 import logging
 import time
 from collections.abc import Callable
@@ -11,17 +10,17 @@ import requests
 
 from fedload.client.identity import Client
 from fedload.client.work import Outcome, perform
-from fedload.errors import FedloadError
-from fedload.hashing import sha256
+from fedload.wire import LONGEST_WAIT_SECONDS
 from fedload.wire.connection import Connection, RefusedError
-from fedload.wire.reports import Registration, Report
-from fedload.wire.tasks import POLL_ANSWER, Blob, Task, Wait, kind_of
-from fedload.wire.traffic import Kind, Tally
+from fedload.wire.holdings import Holdings
+from fedload.wire.reports import Failure, Registration, Welcome
+from fedload.wire.tasks import TASK, Task
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.2
 LONGEST_RETRY_SECONDS = 5.0
+_WAIT = f"?wait={LONGEST_WAIT_SECONDS}"
 
 
 class ClientLoop:
@@ -29,75 +28,76 @@ class ClientLoop:
         self,
         connection: Connection,
         registration: Registration,
-        make_client: Callable[[str], Client],
-        health_file: Path,
+        make_client: Callable[[Welcome], Client],
+        storage: Path,
     ) -> None:
         self._connection = connection
         self._registration = registration
         self._make_client = make_client
-        self._health_file = health_file
-        self._tally = Tally()
-        self._run = ""
-        self._held: dict[Blob, bytes] = {}
+        self._health_file = storage / "connected"
+        self._health_file.unlink(missing_ok=True)
+        self._holdings = Holdings(storage / "held")
+        self._done: tuple[str, Outcome] | None = None  # to send again, should the server not have it
 
     def run_forever(self) -> NoReturn:
-        delay = FIRST_RETRY_SECONDS
+        """Only a token or a certificate that will not do ends it."""
+        delay, last_trouble = FIRST_RETRY_SECONDS, ""
         while True:
             try:
-                client = self._register()
+                client, task = self._register(), None
                 while True:
-                    self._serve_one_poll(client)
-                    delay = FIRST_RETRY_SECONDS
+                    task = self._serve(task, client) if task else self._wait()
+                    delay, last_trouble = FIRST_RETRY_SECONDS, ""
             except RefusedError as refusal:
                 if refusal.status in (401, 403):
                     raise
-                log.info("refused: %s", refusal)
+                trouble = f"refused: {refusal}"
             except requests.RequestException:
                 self._health_file.unlink(missing_ok=True)
-                if delay == FIRST_RETRY_SECONDS:
-                    log.info("waiting for the server")
+                trouble = "waiting for the server"
+            except OSError as error:  # such as a full disk. The task stays open until its deadline
+                trouble = f"cannot go on: {error}"
+            if trouble != last_trouble:
+                log.info("%s", last_trouble := trouble)
             time.sleep(delay)
             delay = min(2 * delay, LONGEST_RETRY_SECONDS)
 
     def _register(self) -> Client:
-        # Its bytes stay on the counter, and both sides charge them with the first poll.
+        # Its bytes stay on the counter, and are charged with the next request.
         answer = self._connection.request("PUT", "/registration", self._registration.encode())
         self._health_file.touch()
-        return self._make_client(json.loads(answer)["client"])
+        return self._make_client(Welcome.model_validate_json(answer))
 
-    def _serve_one_poll(self, client: Client) -> None:
-        answer = self._connection.request("GET", "/task")
-        counts = self._connection.counter.take()
-        if not answer:  # no run is open, so none is charged
-            return
-        task = POLL_ANSWER.validate_json(answer)
-        self._tally.enter(task.run, task.round)
-        self._tally.add("polling", *counts)
-        if isinstance(task, Wait):
-            return
-        started = time.monotonic()
-        outcome = perform(task, client, self._download(task))
-        self._deliver(task, outcome)
-        log.info("%s  %.1f s", outcome.describe(task), time.monotonic() - started)
+    def _wait(self) -> Task | None:
+        return self._receive(self._connection.request("GET", f"/task{_WAIT}"))
 
-    def _download(self, task: Task) -> dict[Blob, bytes]:
-        if task.run != self._run:  # each run pays for its own plan and models
-            self._run, self._held = task.run, {}
-        for blob, wanted in task.downloads().items():
-            if sha256(self._held.get(blob, b"")) != wanted:
-                self._held[blob] = self._exchange(kind_of(blob), "GET", f"/{kind_of(blob)}s/{wanted}")
-                if sha256(self._held[blob]) != wanted:
-                    raise FedloadError(f"The server sent a {blob} that does not match its hash.")
-        return self._held
-
-    def _deliver(self, task: Task, outcome: Outcome) -> None:
-        if outcome.update is not None:
-            self._exchange("update", "PUT", f"/tasks/{task.id}/update", outcome.update)
-        report = Report(result=outcome.result, traffic=self._tally.drain())
-        self._exchange("metrics", "PUT", f"/tasks/{task.id}/report", report.encode())
-
-    def _exchange(self, kind: Kind, method: str, path: str, body: bytes | None = None) -> bytes:
+    def _serve(self, task: Task, client: Client) -> Task | None:
+        if not self._done or self._done[0] != task.id:
+            blobs = self._holdings.fetch(task, lambda path: self._connection.request("GET", path))
+            self._done = task.id, perform(task, client, blobs)
+            log.info("%s", self._done[1].describe(task))
+        outcome = self._done[1]
+        if isinstance(outcome.result, Failure):  # a resumed run may ask again, when the cause is mended
+            self._done = None
         try:
-            return self._connection.request(method, path, body)
-        finally:
-            self._tally.add(kind, *self._connection.counter.take())
+            return self._deliver(task, outcome)
+        except RefusedError as refusal:
+            if refusal.status not in (400, 413):
+                raise
+            log.info("refused: %s", refusal)
+            return self._deliver(task, outcome.refused(str(refusal)))  # so that nobody waits for it
+
+    def _deliver(self, task: Task, outcome: Outcome) -> Task | None:
+        self._holdings.count(*self._connection.counter.take())
+        route, body, headers = outcome.message(self._holdings.save_counts())
+        wait = "" if task.kind == "finish" else _WAIT
+        answer = self._connection.request("PUT", f"/tasks/{task.id}/{route}{wait}", body, headers)
+        self._holdings.count(self._connection.counter.sent, 0)  # the answer may be another run's
+        self._connection.counter.sent = 0
+        return self._receive(answer)
+
+    def _receive(self, answer: bytes) -> Task | None:
+        if task := TASK.validate_json(answer) if answer else None:
+            self._holdings.enter(task.run)
+        self._holdings.count(*self._connection.counter.take())
+        return task

@@ -1,18 +1,25 @@
 """What passes between the server and the operator, who submits and follows runs."""
 
-from typing import Literal, TypeAlias
+import json
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
 
 from fedload.basics import Document, Role
 from fedload.experiment.schema import Experiment
+from fedload.federation.attendance import describe_absences
 from fedload.federation.state import Cost, RunState
 from fedload.wire.reports import Registration
 from fedload.wire.traffic import Kind
 
 Artifact: TypeAlias = Literal["plan", "model"]
-Status: TypeAlias = Literal["queued", "running", "complete", "failed"]
+Status: TypeAlias = Literal[
+    "queued", "running", "complete", "stopped", "canceled"
+]  # a stopped run can resume
 
 
 class Submission(Document):
+    id: Annotated[str, Field(pattern="^[0-9a-f]{8}$")] | None = None  # with one, it is safe to send twice
     experiment: Experiment
     data: dict[str, str] = {}  # the hash that each client's data must have, if any
     first_model: str | None = None  # weights to start from, as on the wire, in base64
@@ -46,7 +53,8 @@ class RoundLog(Document):
 
     round: int
     clients: tuple[str, ...]  # those that trained
-    rmse: float
+    absent: dict[str, str] = {}  # why each of the others that were asked is missing
+    rmse: float | None = None  # if any client evaluated it
     unit: str
     bytes_up: int
     bytes_down: int
@@ -56,11 +64,16 @@ class RoundLog(Document):
     by_client: dict[str, ClientRound]
 
     def __str__(self) -> str:
+        error = "not evaluated" if self.rmse is None else f"RMSE {self.rmse:.4f} {self.unit}"
         return (
-            f"round {self.round:>2}  {len(self.clients)} clients  RMSE {self.rmse:.4f} {self.unit}  "
+            f"round {self.round:>2}  {len(self.clients)} clients  {error}  "
             f"up {format_bytes(self.bytes_up)}  down {format_bytes(self.bytes_down)}  "
-            f"{self.seconds:.1f} s"
-        )
+            f"{self.seconds:.1f} s  {describe_absences(self.absent)}"
+        ).rstrip()
+
+    def encode(self) -> bytes:
+        """`rmse` is always there, if only as null."""
+        return json.dumps({"round": 0, "rmse": None} | json.loads(super().encode())).encode()
 
 
 class RunHeader(Document):
@@ -71,7 +84,7 @@ class RunHeader(Document):
 
     @property
     def has_ended(self) -> bool:
-        return self.status in ("complete", "failed")
+        return self.status not in ("queued", "running")
 
 
 class RunList(Document):
@@ -82,6 +95,7 @@ class Progress(Document):
     run: RunHeader
     revision: int  # changes whenever anything else here does
     queued_behind: str | None = None
+    trouble: str | None = None  # with the server's disk. The run goes on by itself once that is mended
     stage: str = ""
     round: int = 0
     tasks: int = 0
@@ -95,8 +109,6 @@ class TrafficRow(Document):
     kind: Kind
     bytes_up: int
     bytes_down: int
-    reported_up: int  # the client's own count
-    reported_down: int
 
 
 class RunRecord(Document):
@@ -104,6 +116,7 @@ class RunRecord(Document):
     state: RunState
     rounds: tuple[RoundLog, ...]
     traffic: tuple[TrafficRow, ...]
+    reported: dict[str, int]  # each client's own count of its bytes, as of its last report
 
 
 def format_bytes(count: float) -> str:

@@ -1,41 +1,57 @@
-"""The command line that the training and the testing client share."""
+"""A client as a program: in its container, as a local process, or on a device of its own."""
 
 import argparse
 import logging
 import signal
 import sys
-from functools import partial
 from pathlib import Path
+from typing import NoReturn
 
 from fedload.basics import Role
 from fedload.client.identity import Client, Home
 from fedload.errors import FedloadError
+from fedload.files import exclusive
 from fedload.hashing import code_version
-from fedload.wire import TOKEN_FILE
-from fedload.wire.connection import Connection
+from fedload.user_code import UserFiles
+from fedload.wire import COMPOSE_SERVER, TOKEN_FILE
+from fedload.wire.connection import Connection, read_token
 from fedload.wire.loop import ClientLoop
-from fedload.wire.reports import Registration
+from fedload.wire.reports import Registration, Welcome
+
+
+def serve_tasks(
+    connection: Connection, readings: Path, storage: Path, user_files: UserFiles, role: Role | None = None
+) -> NoReturn:
+    """With no role, in the one that its token has."""
+    logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout, force=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # process 1 has no default handler
+    home = Home.read(readings)
+
+    def make_client(welcome: Welcome) -> Client:
+        if role not in (None, welcome.role):
+            raise FedloadError(f"This token is for a {welcome.role}ing client.")
+        logging.info("connected as %s, a %sing client", welcome.client, welcome.role)
+        return Client(welcome.client, welcome.role, home, storage, user_files)
+
+    storage.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with exclusive(storage, f"Another client is using {storage}.", patience=5):
+        registration = Registration(version=code_version("fedload"), data=home.data_hash)
+        ClientLoop(connection, registration, make_client, storage).run_forever()
 
 
 def run_client(role: Role) -> None:
     parser = argparse.ArgumentParser(description=f"A fedload {role}ing client.")
-    parser.add_argument("--server", default="http://server:8000")
+    parser.add_argument("--server", help=f"the default is {COMPOSE_SERVER}, on the Compose network")
     parser.add_argument("--readings", type=Path, default=Path("/readings"))
-    parser.add_argument("--state", type=Path, default=Path("/state"), help="holds the token")
+    parser.add_argument("--state", type=Path, default=Path("/state"))
+    parser.add_argument("--token", type=Path, default=Path("/state") / TOKEN_FILE, help="its file")
     parser.add_argument("--user-file", type=Path, action="append", default=[], help="your own model or rule")
     options = parser.parse_args()
-    logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # process 1 has no default handler
     try:
-        home = Home.read(options.readings)
-        health_file = options.state / "connected"
-        health_file.unlink(missing_ok=True)
-        ClientLoop(
-            Connection(options.server, (options.state / TOKEN_FILE).read_text().strip()),
-            Registration(role=role, version=code_version("fedload"), data=home.data_hash),
-            partial(Client, role=role, home=home, storage=options.state, user_files=tuple(options.user_file)),
-            health_file,
-        ).run_forever()
+        connection = Connection(
+            options.server or COMPOSE_SERVER, read_token(options.token), is_private_network=not options.server
+        )
+        serve_tasks(connection, options.readings, options.state, tuple(options.user_file), role)
     except (FedloadError, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

@@ -1,23 +1,33 @@
-"""All that a client sends, apart from the weights that it has trained."""
+"""All that a client sends, apart from the weights that it has trained. docs/security.md lists it."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from fedload.basics import DAY, Document, Period, Role
-from fedload.evaluation.metrics import Metrics
-from fedload.wire.traffic import Kind
+from fedload.evaluation.metrics import BAND_METRICS, COUNTS, METRICS, Metrics
 
-Name: TypeAlias = Annotated[str, Field(max_length=200)]
+_PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"  # such text goes into logs and terminals
+
+Name: TypeAlias = Annotated[str, Field(max_length=200, pattern=_PRINTABLE)]
+Word: TypeAlias = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,30}$")]
+Number: TypeAlias = Annotated[float, Field(gt=-1e30, lt=1e30)]  # so that squares and sums stay finite
+Seconds: TypeAlias = Annotated[float, Field(ge=0, lt=1e7)]
 Amount: TypeAlias = Annotated[int, Field(ge=0, lt=2**40)]
-Vector: TypeAlias = Annotated[tuple[float, ...], Field(max_length=200)]
+Vector: TypeAlias = Annotated[tuple[Number, ...], Field(max_length=200)]
 Time: TypeAlias = Annotated[int, Field(gt=-(2**33), lt=2**33)]
 
 
 class Registration(Document):
-    role: Role
     version: Name
     data: Name  # a hash of the client's files
+
+
+class Welcome(Document):
+    """The server's answer: who the token says that the client is."""
+
+    client: str
+    role: Role
 
 
 class Description(Document):
@@ -43,28 +53,42 @@ class Surveyed(Document):
 
 class Trained(Document):
     kind: Literal["train"] = "train"
-    loss: float  # the mean over the last epoch
+    loss: Number  # the mean over the last epoch
     importance: Vector | None = None  # each feature's share of the Shapley values
-    shap_seconds: float | None = None
-    r2: float | None = None
+    shap_seconds: Seconds | None = None
+    r2: Number | None = None
 
 
 class Evaluated(Document):
     kind: Literal["evaluate"] = "evaluate"
-    metrics: Metrics
+    rmse: Annotated[Number, Field(ge=0)] | None = None  # on validation, if any point can be scored
 
 
 class Finished(Document):
     kind: Literal["finish"] = "finish"
-    scores: dict[Period, dict[Name, Metrics]]  # by period and method
+    scores: dict[Period, dict[Word, dict[str, Number]]]  # by period and method
     importance: Vector | None = None
-    csv_bytes: Amount
-    compressed_bytes: Amount
+    csv_bytes: Annotated[Amount, Field(gt=0)]
+    compressed_bytes: Annotated[Amount, Field(gt=0)]
+
+    @field_validator("scores")
+    @classmethod
+    def _are_metrics(cls, scores: dict[Period, dict[str, Metrics]]) -> dict[Period, dict[str, Metrics]]:
+        for metrics in (each for by_method in scores.values() for each in by_method.values()):
+            if not set(metrics) <= {*METRICS, *BAND_METRICS, *COUNTS}:
+                raise ValueError("names a metric that does not exist")
+            if not all(0 <= metrics.get(name, 0) < 2**40 and not metrics.get(name, 0) % 1 for name in COUNTS):
+                raise ValueError("has a count that is no whole number")
+        return scores
 
 
 class Failure(Document):
     kind: Literal["failure"] = "failure"
-    message: Annotated[str, Field(max_length=1000)]
+    message: Annotated[str, Field(max_length=1000, pattern=_PRINTABLE)]
+
+    @classmethod
+    def saying(cls, message: str) -> Self:
+        return cls(message="".join(letter if letter.isprintable() else " " for letter in message[:1000]))
 
 
 Result: TypeAlias = Annotated[
@@ -73,7 +97,6 @@ Result: TypeAlias = Annotated[
 
 
 class Report(Document):
-    """A task's result, and the client's count of its bytes since its last report."""
-
     result: Result
-    traffic: tuple[tuple[Amount, Kind, Amount, Amount], ...]  # round, kind, up, down
+    seconds: Seconds = 0  # that the work took
+    bytes: tuple[Amount, Amount] = (0, 0)  # up and down in this run so far, by the client's own count

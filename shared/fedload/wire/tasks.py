@@ -5,9 +5,15 @@ from typing import Annotated, Literal, TypeAlias, get_args
 from pydantic import Field, TypeAdapter
 
 from fedload.basics import Document
+from fedload.hashing import sha256
 from fedload.series.layout import Layout
 
 Blob: TypeAlias = Literal["plan", "model", "broadcast", "global_model"]
+SHORT_HASH = 16  # digits: they name a download and check it, and the whole hash would only cost bytes
+
+
+def short_hash(content: bytes) -> str:
+    return sha256(content)[:SHORT_HASH]
 
 
 def kind_of(blob: Blob) -> Literal["plan", "model"]:
@@ -30,12 +36,6 @@ class BaseTask(Document):
     def downloads(self) -> dict[Blob, str]:
         """The hash of each thing that the task needs."""
         return {}
-
-
-class Wait(BaseTask):
-    """Nothing to do in this round. It tells the client where to charge its poll."""
-
-    kind: Literal["wait"] = "wait"
 
 
 class Describe(BaseTask):
@@ -61,11 +61,12 @@ class ModelTask(BaseTask):
     broadcast: str | None = None  # for the rule's client half
     since: int | None = None  # the round in which its cluster was formed, if not the first
     global_model: str | None = None  # where there are clusters
+    after: int | None = None  # the last step at which the server accepted this client's work on a model
 
     def downloads(self) -> dict[Blob, str]:
         return {blob: hash for blob in get_args(Blob) if (hash := getattr(self, blob))}
 
 
 Task: TypeAlias = Describe | Survey | ModelTask
-PollAnswer: TypeAlias = Annotated[Task | Wait, Field(discriminator="kind")]
-POLL_ANSWER: TypeAdapter[Task | Wait] = TypeAdapter(PollAnswer)
+AnyTask: TypeAlias = Annotated[Task, Field(discriminator="kind")]
+TASK: TypeAdapter[Task] = TypeAdapter(AnyTask)

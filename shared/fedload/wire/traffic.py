@@ -6,27 +6,8 @@ from typing import Any, Literal, Self, TypeAlias, get_args
 Kind: TypeAlias = Literal["plan", "model", "update", "metrics", "polling"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
-
-class Tally:
-    """A client's own count for the current run, until the server has it."""
-
-    def __init__(self) -> None:
-        self._run = ""
-        self._round = 0
-        self._unreported: dict[tuple[int, Kind], tuple[int, int]] = {}
-
-    def enter(self, run: str, round: int) -> None:
-        if run != self._run:
-            self._unreported.clear()
-        self._run, self._round = run, round
-
-    def add(self, kind: Kind, up: int, down: int) -> None:
-        old_up, old_down = self._unreported.get((self._round, kind), (0, 0))
-        self._unreported[self._round, kind] = old_up + up, old_down + down
-
-    def drain(self) -> tuple[tuple[int, Kind, int, int], ...]:
-        unreported, self._unreported = self._unreported, {}
-        return tuple((*key, *counts) for key, counts in unreported.items())
+# After so many silent seconds the kernel asks whether the peer is still there, which also keeps a NAT open.
+KEEPALIVE_SECONDS = 120
 
 
 class ByteCounter:
@@ -51,6 +32,11 @@ class CountingSocket(socket.socket):
         timeout = plain.gettimeout()
         adopted = cls(plain.family, plain.type, plain.proto, plain.detach())
         adopted.settimeout(timeout)
+        adopted.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        idle = getattr(socket, "TCP_KEEPIDLE", None) or getattr(socket, "TCP_KEEPALIVE")  # noqa: B009, macOS
+        adopted.setsockopt(socket.IPPROTO_TCP, idle, KEEPALIVE_SECONDS)
+        adopted.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 10)
+        adopted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         adopted.counter = counter
         return adopted
 
@@ -71,6 +57,6 @@ class CountingSocket(socket.socket):
         return data
 
     def recv_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
-        count = super().recv_into(buffer, nbytes, flags)
-        self.counter.received += count
-        return count
+        data = self.recv(nbytes or len(buffer), flags)
+        buffer[: len(data)] = data
+        return len(data)

@@ -1,0 +1,78 @@
+"""Kill the server or a client at random moments, and compare the run with an undisturbed one.
+
+python scripts/benchmarks/chaos.py FOLDER [--kills 50] [--seed 0] [--data DIR]
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+FEDLOAD = Path(sys.executable).with_name("fedload")
+ROUNDS = 100
+SETTINGS = [
+    "aggregation.rule=fedadam",  # state in the server
+    'personalization.private_layers=["skip"]',  # and in each client
+    f"training.rounds={ROUNDS}",
+    'baselines=["last_value"]',
+]
+
+
+def outcome(run: Path) -> tuple[list[tuple[int, str]], bytes, bytes]:
+    lines = map(json.loads, (run / "rounds.jsonl").read_text().splitlines())
+    forecasts = b"".join(path.read_bytes() for path in sorted(run.glob("clients/*/forecasts.csv")))
+    return (
+        [(line["round"], line["model_sha256"]) for line in lines],
+        (run / "metrics.csv").read_bytes(),
+        forecasts,
+    )
+
+
+def kill_one(lab: psutil.Process, chance: random.Random) -> str | None:
+    """The server, as gunicorn's master or its worker, as often as some client."""
+    part = chance.choice(["fedload_server", "--readings"])
+    with suppress(psutil.Error, IndexError):
+        chance.choice(
+            [each for each in lab.children(recursive=True) if part in " ".join(each.cmdline())]
+        ).kill()
+        return "server" if part == "fedload_server" else "client"
+    return None
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--data", default="bundled:fontana")
+    options = parser.parse_args()
+    command = [FEDLOAD, "run", "--no-report", "--data", options.data, *(f"--set={each}" for each in SETTINGS)]
+    calm, wild = options.folder / "undisturbed", options.folder / "chaos"
+    subprocess.run([*command, "--out", calm], check=True, stdout=subprocess.DEVNULL)
+
+    # Each kill comes at a random time after a random round. Round 0 is the opening, and the last the closing.
+    chance, killed = random.Random(options.seed), Counter[str]()
+    moments = sorted([0, ROUNDS, *(chance.randint(0, ROUNDS - 1) for _ in range(options.kills - 2))])
+    lab = psutil.Popen([*command, "--backend", "process", "--out", wild], stdout=subprocess.DEVNULL)
+    log = wild / "rounds.jsonl"
+    for moment in moments:
+        while lab.poll() is None and not (log.exists() and log.read_text().count("\n") >= moment):
+            time.sleep(0.02)
+        time.sleep(chance.uniform(0, 0.5))
+        while lab.poll() is None and not (victim := kill_one(lab, chance)):
+            time.sleep(0.1)
+        killed.update([victim] if lab.poll() is None and victim else [])
+    is_same = lab.wait() == 0 and outcome(wild) == outcome(calm)
+    print(f"Killed {dict(killed)}. Every round's hash, the metrics and the forecasts are the same: {is_same}")
+    sys.exit(not is_same)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+"""`server`: a pilot's server, which `fedload serve` runs. Its clients and their readings are elsewhere."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import requests
+
+from fedload.errors import FedloadError, name_some
+from fedload.experiment.schema import Experiment
+from fedload.hashing import code_version
+from fedload.user_code import describe_files
+from fedload.wire.connection import Connection, RefusedError, read_token
+from fedload.wire.operator import RunHeader
+from fedload_lab.backends.base import Options, ServerAccess, Testbed
+from fedload_lab.backends.operator import Operator
+from fedload_lab.run_folder import RunFolder
+from fedload_lab.study import Study
+from fedload_server.operator_desk import server_version
+from fedload_server.relay import UNREACHABLE
+
+
+class Pilot(Operator):
+    def __init__(self, access: ServerAccess) -> None:
+        self._connection = Connection(access.url, read_token(access.token_file), access.authority)
+
+    def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
+        try:
+            return 200, self._connection.request(
+                method, path.removeprefix("/v1"), body.encode() if body else None, timeout=60
+            )
+        except RefusedError as refusal:
+            if refusal.status in (429, 502, 503, 504):
+                return UNREACHABLE, b""
+            raise
+        except requests.RequestException:
+            return UNREACHABLE, b""
+
+    def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
+        """A client on someone else's machine gives metrics only."""
+
+    def copy_logs(self, run: RunHeader, target: Path) -> None:
+        pass
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+@contextmanager
+def open_pilot(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
+    assert options.server
+    with closing(Pilot(options.server)) as testbed:
+        yield testbed
+
+
+def study_on_server(experiment: Experiment, access: ServerAccess) -> Study:
+    with closing(Pilot(access)) as testbed:
+        fleet = testbed.fleet(patience=3)
+    if not fleet.clients:
+        raise FedloadError("The server has no clients yet. `fedload enroll` adds one.")
+    version = code_version("fedload")
+    odd = ["The server"] * (fleet.server_version != server_version())
+    odd += [
+        name
+        for name, each in fleet.clients.items()
+        if each.registration and each.registration.version != version
+    ]
+    if odd:
+        raise FedloadError(
+            f"{name_some(odd)}: another version of fedload than this. Install the same on all."
+        )
+    study = Study.elsewhere(experiment, access.url, {name: each.role for name, each in fleet.clients.items()})
+    if not describe_files(study.user_files).items() <= fleet.user_files.items():
+        raise FedloadError("The server and its clients need your model's or rule's file, as --user-file.")
+    return study

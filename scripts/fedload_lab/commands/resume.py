@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from fedload_lab.commands.arguments import NoReport, Workers
+
+
+def resume(
+    run: Annotated[Path, Argument(help="A run folder.")], workers: Workers = None, no_report: NoReport = False
+) -> None:
+    """Continue a run that was interrupted, killed or stopped. It ends with the model it would have had.
+
+    Example: fedload resume runs/first
+    """
+    from fedload_lab.backends.base import Options
+    from fedload_lab.run_folder import RunFolder
+    from fedload_lab.runner import resume_run
+    from fedload_lab.terminal import make_console
+    from fedload_lab.terminal.progress import progress_bar
+    from fedload_lab.terminal.tables import print_results, write_report
+
+    folder, console = RunFolder.open(run), make_console()
+    with progress_bar(console, folder.experiment().training.rounds) as watch:
+        resume_run(folder, Options(console.print, workers), watch)
+    print_results(console, folder)
+    if not no_report:
+        write_report(folder)

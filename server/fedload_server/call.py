@@ -1,0 +1,67 @@
+"""One request, as a route sees it: who sent it, what it holds, and whom its bytes are charged to."""
+
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from flask import Request
+from pydantic import ValidationError
+
+from fedload.basics import Document
+from fedload.errors import FedloadError, explain
+from fedload.wire.deflate import inflate
+from fedload.wire.traffic import ByteCounter, Kind
+from fedload_server.client_desk import ClientDesk
+from fedload_server.operator_desk import OperatorDesk
+from fedload_server.refusals import TooLargeError
+from fedload_server.tokens import Identity
+
+CALL = "fedload.call"  # its place in the WSGI environ, for charging the response once that has left
+MOST_CLIENT_BYTES = 256 << 10  # of JSON, also once it is decompressed
+MOST_OPERATOR_BYTES = 64 << 20  # a submission may hold a model to start from
+
+DocumentT = TypeVar("DocumentT", bound=Document)
+
+
+@dataclass
+class Call:
+    clients: ClientDesk
+    operator: OperatorDesk
+    request: Request
+    caller: Identity  # from the token, never from the request's content
+    kind: Kind | None  # what its bytes are charged as
+    counter: ByteCounter
+    account: tuple[str, int] | None = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.account = self.clients.account(self.caller.name) if self.kind else None
+
+    def body(self, most: int) -> bytes:
+        """One that is too large is refused unread."""
+        request = self.request
+        if request.content_length is None and "Transfer-Encoding" in request.headers:
+            raise FedloadError("A body needs a Content-Length.")
+        if (request.content_length or 0) > most:
+            raise TooLargeError(f"This body is limited to {most:,} bytes.")
+        body = request.get_data()
+        if len(body) != (request.content_length or 0):
+            raise FedloadError("The body is cut short.")
+        return inflate(body, most) if request.content_encoding == "deflate" else body
+
+    def document(self, kind: type[DocumentT]) -> DocumentT:
+        return parse(kind, self.body(MOST_CLIENT_BYTES if self.kind else MOST_OPERATOR_BYTES))
+
+    def charge(self, update: int = 0) -> None:
+        """What has crossed the socket since the last charge, of which so much was an update."""
+        down, up = self.counter.take()
+        if self.account and self.kind:
+            update = min(update, up)
+            self.clients.charge(self.account, self.caller.name, self.kind, up - update, down)
+            if update:
+                self.clients.charge(self.account, self.caller.name, "update", update, 0)
+
+
+def parse(kind: type[DocumentT], body: bytes) -> DocumentT:
+    try:
+        return kind.model_validate_json(body)
+    except ValidationError as error:
+        raise FedloadError(explain(error)[:300]) from None

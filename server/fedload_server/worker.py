@@ -1,0 +1,63 @@
+"""gunicorn's threaded worker, with every socket counted and no header that says nothing."""
+
+from typing import Any
+
+from gunicorn import util
+from gunicorn.http.wsgi import Response
+from gunicorn.workers.gthread import ThreadWorker
+
+from fedload.wire.tls import TlsSocket
+from fedload.wire.traffic import ByteCounter, CountingSocket
+
+SILENCE_SECONDS = 60  # in the middle of a request, after which its thread is taken back
+
+
+class _Impatient(CountingSocket):
+    def setblocking(self, flag: bool, /) -> None:
+        self.settimeout(SILENCE_SECONDS if flag else 0)
+
+
+class _ImpatientTls(_Impatient, TlsSocket):
+    pass
+
+
+class CountingWorker(ThreadWorker):  # type: ignore[misc]
+    def init_process(self) -> None:
+        Response.default_headers = _lean_headers
+        super().init_process()
+
+    def enqueue_req(self, conn: Any) -> None:
+        if not isinstance(conn.sock, CountingSocket):
+            if self.app.tls:
+                conn.sock = _ImpatientTls.adopt(conn.sock, ByteCounter())
+                conn.sock.secure(self.app.tls)
+            else:
+                conn.sock = _Impatient.adopt(conn.sock, ByteCounter())
+        super().enqueue_req(conn)
+
+    def handle(self, conn: Any) -> Any:
+        if not (is_kept := super().handle(conn)):
+            # Closing waits for the peer. On the main thread, one silent peer would hold up all the others.
+            util.close_graceful(conn.sock)
+        return is_kept
+
+    def handle_exit(self, sig: int, frame: Any) -> None:
+        super().handle_exit(sig, frame)
+        self.app.release()
+
+    def handle_quit(self, sig: int, frame: Any) -> None:
+        self.app.release()
+        super().handle_quit(sig, frame)
+
+    def is_parent_alive(self) -> bool:
+        if not (is_alive := bool(super().is_parent_alive())):
+            self.alive = False
+            self.app.release()
+        return is_alive
+
+
+def _lean_headers(response: Any) -> list[str]:
+    """Server, Date and `Connection: keep-alive` would be 79 bytes of every answer."""
+    lines = [f"HTTP/1.1 {response.status}\r\n"]
+    lines += ["Connection: close\r\n"] * response.should_close()
+    return lines + ["Transfer-Encoding: chunked\r\n"] * bool(response.chunked)

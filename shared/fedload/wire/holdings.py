@@ -1,0 +1,46 @@
+"""What a client has of its current run: downloads, and its count of bytes. Both outlast a restart."""
+
+import shutil
+import struct
+from collections.abc import Callable
+from pathlib import Path
+
+from fedload.files import write_atomically
+from fedload.wire.tasks import Blob, Task, kind_of, short_hash
+
+_COUNTS = struct.Struct("<QQ")
+
+
+class Holdings:
+    def __init__(self, root: Path) -> None:
+        self._root = self._folder = root
+        self._up = self._down = 0
+
+    def enter(self, run: str) -> None:
+        """Each run pays for its own plan and models."""
+        if self._folder != self._root / run:
+            self._folder = self._root / run
+            for other in set(self._root.glob("*")) - {self._folder}:
+                shutil.rmtree(other)
+            self._up, self._down = _COUNTS.unpack(self._read("counts").ljust(_COUNTS.size, b"\0"))
+
+    def count(self, up: int, down: int) -> None:
+        self._up += up
+        self._down += down
+
+    def save_counts(self) -> tuple[int, int]:
+        write_atomically(self._folder / "counts", _COUNTS.pack(self._up, self._down))
+        return self._up, self._down
+
+    def fetch(self, task: Task, get: Callable[[str], bytes]) -> dict[Blob, bytes]:
+        blobs = {blob: self._read(blob) for blob in task.downloads()}
+        for blob, wanted in task.downloads().items():
+            if short_hash(blobs[blob]) != wanted:
+                blobs[blob] = get(f"/{kind_of(blob)}s/{wanted}")
+                if short_hash(blobs[blob]) != wanted:
+                    raise OSError(f"the {blob} does not match its hash")
+                write_atomically(self._folder / blob, blobs[blob])
+        return blobs
+
+    def _read(self, name: str) -> bytes:
+        return (self._folder / name).read_bytes() if (self._folder / name).exists() else b""

@@ -1,0 +1,77 @@
+"""TLS above the byte count, so that handshakes and the records' overhead are counted too."""
+
+import ipaddress
+import ssl
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from fedload.errors import FedloadError
+from fedload.wire.traffic import CountingSocket
+
+ResultT = TypeVar("ResultT")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def client_context(authority: Path | None) -> ssl.SSLContext:
+    """Trusts this certificate alone or, with none, the system's authorities."""
+    try:
+        return ssl.create_default_context(cafile=authority)
+    except OSError as error:
+        raise FedloadError(f"{authority} is no readable certificate in PEM: {error.strerror}") from None
+
+
+def server_context(certificate: Path, key: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.num_tickets = 0  # no client resumes a session, so they would only cost bytes
+    try:
+        context.load_cert_chain(certificate, key, password="")
+    except OSError as error:
+        raise FedloadError(
+            f"{certificate} and {key} must be a certificate and its key, in PEM with no password: "
+            f"{error.strerror}"
+        ) from None
+    return context
+
+
+class TlsSocket(CountingSocket):
+    """`ssl.SSLSocket` writes to the descriptor itself, where nothing could count. This encrypts in memory."""
+
+    def secure(self, context: ssl.SSLContext, server_name: str | None = None) -> None:
+        """As a client, name the server. The first read or write shakes hands, if nothing has."""
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name)
+
+    def shake_hands(self) -> None:
+        self._until_done(self._tls.do_handshake)
+
+    def send(self, data: Any, flags: int = 0, /) -> int:
+        return self._until_done(lambda: self._tls.write(data))
+
+    def recv(self, size: int, flags: int = 0, /) -> bytes:
+        try:
+            return self._until_done(lambda: self._tls.read(size))
+        except ssl.SSLEOFError:  # HTTP's lengths tell a message that was cut short from a whole one
+            return b""
+
+    def _until_done(self, operation: Callable[[], ResultT]) -> ResultT:
+        while True:
+            try:
+                return operation()
+            except ssl.SSLWantReadError:
+                pass
+            finally:
+                records = memoryview(self._outgoing.read())
+                while records:
+                    records = records[super().send(records) :]
+            if received := super().recv(1 << 16):
+                self._incoming.write(received)
+            else:
+                self._incoming.write_eof()

@@ -1,0 +1,69 @@
+"""`serve`, `enroll`, `client`, `run --server` and `revoke`, over TLS on loopback."""
+
+import socket
+import subprocess
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.support.commands import fedload, refusal, started, summary_of
+from tests.support.fleets import NAMES, tiny_arguments
+from tests.support.proxy import RecordingProxy
+
+
+def make_certificate(folder, name):
+    command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+    more = ["-addext", "subjectAltName=DNS:localhost", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    subprocess.run([*command.split(), *more], cwd=folder, check=True, capture_output=True)
+
+
+def test_a_pilot(fleet, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in "server", "other":
+        make_certificate(tmp_path, name)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def client(name, host="localhost", port=port, ca="server.pem"):
+        where = ["--server", f"https://{host}:{port}", "--ca", ca, "--token", f"{name}.token"]
+        return ["client", *where, "--readings", fleet / name, "--state", name]
+
+    with ExitStack() as stack:
+        server = stack.enter_context(
+            started("serve", "--port", port, "--cert", "server.pem", "--key", "server.key")
+        )
+        assert "with TLS" in server.stdout.readline()
+        for name in (*NAMES, "absent"):
+            fedload("enroll", name, "--role", "test" if name == "home-4" else "train")
+        fedload("revoke", "absent")
+        assert "not trusted" in refusal(*client("home-1", ca="other.pem"))
+        assert "mismatch" in refusal(*client("home-1", host="127.0.0.1"))
+
+        proxy = stack.enter_context(closing(RecordingProxy(port)))
+        clients = [stack.enter_context(started(*client(name, port=proxy.port))) for name in NAMES]
+        arguments = tiny_arguments(
+            fleet, "pilot", "--server", f"https://localhost:{port}", "--ca", "server.pem"
+        )
+        assert "Network gain" in fedload(*arguments[:2], *arguments[4:])
+        crossed = bytes(proxy.up + proxy.down)
+
+        fedload("revoke", "home-1")
+        clients[0].kill()
+        assert "valid bearer token" in refusal(*client("home-1"))
+
+    fedload(*tiny_arguments(fleet, "sim"))
+    assert (tmp_path / "pilot/metrics.csv").read_text() == (tmp_path / "sim/metrics.csv").read_text()
+    assert summary_of(tmp_path / "pilot")["bytes"]["total"] == pytest.approx(len(crossed), rel=0.01)
+    assert not (tmp_path / "pilot" / "clients").exists()
+    assert list(tmp_path.glob("home-2/runs/*/forecasts.csv"))
+    kept = b"".join(path.read_bytes() for path in tmp_path.glob("pilot/**/*") if path.is_file())
+    assert not any(path.read_bytes() in kept + crossed for path in tmp_path.rglob("*.token"))
+    assert b"HTTP/1.1" not in crossed
+
+
+def test_plain_http_is_for_loopback_alone(tmp_path):
+    (tmp_path / "token").write_text("x" * 22)
+    assert "give --cert" in refusal("serve", "--host", "0.0.0.0", cwd=tmp_path)
+    plain = ["--server", "http://mec.invalid:8000", "--token", "token"]  # refused before any look-up
+    assert "Use https://" in refusal("client", *plain, "--readings", ".", cwd=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["token"]

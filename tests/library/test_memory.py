@@ -1,0 +1,25 @@
+import numpy as np
+
+from fedload.client.memory import Memory
+
+
+def recall(folder, step, last_accepted, keep=None):
+    memory = Memory(folder, step, last_accepted)
+    found = memory.recall("rule")
+    if keep:
+        memory.keep("rule", np.array([keep]))
+    return None if found is None else found.item()
+
+
+def test_a_task_that_is_done_again_starts_from_the_same_values(tmp_path):
+    assert recall(tmp_path, 2, None, keep=2) is None
+    assert [recall(tmp_path, 4, 2, keep=4) for _ in range(3)] == [2, 2, 2]
+    assert recall(tmp_path, 10, 4, keep=10) == 4
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_work_that_came_too_late_is_forgotten(tmp_path):
+    recall(tmp_path, 2, None, keep=2)
+    recall(tmp_path, 4, 2, keep=4)  # missed its deadline
+    recall(tmp_path, 5, 2)  # an evaluation, which counts
+    assert recall(tmp_path, 6, 5) == 2

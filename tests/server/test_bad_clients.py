@@ -1,0 +1,183 @@
+"""Clients that are late, gone, broken or lying."""
+
+import json
+import logging
+import zlib
+from contextlib import closing
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from fedload_server import rates
+from fedload_server.tokens import revoke
+from tests.support.server import COUNTS, DESCRIBED, TRAINED, Server, weights
+
+EVALUATED = {"kind": "evaluate", "rmse": 1}
+
+
+@pytest.fixture
+def four(tmp_path):
+    with closing(Server(tmp_path, dict.fromkeys("abcd", "train") | {"z": "test"})) as server:
+        yield server
+
+
+def is_due(server):
+    return server.coordinator.step.is_due(set(), server.coordinator.offline)
+
+
+def test_bad_updates_are_refused_and_logged_and_leave_the_model_as_without_them(server, caplog):
+    caplog.set_level(logging.INFO)
+    run = server.open_first_round()
+    task, before = server.task("a")["id"], server.contents()
+    refused = [
+        server.upload("a", weights(1, 2)),
+        server.upload("a", weights(1, 2, np.nan)),
+        server.upload("a", weights(1, 2, 1e20)),
+        server.upload("a", weights(1, 2, 3), result=TRAINED | {"importance": [0.5, 0.5]}),
+        server.report("a", TRAINED),
+        server.report("a", COUNTS),
+        server.upload("a", weights(1, 2, 3), task=f"{run}-0"),
+        server.upload("c", weights(1, 2, 3), task=task),
+    ]
+    assert [answer.status_code for answer in refused] == [400] * 6 + [409, 403]
+    assert caplog.text.count("refused a result of") == len(refused)
+    assert server.contents() == before
+    server.upload("a", weights(0, 2, 4))
+    server.upload("b", weights(2, 4, 8))
+    server.coordinator.close_step()
+    assert server.model(run) == weights(1, 3, 6)
+
+
+def test_a_count_that_the_period_cannot_hold_is_refused(server):
+    server.submit()
+    server.everyone_reports(DESCRIBED)
+    assert "more than the train period can hold" in server.report("a", COUNTS | {"train": 701}).json["error"]
+    assert server.report("a", COUNTS | {"train": 700}).status_code == 204
+
+
+@pytest.mark.parametrize(("most", "share"), [(0.5, 0.5), (0.75, 0.75), (1, 700 / 850)])
+def test_no_count_outweighs_the_rest(four, most, share):
+    run = four.submit(training__clients_per_round="all", training__max_share=most).json["id"]
+    four.everyone_reports(DESCRIBED)
+    four.report("a", COUNTS | {"train": 700})
+    four.everyone_reports(COUNTS)
+    for client in "abcd":
+        four.upload(client, weights(client == "a", 0, 0))
+    four.coordinator.close_step()
+    assert np.frombuffer(four.model(run), "<f4") == pytest.approx([share, 0, 0], abs=1e-7)
+
+
+def test_a_diverged_aggregate_is_never_committed(server):
+    run = server.open_first_round(aggregation__fedavg__step=100)
+    for client in "ab":
+        server.upload(client, weights(1e5, 1, 1))
+    server.coordinator.close_step()
+    assert "diverged in round 1" in server.header(run)["error"]
+    assert server.model(run) == weights(1, 1, 1)
+
+
+def test_a_round_closes_with_a_quorum_names_the_rest_and_refuses_them(four):
+    run = four.open_first_round(training__clients_per_round="all", training__deadline=10)
+    task = four.task("c")["id"]
+    four.upload("a", weights(0, 0, 0))
+    four.upload("b", weights(2, 4, 6))
+    four.report("d", {"kind": "failure", "message": "no power"})
+    assert not is_due(four)
+    four.now = 11
+    assert is_due(four)
+    assert four.upload("c", weights(9, 9, 9), task).status_code == 409
+    four.coordinator.close_step()
+    four.everyone_reports(EVALUATED)
+    [line] = four.operator.progress(run, 0).rounds
+    assert (line.clients, line.absent) == (("a", "b"), {"c": "missed the deadline", "d": "no power"})
+    assert "c: missed the deadline. d: no power." in str(line)
+    assert four.model(run) == weights(1, 2, 3)
+
+    # c is not waited for again until it is heard from, and must forget the work that did not count.
+    for client in "abd":
+        four.upload(client, weights(0, 0, 0))
+    assert is_due(four)
+    assert "after" not in four.task("c")
+    assert not is_due(four)
+
+
+def test_with_no_quorum_the_run_stops_and_resumes_with_the_answers_it_had(four):
+    run = four.open_first_round(training__clients_per_round="all")
+    four.upload("a", weights(4, 4, 4))
+    four.report("b", {"kind": "failure", "message": "no power"})
+    four.coordinator.close_step()
+    assert four.header(run)["error"] == (
+        "No quorum for the train task of round 1: 1 of 4 clients answered, and training.quorum needs 2. "
+        "b: no power. c, d: missed the deadline."
+    )
+    four.call("operator", "POST", f"/runs/{run}/resume")
+    for client in "bcd":
+        four.upload(client, weights(0, 0, 0))
+    four.coordinator.close_step()
+    assert four.model(run) == weights(1, 1, 1)
+
+
+def test_a_round_that_nobody_evaluates_has_no_error_and_meets_no_target(server):
+    run = server.open_first_round(training__target_rmse=9)
+    for client in "ab":
+        server.upload(client, weights(0, 0, 0))
+    server.coordinator.close_step()
+    server.coordinator.close_step()
+    progress = server.operator.progress(run, 0)
+    assert json.loads(progress.rounds[0].encode())["rmse"] is None
+    assert progress.stage == "train"
+
+
+def test_revoked_clients_and_those_with_other_readings_sit_out(four):
+    run = four.open_first_round(training__clients_per_round="all")
+    task = four.task("c")["id"]
+    four.call("c", "PUT", "/registration", json={"version": "v", "data": "other"})
+    assert four.upload("c", weights(9, 9, 9), task).status_code == 409
+    revoke(four.database, "d")
+    for client in "ab":
+        four.upload(client, weights(0, 0, 0))
+    four.coordinator.close_step()
+    assert four.operator.record(run).state.absent == {
+        "c": "holds other readings than the run's",
+        "d": "is not enrolled in its role",
+    }
+
+
+def test_a_full_store_refuses_cleanly_and_takes_the_answer_later(server):
+    run = server.open_first_round()
+    server.database.query("PRAGMA query_only = ON")
+    assert server.upload("a", weights(0, 0, 0)).status_code == 507
+    assert "cannot be written" in server.operator.progress(run, 0).trouble
+    server.database.query("PRAGMA query_only = OFF")
+    assert server.upload("a", weights(0, 0, 0)).status_code == 204
+    assert not server.operator.progress(run, 0).trouble
+
+
+GOOD = json.dumps({"result": TRAINED}).encode() + b"\n" + weights(1, 2, 3)
+
+
+def test_the_wire_decoder_refuses_any_other_bytes(server, monkeypatch):
+    monkeypatch.setattr(rates, "BURST", 10**6)
+    server.start()
+    server.open_first_round()
+    task, before = server.task("a")["id"], server.contents()
+    spliced = st.builds(
+        lambda at, cut, more: GOOD[:at] + more + GOOD[at + cut :] + b"!" * 13,
+        *(st.integers(0, len(GOOD)), st.integers(0, 9), st.binary(max_size=9)),
+    )
+
+    @settings(max_examples=300, suppress_health_check=list(HealthCheck))
+    @given(
+        st.binary() | spliced | spliced.map(zlib.compress),
+        st.sampled_from(["update", "report"]),
+        st.booleans(),
+    )
+    def send(body, route, is_deflated):
+        headers = {"Content-Encoding": "deflate"} if is_deflated else {}
+        assert server.call("a", "PUT", f"/tasks/{task}/{route}", headers, data=body).status_code == 400
+
+    send()
+    assert server.contents() == before
+    assert server.call("a", "PUT", f"/tasks/{task}/update", data=GOOD).status_code == 204

@@ -1,0 +1,24 @@
+"""A run with state on both sides: SCAFFOLD, private layers and personalization."""
+
+from tests.support.commands import CHECKOUT, summary_of
+
+STATEFUL = {
+    "aggregation.rule": f"{CHECKOUT}/examples/scaffold.py:scaffold",
+    "training.optimizer": "sgd",
+    "training.learning_rate": 0.05,
+    "personalization.private_layers": ["output"],
+}
+
+
+def stateful(rounds):
+    settings = STATEFUL | {"training.rounds": rounds}
+    return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+
+
+def outcome(run):
+    """All that a crash must not change."""
+    rounds = [
+        line.split('"model_sha256":')[1][:70] for line in (run / "rounds.jsonl").read_text().splitlines()
+    ]
+    files = [run / "metrics.csv", run / "validation.csv", *sorted(run.glob("clients/*/*"))]
+    return summary_of(run)["model_sha256"], rounds, [file.read_bytes() for file in files]
