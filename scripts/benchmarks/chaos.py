@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-FEDLOAD = Path(sys.executable).with_name("fedload")
+FEDLOAD = str(Path(sys.executable).with_name("fedload"))
 ROUNDS = 100
 SETTINGS = [
     "aggregation.rule=fedadam",  # state in the server

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-FEDLOAD = Path(sys.executable).with_name("fedload")
+FEDLOAD = str(Path(sys.executable).with_name("fedload"))
 
 
 def resident(lab: psutil.Process) -> dict[str, int]:
