@@ -20,6 +20,8 @@ ROUNDS = 100
 SETTINGS = [
     "aggregation.rule=fedadam",  # state in the server
     'personalization.private_layers=["skip"]',  # and in each client
+    'codecs.updates=["difference", "top_k", "int8"]',
+    'codecs.models=["difference", "top_k", "int8"]',
     f"training.rounds={ROUNDS}",
     'baselines=["last_value"]',
 ]

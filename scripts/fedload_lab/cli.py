@@ -17,6 +17,7 @@ from fedload_lab.commands.export import export
 from fedload_lab.commands.forecast import forecast
 from fedload_lab.commands.import_ import import_
 from fedload_lab.commands.logs import logs
+from fedload_lab.commands.planning import planning
 from fedload_lab.commands.resume import resume
 from fedload_lab.commands.revoke import revoke
 from fedload_lab.commands.run import run
@@ -37,6 +38,7 @@ for command in (
     cancel,
     sweep,
     logs,
+    planning,
     forecast,
     export,
     compose,

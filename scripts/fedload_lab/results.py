@@ -12,7 +12,7 @@ from fedload.evaluation.metrics import COUNTS, METRICS
 from fedload.federation.faults import faulty_clients, slow_clients
 from fedload.federation.state import RunState
 from fedload.series.times import format_stamp
-from fedload.wire.operator import RunRecord, TrafficRow
+from fedload.wire.operator import RunRecord, Timing, TrafficRow
 from fedload.wire.traffic import KINDS
 from fedload_lab.baselines.scoring import Scores
 
@@ -31,7 +31,7 @@ def metrics_table(state: RunState, period: Period, baselines: dict[str, Scores])
 
 
 def traffic_table(record: RunRecord) -> pd.DataFrame:
-    return pd.DataFrame([dict(row) for row in record.traffic], columns=list(TrafficRow.model_fields))
+    return pd.DataFrame([dict(row) for row in record.traffic], columns=list(TrafficRow.model_fields)).round(6)
 
 
 def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
@@ -49,6 +49,10 @@ def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
         "aggregation": {
             "cpu_seconds": round(sum(cost.cpu_seconds for cost in costs), 6),
             "peak_bytes": max(cost.peak_bytes for cost in costs),
+        },
+        "seconds": {
+            part: round(sum(getattr(each.timing, part, 0) for each in record.rounds), 3)
+            for part in Timing.model_fields
         },
         "weights": state.size,
         "unit": state.unit,

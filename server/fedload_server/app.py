@@ -9,7 +9,6 @@ from werkzeug.exceptions import HTTPException
 
 from fedload.basics import Document
 from fedload.errors import FedloadError
-from fedload.wire.traffic import ByteCounter
 from fedload_server.call import CALL, Call
 from fedload_server.client_desk import ClientDesk
 from fedload_server.database import Database
@@ -17,6 +16,7 @@ from fedload_server.operator_desk import OperatorDesk
 from fedload_server.rates import RateLimit
 from fedload_server.refusals import ForbiddenError, UnknownTokenError, status_of
 from fedload_server.routes import ROUTES, Route
+from fedload_server.sockets import Gauge
 from fedload_server.tokens import STRANGER, identify
 
 log = logging.getLogger(__name__)
@@ -32,8 +32,8 @@ def create_app(database: Database, clients: ClientDesk, operator: OperatorDesk) 
             rates.admit(caller)
             if caller == STRANGER:
                 raise UnknownTokenError("This route needs a valid bearer token.")
-        counter = getattr(request.environ.get("gunicorn.socket"), "counter", ByteCounter())
-        call = request.environ[CALL] = Call(clients, operator, request, caller, route.kind, counter)
+        gauge = getattr(request.environ.get("gunicorn.socket"), "counter", Gauge())
+        call = request.environ[CALL] = Call(clients, operator, request, caller, route.kind, gauge)
         try:
             if route.roles and caller.role not in route.roles:
                 raise ForbiddenError(f"A token with the role {caller.role!r} may not use this route.")

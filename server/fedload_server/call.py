@@ -9,10 +9,11 @@ from pydantic import ValidationError
 from fedload.basics import Document
 from fedload.errors import FedloadError, explain
 from fedload.wire.deflate import inflate
-from fedload.wire.traffic import ByteCounter, Kind
-from fedload_server.client_desk import ClientDesk
+from fedload.wire.traffic import Kind
+from fedload_server.client_desk import Account, ClientDesk
 from fedload_server.operator_desk import OperatorDesk
 from fedload_server.refusals import TooLargeError
+from fedload_server.sockets import Gauge
 from fedload_server.tokens import Identity
 
 CALL = "fedload.call"  # its place in the WSGI environ, for charging the response once that has left
@@ -29,11 +30,17 @@ class Call:
     request: Request
     caller: Identity  # from the token, never from the request's content
     kind: Kind | None  # what its bytes are charged as
-    counter: ByteCounter
-    account: tuple[str, int] | None = field(init=False)
+    gauge: Gauge
+    account: Account | None = field(init=False)
 
     def __post_init__(self) -> None:
         self.account = self.clients.account(self.caller.name) if self.kind else None
+        self.gauge.begin_request(self.account.link if self.account else None)
+
+    def charge_answer_to_open_run(self) -> None:
+        """After a wait, in which the round or the run may have changed."""
+        self.kind, self.account = "polling", self.clients.account(self.caller.name)
+        self.gauge.link = self.account.link if self.account else None
 
     def body(self, most: int) -> bytes:
         """One that is too large is refused unread."""
@@ -52,12 +59,17 @@ class Call:
 
     def charge(self, update: int = 0) -> None:
         """What has crossed the socket since the last charge, of which so much was an update."""
-        down, up = self.counter.take()
+        (down, up), seconds = self.gauge.take(), self.gauge.take_seconds()
         if self.account and self.kind:
-            update = min(update, up)
-            self.clients.charge(self.account, self.caller.name, self.kind, up - update, down)
+            self.clients.charge(self.account, self.kind, up - update, down, 0 if update else seconds)
             if update:
-                self.clients.charge(self.account, self.caller.name, "update", update, 0)
+                self.clients.charge(self.account, "update", update, 0, seconds)
+
+    def finish(self) -> None:
+        """Once the answer has left."""
+        self.gauge.link = None
+        if self.kind:
+            self.charge()
 
 
 def parse(kind: type[DocumentT], body: bytes) -> DocumentT:

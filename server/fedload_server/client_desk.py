@@ -2,14 +2,27 @@
 
 import threading
 from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
 
+from fedload.federation.publishing import way_to
 from fedload.federation.vetting import vet
+from fedload.wire.links import Link
 from fedload.wire.reports import Registration, Report
 from fedload.wire.tasks import Task, kind_of
 from fedload.wire.traffic import Kind
 from fedload_server.coordinator import Coordinator
 from fedload_server.refusals import ConflictError, NotFoundError, StorageError
 from fedload_server.step import OpenStep
+
+
+class Account(NamedTuple):
+    """Whom bytes are charged to, and the link that they cross."""
+
+    run: str
+    round: int
+    client: str
+    link: Link | None
 
 
 class ClientDesk:
@@ -52,6 +65,13 @@ class ClientDesk:
                 raise NotFoundError(f"This client's task names no such {kind}.")
             return self._coordinator.store.blob(task.run, hash)
 
+    def download_coded(self, client: str, hash: str, held: str) -> bytes:
+        with self._coordinator.lock:
+            task, step = self._task_of(client), self._coordinator.step
+            if not (task and step) or task.downloads().get("model") != hash:
+                raise NotFoundError("This client's task names no such model.")
+            return way_to(step.state.cluster(client), held, partial(self._coordinator.store.blob, task.run))
+
     def step_of(self, client: str, task: str) -> OpenStep:
         """Only if that task is open for the client."""
         with self._coordinator.lock:
@@ -75,14 +95,17 @@ class ClientDesk:
             step.mark_answered(client, report.result.kind != "failure")
             coordinator.announce()
 
-    def account(self, client: str) -> tuple[str, int] | None:
-        """The run and the round that the client's bytes now belong to, if any."""
-        step = self._coordinator.step
-        return (step.state.id, step.state.round) if step and client in step.state.enrolled else None
+    def account(self, client: str) -> Account | None:
+        """None while no run is open for the client."""
+        if not (step := self._coordinator.step) or client not in step.state.enrolled:
+            return None
+        return Account(step.state.id, step.state.round, client, step.links.get(client))
 
-    def charge(self, account: tuple[str, int], client: str, kind: Kind, up: int, down: int) -> None:
+    def charge(self, account: Account, kind: Kind, up: int, down: int, seconds: float) -> None:
         with suppress(StorageError):  # the next result will say so
-            self._coordinator.store.charge(*account, client, kind, up, down)
+            self._coordinator.store.charge(
+                account.run, account.round, account.client, kind, up, down, seconds
+            )
 
     def _task_of(self, client: str) -> Task | None:
         step = self._coordinator.step

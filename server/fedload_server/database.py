@@ -28,7 +28,7 @@ CREATE TABLE blobs (run TEXT NOT NULL, hash TEXT NOT NULL, body BLOB NOT NULL, P
 CREATE TABLE rounds (run TEXT NOT NULL, round INTEGER NOT NULL, log BLOB NOT NULL, PRIMARY KEY (run, round));
 CREATE TABLE traffic (
     run TEXT NOT NULL, round INTEGER NOT NULL, client TEXT NOT NULL, kind TEXT NOT NULL,
-    bytes_up INTEGER NOT NULL, bytes_down INTEGER NOT NULL,
+    bytes_up INTEGER NOT NULL, bytes_down INTEGER NOT NULL, seconds REAL NOT NULL,
     PRIMARY KEY (run, round, client, kind)
 ) WITHOUT ROWID;
 CREATE TABLE reports (

@@ -82,8 +82,8 @@ class Server(BaseApplication):  # type: ignore[misc]
 
 
 def _charge(worker: Any, request: Any, environ: dict[str, Any], response: Any) -> None:
-    if (call := environ.get(CALL)) and call.kind:
-        call.charge()
+    if call := environ.get(CALL):
+        call.finish()
 
 
 def _allow_open_files(count: int) -> None:

@@ -10,6 +10,7 @@ from fedload.wire.operator import Fleet, Progress, RunHeader, RunList, RunRecord
 from fedload.wire.reports import Registration, Report, Welcome
 from fedload.wire.tasks import AnyTask, Task
 from fedload.wire.traffic import Kind
+from fedload.wire.updates import most_update_bytes
 from fedload_server.call import MOST_CLIENT_BYTES, Call, parse
 
 FOLLOW_SECONDS = 2
@@ -138,7 +139,7 @@ def next_task(call: Call, wait: int = 0) -> Task | None:
     client = call.caller.name
     call.clients.require_registration(client)
     task = call.clients.next_task(client, min(wait, LONGEST_WAIT_SECONDS))
-    call.kind, call.account = "polling", call.clients.account(client)
+    call.charge_answer_to_open_run()
     return task
 
 
@@ -154,14 +155,21 @@ def download_model(call: Call, hash: str) -> bytes:
     return call.clients.download(call.caller.name, "model", hash)
 
 
+@route("GET", "/models/<hash>/from/<held>", CLIENTS, gives=bytes, kind="model")
+def download_coded_model(call: Call, hash: str, held: str) -> bytes:
+    """The same under the run's codecs, as patches to the model that the client holds, or to `none`."""
+    return call.clients.download_coded(call.caller.name, hash, held)
+
+
 @route("PUT", "/tasks/<task>/update", TRAINERS, takes=bytes, gives=AnyTask, kind="metrics", query=("wait",))
 def upload_update(call: Call, task: str, wait: int = 0) -> Task | None:
     """A train task's report as JSON, a line break, and the weights. With `wait`, gives the next task."""
     client = call.caller.name
     call.clients.require_registration(client)
     step = call.clients.step_of(client, task)  # before a byte of the update is read
-    report, _, update = call.body(MOST_CLIENT_BYTES + 4 * step.state.update_length).partition(b"\n")
-    call.charge(len(update))
+    most = MOST_CLIENT_BYTES + most_update_bytes(step.state.size, step.state.extra_values)
+    report, _, update = call.body(most).partition(b"\n")
+    call.charge(0 if call.request.content_encoding else len(update))
     step.closed.wait(step.delay(client))
     call.clients.accept(client, task, parse(Report, report), update)
     return next_task(call, wait) if wait else None

@@ -18,11 +18,15 @@ class OpenStep:
     state: RunState
     clock: Callable[[], float]  # for the deadline
     answered: dict[str, bool] = field(default_factory=dict)  # whether with a result, and not a failure
-    round_started: float = field(default_factory=time.monotonic)
+    round_started: tuple[float, float] | None = (
+        None  # by the wall and by `clock`, if an earlier step began it
+    )
 
     def __post_init__(self) -> None:
         self.tasks = tasks_due(self.state)
         self.pending = {name: task for name, task in self.tasks.items() if name not in self.answered}
+        self.round_started = self.round_started or (time.monotonic(), self.clock())
+        self.links = self.state.experiment.links.assign(self.state.enrolled)
         self.closed = threading.Event()
         self._quorum = quorum(self.state, len(self.tasks) + len(dropped_out(self.state)))
         self._slow = set(slow_clients(self.state)) if self.state.stage == "train" else set()
@@ -30,6 +34,11 @@ class OpenStep:
 
     def restart_deadline(self) -> None:
         self._deadline = self.clock() + self.state.experiment.training.deadline
+
+    def round_seconds(self) -> tuple[float, float]:
+        """By the wall, and by `clock`."""
+        assert self.round_started
+        return time.monotonic() - self.round_started[0], self.clock() - self.round_started[1]
 
     def delay(self, client: str) -> float:
         """For how long the experiment holds back this client's result."""

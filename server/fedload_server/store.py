@@ -19,6 +19,8 @@ class Costs(NamedTuple):
 
     up: int
     down: int
+    transfer: float
+    computing: float
 
 
 class Store:
@@ -91,12 +93,15 @@ class Store:
             sql.execute("UPDATE runs SET status = 'queued', error = NULL WHERE id = ?", (run,))
             sql.execute("DELETE FROM answers WHERE run = ? AND NOT has_result", (run,))
 
-    def charge(self, run: str, round: int, client: str, kind: Kind, up: int, down: int) -> None:
+    def charge(
+        self, run: str, round: int, client: str, kind: Kind, up: int, down: int, seconds: float
+    ) -> None:
         with self._database.transaction() as sql:
             sql.execute(
-                "INSERT INTO traffic VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
-                "bytes_up = bytes_up + excluded.bytes_up, bytes_down = bytes_down + excluded.bytes_down",
-                (run, round, client, kind, up, down),
+                "INSERT INTO traffic VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                "bytes_up = bytes_up + excluded.bytes_up, bytes_down = bytes_down + excluded.bytes_down, "
+                "seconds = seconds + excluded.seconds",
+                (run, round, client, kind, up, down, seconds),
             )
 
     def headers(self) -> tuple[RunHeader, ...]:
@@ -137,7 +142,8 @@ class Store:
 
     def round_costs(self, run: str, round: int) -> dict[str, Costs]:
         rows = self._database.query(
-            "SELECT client, sum(bytes_up), sum(bytes_down) FROM traffic "
+            "SELECT client, sum(bytes_up), sum(bytes_down), sum(traffic.seconds), "
+            "ifnull(reports.seconds, 0) FROM traffic LEFT JOIN reports USING (run, round, client) "
             "WHERE run = ? AND round = ? GROUP BY client",
             run,
             round,

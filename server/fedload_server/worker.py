@@ -6,19 +6,7 @@ from gunicorn import util
 from gunicorn.http.wsgi import Response
 from gunicorn.workers.gthread import ThreadWorker
 
-from fedload.wire.tls import TlsSocket
-from fedload.wire.traffic import ByteCounter, CountingSocket
-
-SILENCE_SECONDS = 60  # in the middle of a request, after which its thread is taken back
-
-
-class _Impatient(CountingSocket):
-    def setblocking(self, flag: bool, /) -> None:
-        self.settimeout(SILENCE_SECONDS if flag else 0)
-
-
-class _ImpatientTls(_Impatient, TlsSocket):
-    pass
+from fedload_server.sockets import Gauge, SecureServerSocket, ServerSocket
 
 
 class CountingWorker(ThreadWorker):  # type: ignore[misc]
@@ -27,12 +15,12 @@ class CountingWorker(ThreadWorker):  # type: ignore[misc]
         super().init_process()
 
     def enqueue_req(self, conn: Any) -> None:
-        if not isinstance(conn.sock, CountingSocket):
+        if not isinstance(conn.sock, ServerSocket):
             if self.app.tls:
-                conn.sock = _ImpatientTls.adopt(conn.sock, ByteCounter())
+                conn.sock = SecureServerSocket.adopt(conn.sock, Gauge())
                 conn.sock.secure(self.app.tls)
             else:
-                conn.sock = _Impatient.adopt(conn.sock, ByteCounter())
+                conn.sock = ServerSocket.adopt(conn.sock, Gauge())
         super().enqueue_req(conn)
 
     def handle(self, conn: Any) -> Any:

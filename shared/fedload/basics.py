@@ -16,6 +16,7 @@ Indices: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 
 BAND = (0.1, 0.9)  # the quantiles at its ends
+BAND_WEIGHT = 0.5  # of their pinball losses, beside the forecast's squared error
 
 HOUR = 3600
 DAY = 24 * HOUR

@@ -69,6 +69,31 @@ def test_bytes_agree_with_a_counting_proxy(watched):
         )
 
 
+def test_they_agree_with_retries_too(watched, fleet, tmp_path):
+    with ExitStack() as stack:
+        study = Study.check(tiny_experiment(fleet, training__rounds=10, training__clients_per_round=3))
+        testbed = stack.enter_context(closing(Processes(study, RunFolder(tmp_path))))
+        proxy = stack.enter_context(closing(RecordingProxy(testbed.port, cut_every=3000)))
+        testbed.start_server()
+        for client in NAMES:
+            testbed.start_client(client, proxy.port)
+        run = testbed.submit(study.submission("0" * 8)).id
+        assert finish(testbed, run).status == "complete"
+        record = testbed.record(run)
+    assert proxy.cuts >= 10
+    assert record.state.model == watched[0].state.model
+    total = summarize(record, "process")["bytes"]["total"]
+    assert total == pytest.approx(len(proxy.up) + len(proxy.down), rel=0.01)
+    assert total > 1.03 * summarize(watched[0], "process")["bytes"]["total"]
+
+
+def test_a_round_takes_two_requests_on_one_connection_and_nobody_polls(watched):
+    _, proxies = watched
+    paths = [path.split("/")[2] for path, _ in bodies_sent(bytes(proxies["home-1"].up))]
+    assert paths[:5] == ["registration", "task", "tasks", "tasks", "plans"]
+    assert paths[5:27] == ["models", "tasks"] * 11
+
+
 def test_the_clients_counts_are_the_servers(watched):
     record, _ = watched
     compared = summarize(record, "process")["bytes_compared"]

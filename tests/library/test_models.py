@@ -14,6 +14,8 @@ from fedload.errors import FedloadError
 from fedload.experiment.loading import load_experiment
 from fedload.federation.opening import model_spec
 from fedload.models.export import export_graphs
+from fedload.models.linear_runtime import LinearRuntime, linear_export
+from fedload.models.spec import ModelSpec
 from fedload.models.tracing import TracedModel, build_model, flat_weights
 from fedload.series.windows import Windows
 from tests.support.fleets import daily_load, make_layout, make_readings
@@ -169,3 +171,20 @@ def test_a_look_back_too_long_to_unroll_is_refused():
     spec = PAPER.model_copy(update={"input_shape": (337, 1), "hidden": (2,), "batch_size": 1})
     with pytest.raises(FedloadError, match="at most 336 steps"):
         TracedModel(build_model(spec, 0), spec)
+
+
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_the_linear_model_in_numpy_is_the_one_in_keras(outputs):
+    shapes = {"input_shape": (2, 5), "horizon": 2, "outputs": outputs, "batch_size": 8}
+    spec = ModelSpec(name="linear", hidden=(), l2=0.1, runtime="litert", **shapes)
+    reference, ours = TracedModel(build_model(spec, 0), spec), LinearRuntime(spec)
+    random = np.random.default_rng(0)
+    weights, *examples = (
+        random.uniform(size=shape).astype(np.float32) - 0.3
+        for shape in (6 * outputs, (8, 2, 5), (8, 2), (8, 2), (8, 1))
+    )
+    for found, expected in zip(
+        ours.gradient(weights, *examples), reference.gradient(weights, *examples), strict=True
+    ):
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+    assert linear_export(spec)[0].layers == reference.layers()

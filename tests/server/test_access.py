@@ -42,7 +42,12 @@ def test_a_stranger_is_refused_before_the_body_is_read(server, route):
 def test_another_clients_token_opens_nothing_of_this_ones(server, route):
     run = server.open_first_round(training__clients_per_round=1)
     [(drawn, task)] = server.coordinator.step.pending.items()
-    names = {"run": run, "task": task.id, "hash": task.plan if "plans" in route.path else task.model}
+    names = {
+        "run": run,
+        "held": "none",
+        "task": task.id,
+        "hash": task.plan if "plans" in route.path else task.model,
+    }
     path = re.sub("<(.*?)>", lambda match: names[match[1]], route.path).removeprefix("/v1")
     before = server.contents()
     for who in {"a", "b", "c", "operator"} - {drawn}:

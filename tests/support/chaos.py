@@ -1,4 +1,4 @@
-"""A run with state on both sides: SCAFFOLD, private layers and personalization."""
+"""A run with state on both sides: SCAFFOLD, error feedback, private layers and personalization."""
 
 from tests.support.commands import CHECKOUT, summary_of
 
@@ -7,6 +7,8 @@ STATEFUL = {
     "training.optimizer": "sgd",
     "training.learning_rate": 0.05,
     "personalization.private_layers": ["output"],
+    "codecs.updates": ["difference", "top_k", "int8"],
+    "codecs.models": ["difference", "top_k", "int8", "deflate"],
 }
 
 

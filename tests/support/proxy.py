@@ -6,7 +6,9 @@ from contextlib import suppress
 
 
 class RecordingProxy:
-    def __init__(self, target_port):
+    def __init__(self, target_port, cut_every=0):
+        """It may break a connection off whenever so many more bytes have gone up."""
+        self.cuts, self._cut_every = 0, cut_every
         self.up, self.down = bytearray(), bytearray()
         self._target_port = target_port
         self._listener = socket.create_server(("127.0.0.1", 0))
@@ -29,11 +31,14 @@ class RecordingProxy:
                 for ends in (client, server, self.up), (server, client, self.down):
                     threading.Thread(target=self._pump, args=ends, daemon=True).start()
 
-    @staticmethod
-    def _pump(source, sink, record):
+    def _pump(self, source, sink, record):
         with suppress(OSError):
             sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             while data := source.recv(1 << 16):
                 record += data
-                sink.sendall(data)
+                with suppress(OSError):  # what the server still sends is recorded
+                    sink.sendall(data)
+                if record is self.up and 0 < self._cut_every * (self.cuts + 1) < len(record):
+                    self.cuts += 1
+                    source.shutdown(socket.SHUT_RDWR)
             sink.shutdown(socket.SHUT_WR)

@@ -1,7 +1,4 @@
-"""`sim`: the server's coordinator in this process, and clients in a process pool.
-
-Messages are encoded as for HTTP and their bodies counted. There are no headers, and nothing waits.
-"""
+"""`sim`: the server's coordinator in this process, and clients in a process pool."""
 
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
@@ -13,9 +10,9 @@ from fedload.errors import FedloadError
 from fedload.models.cache import exported_model
 from fedload.wire.operator import Progress, RunHeader
 from fedload.wire.reports import Report
-from fedload.wire.tasks import Blob, Task, kind_of
-from fedload.wire.traffic import Kind
+from fedload.wire.tasks import Task
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files
+from fedload_lab.backends.simulated_network import SimulatedNetwork
 from fedload_lab.pool import worker_pool
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.simulated_client import SimulatedClient
@@ -35,20 +32,25 @@ MOST_DEATHS = 3  # of workers, in one step
 def open_sim(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
     with closing(Database(folder.state / "server")) as database:
         enroll_only(database, {Identity(role, name): new_token() for name, role in study.roles.items()})
-        # The clock stands still: only the time that an experiment simulates can miss a deadline.
-        coordinator = Coordinator(database, exported_model, study.user_files, clock=lambda: 0)
-        yield Simulation(study, coordinator, folder, options)
+        yield Simulation(study, database, folder, options)
+
+
+class SimulatedClock:
+    """It moves between steps, by as long as the slowest client would have taken."""
+
+    now = 0.0
 
 
 class Simulation(OperatorDesk):
-    def __init__(self, study: Study, coordinator: Coordinator, folder: RunFolder, options: Options) -> None:
+    def __init__(self, study: Study, database: Database, folder: RunFolder, options: Options) -> None:
+        self._clock = SimulatedClock()
+        coordinator = Coordinator(database, exported_model, study.user_files, lambda: self._clock.now)
         super().__init__(coordinator)
         self._study = study
         self._clients = ClientDesk(coordinator)
         self._folder = folder
         self._options = options
-        self._counts = dict.fromkeys(study.roles, (0, 0))
-        self._held: dict[tuple[str, Blob], str] = {}  # the hash of what each client last fetched
+        self._network = SimulatedNetwork(self._clients)
         self._rounds_seen = 0
 
     def follow(self, run: str) -> Iterator[Progress]:
@@ -79,43 +81,34 @@ class Simulation(OperatorDesk):
         return progress
 
     def _do_tasks(self, step: OpenStep, pool: Executor) -> Iterator[None]:
-        bodies: dict[str, bytes] = {}  # by hash, since a step's tasks name the same few
-        started = {self._start(pool, client, task, bodies): client for client, task in step.pending.items()}
+        network, deadline = self._network, step.state.experiment.training.deadline
+        started: dict[Future[Outcome], tuple[str, float]] = {}
+        for client, task in step.pending.items():
+            blobs, seconds = network.deliver(step, client, task)
+            started[pool.submit(self._simulated(client).perform, task.encode(), blobs)] = client, seconds
+        longest = 0.0
         for future in as_completed(started):
-            client, outcome = started.pop(future), future.result()
-            try:
-                self._deliver(step, client, outcome)
-            except StorageError:
-                raise
-            except FedloadError as refusal:
-                self._deliver(step, client, outcome.refused(str(refusal)))
+            (client, seconds), outcome = started.pop(future), future.result()
+            seconds += network.send(client, outcome) + step.delay(client)
+            # Computing depends on the machine, so it has no say in who is late.
+            if seconds < deadline:
+                self._answer(client, step.tasks[client], outcome)
+            longest = max(longest, seconds + outcome.seconds if seconds < deadline else deadline)
             yield
+        self._clock.now += longest
 
-    def _start(self, pool: Executor, client: str, task: Task, bodies: dict[str, bytes]) -> Future[Outcome]:
-        message = task.encode()
-        self._count(client, "polling", down=len(message))
-        for blob, hash in task.downloads().items():
-            if hash not in bodies:
-                bodies[hash] = self._clients.download(client, kind_of(blob), hash)
-            if self._held.get((client, blob)) != hash:
-                self._held[client, blob] = hash
-                self._count(client, kind_of(blob), down=len(bodies[hash]))
-        blobs = {blob: bodies[hash] for blob, hash in task.downloads().items()}
+    def _answer(self, client: str, task: Task, outcome: Outcome) -> None:
+        report = Report(result=outcome.result, seconds=outcome.seconds, bytes=self._network.counts(client))
+        try:
+            self._clients.accept(client, task.id, report, outcome.update)
+        except StorageError:
+            raise
+        except FedloadError as refusal:
+            self._network.send(client, outcome := outcome.refused(str(refusal)))
+            self._clients.accept(client, task.id, Report(result=outcome.result), None)
+
+    def _simulated(self, client: str) -> SimulatedClient:
         study, storage = self._study, self._folder.state / "clients" / client
-        who = SimulatedClient(
+        return SimulatedClient(
             client, study.roles[client], study.dataset.folders[client], storage, study.user_files
         )
-        return pool.submit(who.perform, message, blobs)
-
-    def _deliver(self, step: OpenStep, client: str, outcome: Outcome) -> None:
-        message, update = outcome.message(self._counts[client]), len(outcome.update or b"")
-        self._count(client, "metrics", up=len(message.body) - update)
-        self._count(client, "update", up=update)
-        if step.delay(client) < step.state.experiment.training.deadline:
-            report = Report(result=outcome.result, seconds=outcome.seconds, bytes=self._counts[client])
-            self._clients.accept(client, step.tasks[client].id, report, outcome.update)
-
-    def _count(self, client: str, kind: Kind, up: int = 0, down: int = 0) -> None:
-        if (up or down) and (account := self._clients.account(client)):
-            self._clients.charge(account, client, kind, up, down)
-            self._counts[client] = self._counts[client][0] + up, self._counts[client][1] + down

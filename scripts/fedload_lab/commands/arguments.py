@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeAlias
 from typer import Argument, Option
 
 ExperimentName: TypeAlias = Annotated[
-    str, Argument(help="A TOML file, or household, day-ahead, paper, gefcom, aemo, fedfzy or xcfl.")
+    str, Argument(help="A TOML file, or household, day-ahead, frugal, paper, gefcom, aemo, fedfzy or xcfl.")
 ]
 Data: TypeAlias = Annotated[
     str | None, Option(help="A data set, or a file to import. The default is the bundled homes.")

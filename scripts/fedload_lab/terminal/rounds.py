@@ -56,4 +56,4 @@ def _describe(round: RoundLog, client: str) -> str:
     if part.rmse is not None:
         work.append(f"validation RMSE {part.rmse:.4f} {round.unit}")
     traffic = f"up {format_bytes(part.bytes_up)}  down {format_bytes(part.bytes_down)}"
-    return f"{'; '.join(work) or 'idle'}  {traffic}"
+    return f"{'; '.join(work) or 'idle'}  {traffic}  {part.timing or ''}".rstrip()

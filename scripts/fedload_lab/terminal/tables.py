@@ -12,7 +12,7 @@ from rich.text import Text
 
 from fedload.errors import name_some
 from fedload.federation.attendance import describe_absences
-from fedload.wire.operator import format_bytes
+from fedload.wire.operator import Timing, format_bytes
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.terminal import make_console
 from fedload_lab.verdict import verdict
@@ -179,3 +179,4 @@ def _print_gain(console: Console, summary: dict[str, Any]) -> None:
         console.print(f"Counted at the server's sockets. The clients' own counts differ by {difference:.2%}.")
     else:
         console.print("sim counts the encoded messages; HTTP headers are left out.")
+    console.print(f"A client's time in the rounds: {Timing(**summary['seconds'])}.")

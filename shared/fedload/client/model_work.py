@@ -24,9 +24,10 @@ from fedload.federation.rules.base import ClientHalf, Rule
 from fedload.files import as_npy, write_atomically
 from fedload.hashing import random_stream
 from fedload.user_code import blaming
-from fedload.wire.buffers import decode_weights, encode_weights
+from fedload.wire.buffers import decode_weights
 from fedload.wire.reports import Evaluated, Finished, Trained
 from fedload.wire.tasks import Blob, ModelTask
+from fedload.wire.updates import join_update
 
 
 class ModelWork:
@@ -39,7 +40,8 @@ class ModelWork:
         self._random = random_stream(self._recipe.seed, task.kind, task.round, client.name)
         self._is_private = self._recipe.private_weights()
         self._memory = Memory(client.storage / "private" / task.run, task.step, task.after)
-        self._rule_memory = f"rule-{task.since or 1}"  # it starts afresh whenever the server's half does
+        # These two start afresh with a new cluster, as the server's halves do.
+        self._rule_memory, self._left_over = f"rule-{task.since or 1}", f"left-over-{task.since or 1}"
 
     def train(self) -> tuple[Trained, bytes]:
         rule, settings = find_rule(*self._recipe.rule, self._client.user_files)
@@ -57,7 +59,12 @@ class ModelWork:
         trained = Trained(loss=round(last.loss, 6))
         if rule.needs_importance:
             trained = trained.model_copy(update=self._explain_update(last.weights))
-        return trained, encode_weights(np.concatenate([last.weights[shared], extra]))
+        sent = self._recipe.codecs.update_chain.send(
+            last.weights[shared], start[shared], self._memory.recall(self._left_over)
+        )
+        if sent.left_over is not None:
+            self._memory.keep(self._left_over, sent.left_over)
+        return trained, join_update(sent.body, extra)
 
     def evaluate(self) -> Evaluated:
         self._keep_private(weights := self._fitted("model"))

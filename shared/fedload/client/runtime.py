@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from ai_edge_litert.interpreter import Interpreter
 
 from fedload.basics import Tensor
+from fedload.models.linear_runtime import LinearRuntime
 from fedload.models.spec import ModelSpec
 from fedload.user_code import UserFiles
 from fedload.wire.plan import Plan, Recipe
@@ -57,6 +58,8 @@ class _Function:
 def open_plan(body: bytes, user_files: UserFiles) -> tuple[Recipe, Runtime]:
     plan = Plan.decode(body)
     spec = plan.recipe.model
+    if spec.runs_in_numpy:
+        return plan.recipe, LinearRuntime(spec)
     if spec.runtime == "litert":
         return plan.recipe, LiteRuntime(plan.gradient, plan.predict, spec)
     from fedload.models.tracing import TracedModel, build_model  # loads TensorFlow

@@ -1,12 +1,14 @@
 """The experiment file's schema."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import date
 from difflib import get_close_matches
+from itertools import cycle
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ConfigDict,
     Field,
     StrictBool,
@@ -25,6 +27,8 @@ from fedload.models import MODELS
 from fedload.series.encoders import ENCODERS
 from fedload.series.times import DURATION_PATTERN
 from fedload.user_code import split_user_name
+from fedload.wire.codecs import Chain, require_sensible
+from fedload.wire.links import PROFILES, Link
 
 BUNDLED_DATA = "bundled:fontana"  # which no folder of the user's is called
 TRAINED_BASELINES = ("local", "pooled", "pooled_trees")  # the lab trains these, apart from the run
@@ -142,6 +146,51 @@ class TrainingSettings(Document):
     max_share: Annotated[float, Field(ge=0.5, le=1)] = 0.5
 
 
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+class CodecSettings(Document):
+    updates: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    models: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    keep: Annotated[float, Field(gt=0, le=1)] = 0.25
+
+    @field_validator("updates", "models")
+    @classmethod
+    def _is_a_chain(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        require_sensible(names)
+        return names
+
+    @property
+    def update_chain(self) -> Chain:
+        return Chain(self.updates, self.keep)
+
+    @property
+    def model_chain(self) -> Chain:
+        return Chain(self.models, self.keep)
+
+
+NamedLink: TypeAlias = Annotated[
+    Annotated[str, _one_of(PROFILES)] | Link,
+    _expects(f"one of {', '.join(PROFILES)}, or a table of up and down in kbit/s, latency and loss"),
+]
+
+
+class ClientLink(Document):
+    client: str
+    link: NamedLink
+
+
+class LinkSettings(Document):
+    profiles: Annotated[tuple[NamedLink, ...], BeforeValidator(_as_list)] = ()
+    by_client: tuple[ClientLink, ...] = ()
+
+    def assign(self, clients: Iterable[str]) -> dict[str, Link]:
+        """The profiles are dealt out in turn."""
+        links = dict(zip(clients, cycle(self.profiles))) | {each.client: each.link for each in self.by_client}
+        return {client: PROFILES[link] if isinstance(link, str) else link for client, link in links.items()}
+
+
 class FaultSettings(Document):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     slow: Annotated[float, Field(ge=0, le=1)] = 0.0
@@ -215,6 +264,8 @@ class Experiment(Document):
     aggregation: AggregationSettings = AggregationSettings()
     clustering: ClusteringSettings = ClusteringSettings()
     personalization: PersonalizationSettings = PersonalizationSettings()
+    codecs: CodecSettings = CodecSettings()
+    links: LinkSettings = LinkSettings()
     faults: FaultSettings = FaultSettings()
 
     @model_validator(mode="after")

@@ -10,16 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from fedload.basics import Document, Floats
+from fedload.basics import Document, Floats, Tensor
 from fedload.errors import FedloadError
 from fedload.federation.blobs import Blobs, StoredVectors
 from fedload.federation.clusters import find_clusters
 from fedload.federation.cohorts import able_to_train, trainers
 from fedload.federation.faults import faulty_clients, spoiled
+from fedload.federation.publishing import publish
 from fedload.federation.rules.base import Round, Rule, State, Update
 from fedload.federation.state import Cluster, Cost, RunState
 from fedload.user_code import blaming
-from fedload.wire.buffers import decode_weights, is_sound
+from fedload.wire.buffers import is_sound
+from fedload.wire.updates import read_update
 
 
 class Aggregation:
@@ -47,17 +49,18 @@ class Aggregation:
         return {"clusters": clusters, "model": model, "cost": cost}
 
     def _update(self, client: str, body: bytes) -> Update:
-        values = decode_weights(body, self._state.update_length).astype(np.float64)
-        weights, extra = np.split(values, [self._shared.sum()])
+        start = self._shared_part(self._state.cluster(client).model)
+        chain = self._state.experiment.codecs.update_chain
+        parts = read_update(body, chain, start.astype(np.float32), self._state.extra_values)
+        weights: Floats = parts[0].astype(np.float64)
         if client in self._faulty:
-            start = self._shared_part(self._state.cluster(client).model)
             weights = start + spoiled(self._state, client, weights - start)
         trained = self._state.trained[client]
         return Update(
             client,
             weights,
             self._state.surveys[client].train,
-            extra,
+            parts[1].astype(np.float64),
             np.array(trained.importance or ()),
             trained.r2 or 0,
         )
@@ -73,7 +76,8 @@ class Aggregation:
         rule_state = cluster.rule_state | {
             name: self._blobs.add_vector(values) for name, values in changed.items()
         }
-        return Cluster(model=self._store(model), since=cluster.since, rule_state=rule_state)
+        published = publish(self._state, self._whole(model), cluster, self._blobs)
+        return published.model_copy(update={"since": cluster.since, "rule_state": rule_state})
 
     def _combine(self, clusters: Sequence[Cluster]) -> str:
         """Each cluster counts as one client, with its members' samples and their mean explanation."""
@@ -91,9 +95,10 @@ class Aggregation:
                     )
                 )
         round = self._round(state.model, updates, {}, len(clusters))
-        return self._store(
+        model = (
             self._aggregate(round)[0] if self._rule.needs_importance else round.model + round.mean_change()
         )
+        return self._blobs.add_vector(self._whole(model))
 
     def _members(self, number: int) -> list[str]:
         return [
@@ -135,10 +140,10 @@ class Aggregation:
     def _shared_part(self, model: str) -> Floats:
         return self._blobs.weights(model, self._state.size)[self._shared].astype(np.float64)
 
-    def _store(self, shared_part: Floats) -> str:
+    def _whole(self, shared_part: Floats) -> Tensor:
         model = self._blobs.weights(self._state.first_model, self._state.size)
         model[self._shared] = shared_part
-        return self._blobs.add_vector(model)
+        return model
 
     @contextmanager
     def _measured(self) -> Iterator[None]:
@@ -175,16 +180,14 @@ def form_clusters(state: RunState, blobs: Blobs) -> dict[str, Any]:
 
     def continued(members: list[str]) -> Cluster:
         before = [client for client in everyone if state.cluster(client) is state.cluster(members[0])]
-        if members == before:
-            return state.cluster(members[0])
+        if members == before or state.round == 1:
+            return state.cluster(members[0]).model_copy()
         models = [
             blobs.weights(state.cluster(client).model, state.size).astype(np.float64) for client in members
         ]
         samples = [state.surveys[client].train for client in members]
-        return Cluster(
-            model=blobs.add_vector(np.average(models, axis=0, weights=samples)),
-            since=state.round if state.round > 1 else None,
-        )
+        mean = np.average(models, axis=0, weights=samples).astype(np.float32)
+        return publish(state, mean, None, blobs).model_copy(update={"since": state.round})
 
     groups = (
         [client for client in everyone if cluster_of[client] == number]

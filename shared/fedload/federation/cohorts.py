@@ -22,6 +22,8 @@ def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Ro
     roles: dict[str, Role] = {name: "test" if name in held_out else "train" for name in names}
     if unknown := [name for name in experiment.clustering.late_joiners if roles.get(name) != "train"]:
         raise FedloadError(f"clustering.late_joiners must be training clients, unlike {name_some(unknown)}.")
+    if unknown := [each.client for each in experiment.links.by_client if each.client not in roles]:
+        raise FedloadError(f"links.by_client names clients that do not exist: {name_some(unknown)}.")
     training = len(names) - len(set(held_out))
     if not training:
         raise FedloadError("No client is left to train. Lower data.test_clients; it may be 0.")

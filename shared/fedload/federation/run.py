@@ -21,9 +21,10 @@ from fedload.federation.cohorts import assign_roles, draw_cohort, evaluators, tr
 from fedload.federation.faults import dropouts
 from fedload.federation.features import choose_features, require_explainable
 from fedload.federation.opening import agree_on_layout, model_spec, require_enough_data
+from fedload.federation.publishing import publish
 from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import BROADCAST
-from fedload.federation.state import Cluster, RunState
+from fedload.federation.state import RunState
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.user_code import UserFiles, blaming
 from fedload.wire.plan import Plan, Recipe
@@ -154,6 +155,10 @@ def _make_plan(state: RunState, blobs: Blobs, tools: Tools) -> RunState:
     experiment, layout = state.experiment, state.layout
     assert layout
     rule, settings = find_rule(*experiment.aggregation.chosen, tools.user_files)
+    if rule.needs_whole_updates and "top_k" in experiment.codecs.updates:
+        raise FedloadError(
+            f"The rule {experiment.aggregation.rule} needs whole updates, and top_k makes most of each zero."
+        )
     if rule.needs_importance or experiment.model.explain:
         require_explainable(layout)
     spec = model_spec(experiment, layout)
@@ -167,22 +172,25 @@ def _make_plan(state: RunState, blobs: Blobs, tools: Tools) -> RunState:
         training=experiment.training,
         rule=(experiment.aggregation.rule, settings.model_dump(mode="json")),
         personalization=experiment.personalization,
+        codecs=experiment.codecs,
         naive=tuple(name for name in experiment.baselines if name in NAIVE_FORECASTS),
     )
     shared = int((~recipe.private_weights()).sum())
     with blaming(experiment.aggregation.rule):
         extra_values = int(rule.extra_values(shared))
-    model = blobs.add_vector(blobs.weights(state.first_model, recipe.size) if state.first_model else weights)
+    first = publish(
+        state, blobs.weights(state.first_model, recipe.size) if state.first_model else weights, None, blobs
+    )
     return _with(
         state,
         stage="train",
         layers=recipe.layers,
-        update_length=shared + extra_values,
+        extra_values=extra_values,
         needs_importance=rule.needs_importance,
         plan=blobs.add(Plan(recipe, graphs.gradient, graphs.predict).encode()),
-        first_model=model,
-        model=model,
-        clusters=(Cluster(model=model),),
+        first_model=first.model,
+        model=first.model,
+        clusters=(first,),
     )
 
 

@@ -12,12 +12,24 @@ from fedload.wire.reports import Finished, Surveyed, Trained
 Stage: TypeAlias = Literal["describe", "survey", "train", "evaluate", "finish", "done"]
 
 
+class Patch(Document):
+    base: str | None = None  # the model that it changes, if it is not a whole one
+    body: str
+    size: int
+
+
 class Cluster(Document):
     """Clients that share a model. Without clustering, the whole fleet is one."""
 
     model: str
     since: int | None = None  # the round in which it was formed, if not the first
     rule_state: dict[str, str] = {}
+    patches: tuple[Patch, ...] = ()  # the latest, in order, which lead to the model
+    left_over: str | None = None  # of its changes, which the codecs have yet to send
+
+    def blobs(self) -> set[str]:
+        patches = (patch.body for patch in self.patches)
+        return {self.model, self.left_over or "", *self.rule_state.values(), *patches}
 
 
 class Cost(Document):
@@ -45,7 +57,7 @@ class RunState(Document):
     distinctness: tuple[float, ...] = ()  # of each chosen feature
     plan: str = ""
     layers: tuple[Layer, ...] = ()
-    update_length: int = 0
+    extra_values: int = 0  # that the rule's client half adds to an update
     needs_importance: bool = False
     first_model: str = ""
 
@@ -62,9 +74,7 @@ class RunState(Document):
 
     def blobs(self) -> set[str]:
         """The hashes that must stay available."""
-        of_clusters = {
-            hash for cluster in self.clusters for hash in (cluster.model, *cluster.rule_state.values())
-        }
+        of_clusters = {hash for cluster in self.clusters for hash in cluster.blobs()}
         return {self.plan, self.first_model, self.model, *of_clusters} - {""}
 
     @property

@@ -2,14 +2,17 @@
 
 from typing import NoReturn
 
+import numpy as np
+
 from fedload.basics import PERIODS
 from fedload.errors import FedloadError
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.federation.state import RunState
 from fedload.series.encoders import ENCODERS
 from fedload.series.times import parse_timezone
-from fedload.wire.buffers import MOST_WEIGHT, decode_weights, is_sound
+from fedload.wire.buffers import MOST_WEIGHT, is_sound
 from fedload.wire.reports import Description, Evaluated, Failure, Finished, Result, Surveyed, Trained
+from fedload.wire.updates import read_update
 
 SUMMARY_LENGTH = 8
 
@@ -26,8 +29,7 @@ def vet(state: RunState, client: str, result: Result, update: bytes | None) -> N
             _vet_survey(state, client, result)
         case Trained():
             _vet_importance(state, result.importance, required=state.needs_importance)
-            if not is_sound(decode_weights(update or b"", state.update_length)):
-                _refuse(f"The update has a weight beyond ±{MOST_WEIGHT:g}. Lower the learning rate.")
+            _vet_update(state, update or b"")
         case Finished():
             _vet_scores(state, result)
         case Evaluated() | Failure():
@@ -62,6 +64,15 @@ def _vet_survey(state: RunState, client: str, survey: Surveyed) -> None:
     needs_summary = state.experiment.clustering.enabled and survey.train
     if (survey.summary is not None or needs_summary) and len(survey.summary or ()) != SUMMARY_LENGTH:
         _refuse(f"Its summary must have {SUMMARY_LENGTH} numbers.")
+
+
+def _vet_update(state: RunState, update: bytes) -> None:
+    """Against a model of zeros, so that of a difference it is the change that is bounded."""
+    zeros = np.zeros(state.shared_weights().sum(), np.float32)
+    if not all(
+        map(is_sound, read_update(update, state.experiment.codecs.update_chain, zeros, state.extra_values))
+    ):
+        _refuse(f"The update has a weight beyond ±{MOST_WEIGHT:g}. Lower the learning rate.")
 
 
 def _vet_importance(state: RunState, shares: tuple[float, ...] | None, required: bool) -> None:

@@ -10,6 +10,7 @@ class Listing(NamedTuple):
 
 MODELS = {
     "dense": Listing("fedload.models.dense", ("profile", "weather")),
+    "linear": Listing("fedload.models.linear", ("profile", "weather")),
     "lstm": Listing("fedload.models.lstm", ("window", "change")),
     "perceptron": Listing("fedload.models.perceptron", ("weather", "profile")),
 }

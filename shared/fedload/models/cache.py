@@ -12,6 +12,7 @@ from fedload.basics import Tensor
 from fedload.files import write_atomically
 from fedload.hashing import code_version, sha256
 from fedload.models.apart import run_apart
+from fedload.models.linear_runtime import linear_export
 from fedload.models.spec import Graphs, Layer, ModelSpec
 from fedload.user_code import UserFiles, supplied_file
 
@@ -48,6 +49,8 @@ class CacheEntry:
 
 def exported_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> tuple[Graphs, Tensor]:
     """The model's graphs and first weights."""
+    if spec.runs_in_numpy:
+        return linear_export(spec)
     sources = tuple(filter(None, [supplied_file(spec.name, user_files)]))
     entry = CacheEntry(_cache_folder() / _key(spec, sources))
     if not (entry.has_graphs() and entry.weights_file(seed).exists()):

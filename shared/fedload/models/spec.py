@@ -19,6 +19,10 @@ class ModelSpec(Document):
     runtime: Literal["litert", "tensorflow"]
 
     @property
+    def runs_in_numpy(self) -> bool:
+        return self.name == "linear" and self.runtime == "litert"
+
+    @property
     def output_shape(self) -> tuple[int, int]:
         return self.horizon, self.outputs
 
@@ -32,7 +36,7 @@ class Layer(Document):
 
 
 class Graphs(NamedTuple):
-    """The two functions as LiteRT flatbuffers, which are empty for the TensorFlow runtime."""
+    """The two functions as LiteRT flatbuffers, which are empty where LiteRT does not run them."""
 
     layers: tuple[Layer, ...]
     gradient: bytes

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fedload.basics import BAND, Tensor
+from fedload.basics import BAND, BAND_WEIGHT, Tensor
 from fedload.errors import FedloadError
 from fedload.models import MODELS
 from fedload.models.gradients import OVERRIDES
@@ -18,7 +18,6 @@ from fedload.user_code import UserFiles, blaming, load_object
 
 # Unrolling is what lets a recurrent layer convert, and its cost grows faster than its length.
 MOST_UNROLLED_STEPS = 336
-_BAND_WEIGHT = 0.5
 
 
 def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras.Model:
@@ -135,7 +134,7 @@ def _losses(errors: Any) -> Any:
     if errors.shape[-1] == 1:
         return tf.square(errors)
     is_under = tf.stop_gradient(tf.cast(errors < 0, errors.dtype))
-    return errors * (errors * [1.0, 0.0, 0.0] + ([0.0, *BAND] - is_under) * [0.0, _BAND_WEIGHT, _BAND_WEIGHT])
+    return errors * (errors * [1.0, 0.0, 0.0] + ([0.0, *BAND] - is_under) * [0.0, BAND_WEIGHT, BAND_WEIGHT])
 
 
 def _trace(function: Any, *arguments: Any) -> Any:

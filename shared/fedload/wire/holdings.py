@@ -3,9 +3,12 @@
 import shutil
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 from fedload.files import write_atomically
+from fedload.wire.patches import NOTHING, unpack
+from fedload.wire.plan import Plan, Recipe
 from fedload.wire.tasks import Blob, Task, kind_of, short_hash
 
 _COUNTS = struct.Struct("<QQ")
@@ -36,7 +39,8 @@ class Holdings:
         blobs = {blob: self._read(blob) for blob in task.downloads()}
         for blob, wanted in task.downloads().items():
             if short_hash(blobs[blob]) != wanted:
-                blobs[blob] = get(f"/{kind_of(blob)}s/{wanted}")
+                path = f"/{kind_of(blob)}s/{wanted}"
+                blobs[blob] = _fetch_model(path, blobs, get) if blob == "model" else get(path)
                 if short_hash(blobs[blob]) != wanted:
                     raise OSError(f"the {blob} does not match its hash")
                 write_atomically(self._folder / blob, blobs[blob])
@@ -44,3 +48,16 @@ class Holdings:
 
     def _read(self, name: str) -> bytes:
         return (self._folder / name).read_bytes() if (self._folder / name).exists() else b""
+
+
+def _fetch_model(path: str, held: dict[Blob, bytes], get: Callable[[str], bytes]) -> bytes:
+    recipe = _recipe_of(held["plan"])
+    if not (chain := recipe.codecs.model_chain).names:
+        return get(path)
+    base = short_hash(held["model"]) if held["model"] and "difference" in chain.names else NOTHING
+    return unpack(get(f"{path}/from/{base}"), held["model"], chain, recipe.size)
+
+
+@lru_cache(maxsize=1)
+def _recipe_of(plan: bytes) -> Recipe:
+    return Plan.decode(plan).recipe

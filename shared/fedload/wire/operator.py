@@ -36,6 +36,17 @@ class Fleet(Document):
     clients: dict[str, Member]
 
 
+class Timing(Document):
+    """Seconds, which add up to the round's length. `sim` gives each client a machine of its own."""
+
+    computing: float
+    transfer: float
+    waiting: float
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {seconds:.2f} s" for name, seconds in self)
+
+
 class ClientRound(Document):
     """One client's part in a round."""
 
@@ -44,6 +55,7 @@ class ClientRound(Document):
     rmse: float | None = None
     cluster: int | None = None
     shap_seconds: float | None = None
+    timing: Timing | None = None
     bytes_up: int
     bytes_down: int
 
@@ -59,6 +71,7 @@ class RoundLog(Document):
     bytes_up: int
     bytes_down: int
     seconds: float
+    timing: Timing | None = None  # the mean over the clients whose work counted
     aggregation: Cost | None
     model_sha256: str
     by_client: dict[str, ClientRound]
@@ -109,6 +122,7 @@ class TrafficRow(Document):
     kind: Kind
     bytes_up: int
     bytes_down: int
+    seconds: float
 
 
 class RunRecord(Document):

@@ -7,7 +7,7 @@ from typing import Any
 
 from fedload.basics import Document, Mask
 from fedload.errors import FedloadError
-from fedload.experiment.schema import PersonalizationSettings, TrainingSettings
+from fedload.experiment.schema import CodecSettings, PersonalizationSettings, TrainingSettings
 from fedload.models.spec import Layer, ModelSpec, private_weights
 from fedload.series.layout import Layout
 
@@ -24,6 +24,7 @@ class Recipe(Document):
     rule: tuple[str, dict[str, Any]]  # its name and its settings
     training: TrainingSettings
     personalization: PersonalizationSettings
+    codecs: CodecSettings
     naive: tuple[str, ...]
 
     @property

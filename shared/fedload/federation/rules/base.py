@@ -73,3 +73,4 @@ class Rule:
     client_half: type[ClientHalf] | None = None
     extra_values: Callable[[int], int] = lambda weights: 0  # how many it sends, for so many weights
     needs_importance: bool = False  # such a rule also combines the clusters' models
+    needs_whole_updates: bool = False  # as it compares clients weight by weight, or keeps their models

@@ -74,4 +74,4 @@ def _fuzzify(values: Floats, size: int) -> tuple[Floats, Floats]:
     return lower, position - lower
 
 
-FEDFZY = Rule(fedfzy, Settings)
+FEDFZY = Rule(fedfzy, Settings, needs_whole_updates=True)

@@ -10,4 +10,4 @@ def median(round: Round, settings: NoSettings) -> tuple[Floats, State]:
     return np.median([update.weights for update in round.updates], axis=0), {}
 
 
-MEDIAN = Rule(median)
+MEDIAN = Rule(median, needs_whole_updates=True)

@@ -19,4 +19,4 @@ def trimmed_mean(round: Round, settings: Settings) -> tuple[Floats, State]:
     return ranked[cut : len(ranked) - cut].mean(axis=0), {}
 
 
-TRIMMED_MEAN = Rule(trimmed_mean, Settings)
+TRIMMED_MEAN = Rule(trimmed_mean, Settings, needs_whole_updates=True)

@@ -22,4 +22,4 @@ def twa(round: Round, settings: NoSettings) -> tuple[Floats, State]:
     return round.model + replace(round, updates=updates).mean_change(shares), fresh
 
 
-TWA = Rule(twa)
+TWA = Rule(twa, needs_whole_updates=True)

@@ -1,0 +1,63 @@
+"""The server's end of a connection, which counts its bytes, times them, and slows them to a client's link."""
+
+import time
+from typing import Any
+
+from fedload.wire.links import SEGMENT_BYTES, Link
+from fedload.wire.tls import TlsSocket
+from fedload.wire.traffic import ByteCounter, CountingSocket
+
+SILENCE_SECONDS = 60  # in the middle of a request, after which its thread is taken back
+
+
+class Gauge(ByteCounter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.link: Link | None = None  # from when a request's sender is known, until its answer has left
+        self.seconds = 0.0
+        self._is_sending = False
+        self._due = 0.0
+
+    def begin_request(self, link: Link | None) -> None:
+        """What was read before anyone knew whose it was takes its time now."""
+        self.link, self.seconds, self._is_sending = link, 0.0, True
+        self.transfer(self.received, is_sending=False, started=time.monotonic())
+
+    def transfer(self, size: int, is_sending: bool, started: float) -> None:
+        if link := self.link:
+            if is_sending != self._is_sending:
+                self._is_sending, self._due = is_sending, started + link.latency / 2
+            # By the clock and not by the sleeps, whose overshoots would add up.
+            self._due += link.streaming_seconds(size, link.down if is_sending else link.up)
+            time.sleep(max(self._due - time.monotonic(), 0))
+        self.seconds += time.monotonic() - started
+
+    def take_seconds(self) -> float:
+        seconds, self.seconds = self.seconds, 0.0
+        return seconds
+
+
+class ServerSocket(CountingSocket):
+    counter: Gauge
+
+    def setblocking(self, flag: bool, /) -> None:
+        self.settimeout(SILENCE_SECONDS if flag else 0)
+
+    def send(self, data: Any, flags: int = 0, /) -> int:
+        if self.counter.link:
+            data = data[:SEGMENT_BYTES]
+        self.counter.transfer(len(data), is_sending=True, started=time.monotonic())
+        started = time.monotonic()
+        count = super().send(data, flags)
+        self.counter.seconds += time.monotonic() - started
+        return count
+
+    def recv(self, size: int, flags: int = 0, /) -> bytes:
+        started = time.monotonic()
+        data = super().recv(size, flags)
+        self.counter.transfer(len(data), is_sending=False, started=started)
+        return data
+
+
+class SecureServerSocket(TlsSocket, ServerSocket):
+    pass

@@ -1,0 +1,44 @@
+"""The linear model's two functions in NumPy. As LiteRT graphs they would outweigh the model many times."""
+
+import numpy as np
+
+from fedload.basics import BAND, BAND_WEIGHT, Tensor
+from fedload.models.spec import Graphs, Layer, ModelSpec
+
+
+def linear_export(spec: ModelSpec) -> tuple[Graphs, Tensor]:
+    size = (spec.input_shape[-1] + 1) * spec.outputs
+    return Graphs((Layer(name="output", start=0, size=size),), b"", b""), np.zeros(size, np.float32)
+
+
+class LinearRuntime:
+    """It sums with `einsum`, since a BLAS may do so in an order that depends on its threads."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self.batch_size = spec.batch_size
+        self.output_shape = spec.output_shape
+        self._l2 = spec.l2
+
+    def gradient(self, weights: Tensor, *examples: Tensor) -> tuple[Tensor, float]:
+        inputs, targets, emphasis, stakes = examples
+        kernel, _ = self._split(weights)
+        errors = stakes[..., None] * (targets[..., None] - self.predict(weights, inputs))
+        # Each output's loss is its error times a slope: the error again, or the pinball's.
+        slopes = errors.copy()
+        slopes[..., 1:] = BAND_WEIGHT * (
+            BAND[: errors.shape[-1] - 1] - (errors[..., 1:] < 0).astype(np.float32)
+        )
+        loss = (emphasis[..., None] * errors * slopes).sum() + self._l2 * (kernel**2).sum()
+        slopes[..., 0] *= 2
+        upstream = -(emphasis * stakes)[..., None] * slopes
+        to_kernel = np.einsum("bhf,bho->fo", inputs, upstream) + 2 * self._l2 * kernel
+        return np.concatenate([to_kernel.ravel(), upstream.sum(axis=(0, 1))]), float(loss)
+
+    def predict(self, weights: Tensor, inputs: Tensor) -> Tensor:
+        kernel, bias = self._split(weights)
+        outputs: Tensor = np.einsum("bhf,fo->bho", inputs, kernel) + bias
+        return outputs
+
+    def _split(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+        rows = weights.reshape(-1, self.output_shape[1])
+        return rows[:-1], rows[-1]

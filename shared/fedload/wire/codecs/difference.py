@@ -1,0 +1,14 @@
+"""The change from the model that the receiver holds. It is small, so a coarse code loses little of it."""
+
+from fedload.basics import Tensor
+from fedload.wire.codecs.base import Codec
+
+
+class Difference(Codec):
+    depth = 2
+
+    def encode(self, values: Tensor, reference: Tensor) -> bytes:
+        return self.rest.encode(values - reference, reference)
+
+    def decode(self, body: bytes, reference: Tensor) -> Tensor:
+        return reference + self.rest.decode(body, reference)

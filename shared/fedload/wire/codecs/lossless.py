@@ -1,0 +1,15 @@
+"""zlib over all that the other codecs have made."""
+
+from fedload.basics import Tensor
+from fedload.wire.codecs.base import Codec, most_bytes
+from fedload.wire.deflate import deflate, inflate
+
+
+class Deflate(Codec):
+    depth = 3
+
+    def encode(self, values: Tensor, reference: Tensor) -> bytes:
+        return deflate(self.rest.encode(values, reference))
+
+    def decode(self, body: bytes, reference: Tensor) -> Tensor:
+        return self.rest.decode(inflate(body, most_bytes(len(reference))), reference)

@@ -1,0 +1,41 @@
+"""Whole numbers of 8 or 4 bits, on a scale that each block of values takes from its largest."""
+
+import math
+from typing import ClassVar
+
+import numpy as np
+
+from fedload.basics import Tensor
+from fedload.wire.codecs.base import Codec, require_length
+
+BLOCK = 256
+
+
+class Int8(Codec):
+    depth = 0
+    bits: ClassVar[int] = 8
+
+    def encode(self, values: Tensor, reference: Tensor) -> bytes:
+        largest = np.maximum.reduceat(np.abs(values), np.arange(0, len(values), BLOCK))
+        steps = largest / np.float32(self._top)
+        levels = np.rint(values / np.where(steps > 0, steps, 1).repeat(BLOCK)[: len(values)])
+        codes = (levels.clip(-self._top, self._top) + self._top).astype(np.uint8)
+        bits = np.unpackbits(codes[:, None], axis=1)[:, -self.bits :]
+        return steps.astype("<f4").tobytes() + np.packbits(bits).tobytes()
+
+    def decode(self, body: bytes, reference: Tensor) -> Tensor:
+        count, blocks = len(reference), math.ceil(len(reference) / BLOCK)
+        require_length(body, 4 * blocks + math.ceil(count * self.bits / 8))
+        bits = np.unpackbits(np.frombuffer(body, np.uint8, offset=4 * blocks), count=count * self.bits)
+        codes = np.packbits(bits.reshape(count, self.bits), axis=1)[:, 0] >> (8 - self.bits)
+        steps = np.frombuffer(body, "<f4", blocks).repeat(BLOCK)[:count]
+        values: Tensor = (codes.astype(np.float32) - self._top) * steps
+        return values
+
+    @property
+    def _top(self) -> int:
+        return (1 << self.bits - 1) - 1
+
+
+class Int4(Int8):
+    bits = 4

@@ -1,0 +1,39 @@
+"""A coded model on the wire: the patches that lead to it, from the model that a client holds or from nothing.
+
+The run's model is the one that they decode to. So all clients have the same bits, whichever way they came.
+"""
+
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from fedload.wire.buffers import decode_weights, encode_weights
+from fedload.wire.codecs import Chain
+
+_LENGTH = struct.Struct("<I")
+_WHOLE, _FROM_NOTHING, _FROM_HELD = b"W", b"N", b"H"
+NOTHING = "none"  # in place of the hash of the model that a client holds
+FRAME_BYTES = _LENGTH.size
+
+
+def pack_whole(model: bytes) -> bytes:
+    return _WHOLE + model
+
+
+def pack_patches(patches: Sequence[bytes], from_nothing: bool) -> bytes:
+    framed = (_LENGTH.pack(len(patch)) + patch for patch in patches)
+    return (_FROM_NOTHING if from_nothing else _FROM_HELD) + b"".join(framed)
+
+
+def unpack(body: bytes, held: bytes, chain: Chain, size: int) -> bytes:
+    """The model, as plain weights."""
+    start, rest = body[:1], body[1:]
+    if start == _WHOLE:
+        return rest
+    model = decode_weights(held, size) if start == _FROM_HELD else np.zeros(size, np.float32)
+    coded_by = chain if start == _FROM_HELD else chain.from_nothing()
+    while len(rest) >= _LENGTH.size:
+        end = _LENGTH.size + _LENGTH.unpack_from(rest)[0]
+        model, rest, coded_by = coded_by.receive(rest[_LENGTH.size : end], model), rest[end:], chain
+    return encode_weights(model)
