@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from fedload.client.identity import Client, Home
 from fedload.client.work import perform
 from fedload.experiment.loading import load_experiment
+from fedload.hashing import code_version
 from fedload.wire.connection import Connection, read_token
 from fedload.wire.links import PROFILES, Link
 from fedload.wire.reports import Registration
@@ -32,7 +33,9 @@ def measure(name: str, link: Link, folder: Path) -> None:
         testbed.submit(study.submission("0" * 8))
         connection = Connection(f"http://127.0.0.1:{testbed.port}", read_token(testbed.token_file(NAME)))
         connection.request(
-            "PUT", "/registration", Registration(version="", data=client.home.data_hash).encode()
+            "PUT",
+            "/registration",
+            Registration(version=code_version("fedload"), data=client.home.data_hash).encode(),
         )
 
         def timed(what: str, method: str, path: str, body: bytes | None = None) -> bytes:

@@ -48,19 +48,16 @@ def resume_run(folder: RunFolder, options: Options, watch: Watcher) -> None:
         folder.drop_state()
         return
     experiment, server = folder.experiment(), _server_of(folder)
-    if server:
-        study = Study.elsewhere(experiment, server.url, {})
-    else:
-        study = Study.check(experiment)
-        if study.fingerprint() != summary["inputs_sha256"]:
-            raise FedloadError(
-                f"The readings, the settings or your own code have changed since {folder.path} began. "
-                "Restore them, or start a new run."
-            )
+    study = Study.elsewhere(experiment, server.url, {}) if server else Study.check(experiment)
+    if study.fingerprint() != summary["inputs_sha256"]:
+        raise FedloadError(
+            f"The readings, the settings or your own code have changed since {folder.path} began. "
+            "Restore them, or start a new run."
+        )
     _carry_on(study, folder, options._replace(server=server), watch)
 
 
-def cancel_run(folder: RunFolder) -> None:
+def cancel_run(folder: RunFolder, say: Callable[[str], None]) -> None:
     """The command that is running it, if any, sees the request and lets go of the folder."""
     folder.require_unfinished()
     folder.cancel_request.touch()
@@ -68,10 +65,12 @@ def cancel_run(folder: RunFolder) -> None:
         with folder.writing(patience=120):
             folder.require_unfinished()
             summary = folder.summary()
-            if server := standing_server(summary["backend"], _server_of(folder)):
-                with closing(server):
-                    if any(run.id == summary["id"] for run in server.runs()):
+            try:
+                if server := standing_server(summary["backend"], _server_of(folder)):
+                    with closing(server):
                         server.cancel(summary["id"])
+            except FedloadError as error:
+                say(f"The server was not told, and may carry on with the run: {error}")
             folder.update_summary(status="canceled", error=None)
             folder.drop_state()
     finally:
@@ -84,14 +83,16 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
         try:
             folder.update_summary(status="running", error=None)
             with BACKENDS[summary["backend"]](study, folder, options) as testbed:
-                run = testbed.submit(study.submission(summary["id"]))
-                has_begun = True
+                if (
+                    not folder.rounds()
+                ):  # else a server that has lost the run must say so, and not start it anew
+                    testbed.submit(study.submission(summary["id"]))
+                run, has_begun = testbed.resume(summary["id"]), True
                 try:
-                    testbed.resume(run.id)
                     _follow(testbed, run.id, folder, watch)
                     write_results(testbed, run.id, folder, options)
                 except BaseException:
-                    with suppress(FedloadError):  # it may have ended already
+                    with suppress(FedloadError):  # it may have ended already, or be out of reach
                         testbed.stop(run.id)
                     raise
                 finally:

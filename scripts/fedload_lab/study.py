@@ -42,7 +42,7 @@ class Study:
             raise FedloadError(experiment.data.source)
         dataset = DataSet.open(experiment.data.path, experiment.data.clients)
         experiment, user_files = _resolve_files(experiment.with_setting("data.path", dataset.name))
-        state = open_run("0" * 8, experiment, dataset.folders, {})
+        state = open_run("0" * 8, experiment, dataset.folders, dataset.hashes)
         homes = {client: Home.read(folder) for client, folder in dataset.folders.items()}
         tools = Tools(dict[str, bytes]().__getitem__, exported_model, user_files)
         state = advance(

@@ -39,7 +39,7 @@ def create_app(database: Database, clients: ClientDesk, operator: OperatorDesk) 
                 raise ForbiddenError(f"A token with the role {caller.role!r} may not use this route.")
             return _response(route.handler(call, **path, **_query(route)))
         except FedloadError as error:
-            if route.kind == "metrics":
+            if call.kind == "metrics":
                 log.info("refused a result of %s: %s", caller.name, _printable(str(error)))
             raise
 

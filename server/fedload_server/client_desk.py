@@ -53,7 +53,7 @@ class ClientDesk:
         waker.wait(timeout)
         with coordinator.lock:
             if coordinator.wakers.get(client) is not waker:
-                return None
+                raise ConflictError("A newer request has this token. Is it on two devices?")
             del coordinator.wakers[client]
             return self._task_of(client)
 
@@ -75,7 +75,7 @@ class ClientDesk:
     def step_of(self, client: str, task: str) -> OpenStep:
         """Only if that task is open for the client."""
         with self._coordinator.lock:
-            if not (step := self._coordinator.step) or self._coordinator.holds_other_readings(client):
+            if not (step := self._coordinator.step) or self._coordinator.misfit(client):
                 raise ConflictError("No run is under way for this client.")
             step.open_task(client, task)
             return step
@@ -109,6 +109,4 @@ class ClientDesk:
 
     def _task_of(self, client: str) -> Task | None:
         step = self._coordinator.step
-        return (
-            step.pending.get(client) if step and not self._coordinator.holds_other_readings(client) else None
-        )
+        return step.pending.get(client) if step and not self._coordinator.misfit(client) else None

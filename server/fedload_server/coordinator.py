@@ -12,10 +12,11 @@ from functools import partial
 from typing import Literal
 
 from fedload.errors import FedloadError
-from fedload.federation.attendance import LATE, absences
-from fedload.federation.run import Answer, Exporter, Tools, advance
+from fedload.federation.attendance import NoQuorumError
+from fedload.federation.run import Exporter, Tools, advance
+from fedload.hashing import code_version
 from fedload.user_code import UserFiles
-from fedload.wire.reports import Failure, Registration
+from fedload.wire.reports import Registration
 from fedload_server.database import Database
 from fedload_server.refusals import StorageError
 from fedload_server.round_log import make_round_log
@@ -50,6 +51,7 @@ class Coordinator:
         self._changed = threading.Condition(self.lock)
         self._export = export
         self._clock = clock
+        self._version = code_version("fedload")
         self.open_next_run()
 
     def drive(self) -> None:
@@ -64,37 +66,44 @@ class Coordinator:
                         self.open_next_run()
                     if self.step and self.trouble:  # no client is late for want of the server's disk
                         self.step.restart_deadline()
-                    is_due = self.step and self.step.is_due(set(self._excuses(self.step)), self.offline)
+                    is_due = self.step and self.step.is_due(set(self._gone(self.step)), self.offline)
                 if is_due and not self.is_closing:
                     self.close_step()
             except StorageError as error:
                 self.note_trouble(str(error))
+            except Exception as error:  # without this thread the server would look healthy, and do nothing
+                log.exception("a step could not be closed")
+                self.note_trouble(f"The server met a {type(error).__name__}; see its log.")
+                time.sleep(5)
 
     def close_step(self) -> None:
         """With the answers that have come. Any that comes later is refused."""
         with self.lock:
             if not (step := self.step):
                 return
-            excuses = {client: Answer(Failure(message=why)) for client, why in self._excuses(step).items()}
+            gone = self._gone(step)
             step.close()
         state, run = step.state, step.state.id
         try:
             # Outside the lock: building a plan takes seconds, and the API must keep answering.
-            answers = excuses | self.store.answers(run)
+            answers = self.store.answers(run)
             tools = Tools(partial(self.store.blob, run), self._export, self.user_files)
-            transition = advance(state, answers, tools)
+            transition = advance(state, answers, tools, gone)
         except Exception as error:
             if not isinstance(error, FedloadError):
                 log.exception("run %s could not advance", run)
             with self.lock:
                 if self.step is step:
+                    if not isinstance(error, NoQuorumError):  # one of them may be the cause
+                        self.store.forget_answers(run)
                     self.end(run, "stopped", str(error))
             return
         with self.lock:
             if self.step is not step:  # stopped meanwhile
                 return
-            absent = absences(step.tasks, {client: answer.result for client, answer in answers.items()})
-            self.offline |= {client for client, why in absent.items() if why == LATE} - set(self.wakers)
+            self.offline |= {
+                client for client in step.tasks if client not in answers and not step.delay(client)
+            }
             round_log = None
             if closed := transition.closed_round:
                 round_log = make_round_log(step, closed, self.store.round_costs(run, state.round))
@@ -152,19 +161,28 @@ class Coordinator:
                 waker.set()
             self._changed.notify_all()
 
-    def holds_other_readings(self, client: str) -> bool:
+    def misfit(self, client: str) -> str | None:
+        """Why a client, as it has registered, cannot take part in the open run."""
         if not (self.step and (registration := self.registrations.get(client))):
-            return False
-        return self.step.state.data.get(client, registration.data) != registration.data
-
-    def _excuses(self, step: OpenStep) -> dict[str, str]:
-        """For the clients that cannot answer, and that nobody need wait for."""
-        roles = self.roles() if step.pending else {}
-        gone = [client for client in step.pending if roles.get(client) != step.state.enrolled[client]]
-        changed = filter(self.holds_other_readings, step.pending)
-        return dict.fromkeys(changed, "holds other readings than the run's") | dict.fromkeys(
-            gone, "is not enrolled in its role"
+            return None
+        if self.step.state.data.get(client, registration.data) != registration.data:
+            return "holds other readings than the run's"
+        return (
+            "has another version of fedload than the server"
+            if registration.version != self._version
+            else None
         )
+
+    def _gone(self, step: OpenStep) -> dict[str, str]:
+        """The clients that cannot answer, and that nobody need wait for."""
+        roles = self.roles() if step.pending else {}
+        reasons = {
+            client: self.misfit(client)
+            if roles.get(client) == step.state.enrolled[client]
+            else "is not enrolled"
+            for client in step.pending
+        }
+        return {client: reason for client, reason in reasons.items() if reason}
 
     def _open(self, step: OpenStep | None) -> None:
         if self.step:

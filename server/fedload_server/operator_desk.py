@@ -48,7 +48,7 @@ class OperatorDesk:
                 raise ConflictError("That run has ended.")
             self._coordinator.end(run, "stopped", reason)
 
-    def resume(self, run: str) -> None:
+    def resume(self, run: str) -> RunHeader:
         """A run that is going or complete is left as it is."""
         with self._coordinator.lock:
             status = self._header(run).status
@@ -57,6 +57,7 @@ class OperatorDesk:
             if status == "stopped":
                 self._store.queue_again(run)
                 self._take_turn()
+            return self._header(run)
 
     def cancel(self, run: str) -> None:
         with self._coordinator.lock:
@@ -132,7 +133,7 @@ class OperatorDesk:
     def _header(self, run: str) -> RunHeader:
         if header := self._store.header(run):
             return header
-        raise NotFoundError("There is no such run.")
+        raise NotFoundError("The server has no such run.")
 
 
 def _first_model(submission: Submission) -> bytes:

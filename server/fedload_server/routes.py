@@ -94,10 +94,10 @@ def stop_run(call: Call, run: str) -> None:
     call.operator.stop(run)
 
 
-@route("POST", "/runs/<run>/resume", OPERATOR)
-def resume_run(call: Call, run: str) -> None:
+@route("POST", "/runs/<run>/resume", OPERATOR, gives=RunHeader)
+def resume_run(call: Call, run: str) -> RunHeader:
     """Queue a stopped run again."""
-    call.operator.resume(run)
+    return call.operator.resume(run)
 
 
 @route("POST", "/runs/<run>/cancel", OPERATOR)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from fedload.federation.attendance import quorum
 from fedload.federation.faults import slow_clients
-from fedload.federation.run import dropped_out, tasks_due
+from fedload.federation.run import tasks_due
 from fedload.federation.state import RunState
 from fedload.wire.tasks import Task
 from fedload_server.refusals import ConflictError
@@ -28,7 +28,7 @@ class OpenStep:
         self.round_started = self.round_started or (time.monotonic(), self.clock())
         self.links = self.state.experiment.links.assign(self.state.enrolled)
         self.closed = threading.Event()
-        self._quorum = quorum(self.state, len(self.tasks) + len(dropped_out(self.state)))
+        self._quorum = quorum(self.state, self.tasks)
         self._slow = set(slow_clients(self.state)) if self.state.stage == "train" else set()
         self.restart_deadline()
 

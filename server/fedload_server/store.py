@@ -87,6 +87,10 @@ class Store:
         with self._database.transaction(durable=True) as sql:
             sql.execute("UPDATE runs SET status = ?, error = ? WHERE id = ?", (status, reason, run))
 
+    def forget_answers(self, run: str) -> None:
+        with self._database.transaction() as sql:
+            sql.execute("DELETE FROM answers WHERE run = ?", (run,))
+
     def queue_again(self, run: str) -> None:
         """The open step keeps its results, and those who failed at it are asked again."""
         with self._database.transaction() as sql:

@@ -49,3 +49,9 @@ def test_the_median_withstands_a_client_that_fedavg_does_not(fleet, tmp_path):
         return run(fleet, tmp_path / rule, aggregation__rule=rule, **faults).rounds.rmse.iloc[-1]
 
     assert error("median") < error("fedavg") / 2
+
+
+def test_simulated_faults_never_cost_the_quorum(fleet, tmp_path):
+    faults = {"faults.dropout": 0.6, "faults.slow": 0.5, "training.deadline": 30, "training.rounds": 8}
+    rounds = run(fleet, tmp_path / "run", training__clients_per_round=2, **faults).rounds
+    assert {len(clients) for clients in rounds.clients} == {0, 1}

@@ -1,11 +1,15 @@
 """`serve`, `enroll`, `client`, `run --server` and `revoke`, over TLS on loopback."""
 
 import socket
+import struct
 import subprocess
+import threading
 from contextlib import ExitStack, closing
 
 import pytest
+import requests
 
+from fedload.wire.connection import Connection
 from tests.support.commands import fedload, refusal, started, summary_of
 from tests.support.fleets import NAMES, tiny_arguments
 from tests.support.proxy import RecordingProxy
@@ -59,6 +63,19 @@ def test_a_pilot(fleet, tmp_path, monkeypatch):
     kept = b"".join(path.read_bytes() for path in tmp_path.glob("pilot/**/*") if path.is_file())
     assert not any(path.read_bytes() in kept + crossed for path in tmp_path.rglob("*.token"))
     assert b"HTTP/1.1" not in crossed
+
+
+def test_a_handshake_that_is_cut_off_is_a_reason_to_retry():
+    def reset(listener):
+        with listener.accept()[0] as peer:
+            peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            peer.recv(1)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=reset, args=[listener]).start()
+        connection = Connection(f"https://localhost:{listener.getsockname()[1]}", "token")
+        with pytest.raises(requests.ConnectionError):
+            connection.request("GET", "/health")
 
 
 def test_plain_http_is_for_loopback_alone(tmp_path):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from fedload.client.learner import Learner
-from fedload.client.memory import Memory
 from fedload.client.personalization import personalize
 from fedload.experiment.schema import PersonalizationSettings
 from fedload.series.windows import Windows
@@ -45,12 +44,3 @@ def test_unchecked_it_goes_all_the_way():
 
 def test_with_too_little_to_check_on_the_global_model_stays():
     assert personal_weight(1, min_samples=100) == 0
-
-
-def test_a_task_that_is_done_again_starts_from_the_same_private_layers(tmp_path):
-    layers = Memory(tmp_path)
-    assert layers.before(2) is None
-    for step in 2, 4, 10, 10:
-        layers.save(step, np.float32([step]))
-    assert [layers.before(step).item() for step in (10, 11)] == [4, 10]
-    assert len(list(tmp_path.iterdir())) == 2

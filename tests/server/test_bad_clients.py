@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from fedload_server import rates
 from fedload_server.tokens import revoke
-from tests.support.server import COUNTS, DESCRIBED, TRAINED, Server, weights
+from tests.support.server import COUNTS, DESCRIBED, TRAINED, VERSION, Server, weights
 
 EVALUATED = {"kind": "evaluate", "rmse": 1}
 
@@ -133,15 +133,41 @@ def test_a_round_that_nobody_evaluates_has_no_error_and_meets_no_target(server):
 def test_revoked_clients_and_those_with_other_readings_sit_out(four):
     run = four.open_first_round(training__clients_per_round="all")
     task = four.task("c")["id"]
-    four.call("c", "PUT", "/registration", json={"version": "v", "data": "other"})
+    four.call("c", "PUT", "/registration", json={"version": VERSION, "data": "other"})
     assert four.upload("c", weights(9, 9, 9), task).status_code == 409
     revoke(four.database, "d")
     for client in "ab":
         four.upload(client, weights(0, 0, 0))
     four.coordinator.close_step()
-    assert four.operator.record(run).state.absent == {
+    assert four.operator.record(run).state.left_out == {
         "c": "holds other readings than the run's",
-        "d": "is not enrolled in its role",
+        "d": "is not enrolled",
+    }
+
+
+def test_a_run_stops_unharmed_when_most_of_its_clients_are_gone(four):
+    run = four.open_first_round(training__clients_per_round="all")
+    for client in "abc":
+        four.call(client, "PUT", "/registration", json={"version": "older", "data": "hash"})
+    four.upload("d", weights(0, 0, 0))
+    four.coordinator.close_step()
+    assert "2 of the run's 5 clients are left. a, b, c: has another version" in four.header(run)["error"]
+    assert four.operator.record(run).state.left_out == {}
+
+
+def test_odd_devices_are_left_out_and_a_fleet_with_no_majority_can_be_mended(four):
+    run = four.submit().json["id"]
+    for client, unit in zip("abcd", ["W", "W", "MW", "MW"], strict=True):
+        four.report(client, DESCRIBED | {"unit": unit})
+    four.everyone_reports(DESCRIBED)
+    assert "need the same unit" in four.header(run)["error"]
+    four.operator.resume(run)
+    four.report("a", DESCRIBED | {"step": 1800})
+    four.report("b", DESCRIBED | {"start": 0, "end": 3600})
+    four.everyone_reports(DESCRIBED)
+    assert four.operator.record(run).state.left_out == {
+        "a": "has the step 30min, and most have 1h",
+        "b": "has readings from another time than the others",
     }
 
 

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 
+from fedload.hashing import code_version
 from fedload_server.app import create_app
 from fedload_server.client_desk import ClientDesk
 from fedload_server.coordinator import Coordinator
@@ -13,6 +14,7 @@ from fedload_server.tokens import OPERATOR, Identity, enroll_only, token_in
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description, export_three_weights
 
+VERSION = code_version("fedload")
 ROLES = {"a": "train", "b": "train", "c": "test"}
 COUNTS = {"kind": "survey", "train": 50, "validation": 50, "test": 50}
 TRAINED = {"kind": "train", "loss": 1}
@@ -38,7 +40,7 @@ class Server:
         self.app = create_app(self.database, ClientDesk(self.coordinator), self.operator)
         self.http = self.app.test_client()
         for name in self.roles:
-            self.call(name, "PUT", "/registration", json={"version": "v", "data": "hash"})
+            self.call(name, "PUT", "/registration", json={"version": VERSION, "data": "hash"})
 
     def close(self):
         self.database.close()

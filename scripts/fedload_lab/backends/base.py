@@ -19,7 +19,7 @@ class Testbed(Protocol):
     def submit(self, submission: Submission) -> RunHeader:
         """One with the id of an earlier run starts no other."""
 
-    def resume(self, run: str) -> None: ...
+    def resume(self, run: str) -> RunHeader: ...
 
     def follow(self, run: str) -> Iterator[Progress]:
         """From the first round, until the run ends. Each round appears once."""

@@ -13,6 +13,8 @@ PATIENCE_SECONDS = 60  # for a server that is starting, or restarting
 
 
 class Operator(ABC):
+    hint = ""  # at why the server may not answer
+
     @abstractmethod
     def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
         """The status, which may be UNREACHABLE, and the body."""
@@ -27,8 +29,8 @@ class Operator(ABC):
         assert submission.id  # which makes it safe to send again
         return RunHeader.model_validate_json(self._request("POST", "/runs", submission.encode().decode()))
 
-    def resume(self, run: str) -> None:
-        self._request("POST", f"/runs/{run}/resume")
+    def resume(self, run: str) -> RunHeader:
+        return RunHeader.model_validate_json(self._request("POST", f"/runs/{run}/resume"))
 
     def stop(self, run: str) -> None:
         self._request("POST", f"/runs/{run}/stop", patience=0)
@@ -44,7 +46,7 @@ class Operator(ABC):
             time.sleep(0.1)  # a large fleet answers faster than anyone reads
 
     def cancel(self, run: str) -> None:
-        self._request("POST", f"/runs/{run}/cancel")
+        self._request("POST", f"/runs/{run}/cancel", patience=3)
 
     def record(self, run: str) -> RunRecord:
         return RunRecord.model_validate_json(self._request("GET", f"/runs/{run}/record"))
@@ -58,7 +60,7 @@ class Operator(ABC):
         give_up = time.monotonic() + patience
         while (answer := self.send(method, f"/v1{path}", body))[0] == UNREACHABLE:
             if time.monotonic() > give_up:
-                raise FedloadError("The server does not answer.")
+                raise FedloadError(f"The server does not answer.{self.hint}")
             time.sleep(0.3)
         status, content = answer
         if status >= 300:

@@ -1,6 +1,6 @@
 """`server`: a pilot's server, which `fedload serve` runs. Its clients and their readings are elsewhere."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from fedload_server.relay import UNREACHABLE
 class Pilot(Operator):
     def __init__(self, access: ServerAccess) -> None:
         self._connection = Connection(access.url, read_token(access.token_file), access.authority)
+        self.hint = self._connection.hint
 
     def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
         try:
@@ -53,7 +54,7 @@ def open_pilot(study: Study, folder: RunFolder, options: Options) -> Iterator[Te
         yield testbed
 
 
-def study_on_server(experiment: Experiment, access: ServerAccess) -> Study:
+def study_on_server(experiment: Experiment, access: ServerAccess, say: Callable[[str], None]) -> Study:
     with closing(Pilot(access)) as testbed:
         fleet = testbed.fleet(patience=3)
     if not fleet.clients:
@@ -72,4 +73,8 @@ def study_on_server(experiment: Experiment, access: ServerAccess) -> Study:
     study = Study.elsewhere(experiment, access.url, {name: each.role for name, each in fleet.clients.items()})
     if not describe_files(study.user_files).items() <= fleet.user_files.items():
         raise FedloadError("The server and its clients need your model's or rule's file, as --user-file.")
+    if skipped := [name for name in experiment.baselines if name not in study.experiment.baselines]:
+        say(f"Left out, since they need the readings: {', '.join(skipped)}.")
+    if away := [name for name, each in fleet.clients.items() if not each.registration]:
+        say(f"Not connected: {name_some(away)}. They have {experiment.training.deadline:g} s to join.")
     return study

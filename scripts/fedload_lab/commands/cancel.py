@@ -12,5 +12,5 @@ def cancel(run: Annotated[Path, Argument(help="A run folder.")]) -> None:
     from fedload_lab.run_folder import RunFolder
     from fedload_lab.runner import cancel_run
 
-    cancel_run(RunFolder.open(run))
+    cancel_run(RunFolder.open(run), print)
     print(f"Canceled {run}.")

@@ -67,9 +67,7 @@ def run(
         else None
     )
     if access:
-        study = study_on_server(loaded, access)
-        if skipped := [name for name in loaded.baselines if name not in study.experiment.baselines]:
-            console.print(f"Left out, since they need the readings: {', '.join(skipped)}.")
+        study = study_on_server(loaded, access, console.print)
     else:
         loaded = with_imported_data(console, loaded)
         with console.status("Checking the data and building the model"):

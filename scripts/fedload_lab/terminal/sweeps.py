@@ -11,7 +11,7 @@ from fedload_lab.terminal.tables import format_number, print_table
 
 def print_comparison(console: Console, comparison: Comparison, metric: str) -> None:
     table = comparison.table
-    scale = table["test"].mean()
+    scale = table["test"].median()
 
     def signed(value: float) -> str:
         return ("+" if value > 0 else "") + format_number(value, scale)

@@ -1,11 +1,14 @@
 """What a client keeps from one task to the next, such as its private layers or its half of a rule's state."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 
 from fedload.basics import Floats, Tensor
 from fedload.files import write_atomically
+
+log = logging.getLogger(__name__)
 
 
 class Memory:
@@ -19,6 +22,9 @@ class Memory:
         self._folder = folder
         self._step = step
         self._latest: dict[str, Path] = {}
+        if last_accepted and not folder.exists():
+            log.warning("%s is gone, so any private state of this run starts afresh", folder)
+        folder.mkdir(parents=True, exist_ok=True)
         for path in sorted(folder.glob("[0-9]*")):
             written, _, name = path.name.partition("-")
             if int(written) > (last_accepted or 0):

@@ -153,7 +153,7 @@ def _as_list(value: object) -> object:
 class CodecSettings(Document):
     updates: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
     models: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
-    keep: Annotated[float, Field(gt=0, le=1)] = 0.25
+    keep: Annotated[float, Field(gt=0, le=1)] = 0.1
 
     @field_validator("updates", "models")
     @classmethod
@@ -278,8 +278,6 @@ class Experiment(Document):
             raise ValueError("clustering.every needs clustering.enabled")
         if self.clustering.late_joiners and self.clustering.join_round > self.training.rounds:
             raise ValueError("clustering.join_round lies after the last round")
-        if self.faults.dropout + self.training.quorum > 1:
-            raise ValueError("faults.dropout leaves too few clients for training.quorum. Lower one of them")
         return self
 
     def with_setting(self, key: str, value: object) -> "Experiment":

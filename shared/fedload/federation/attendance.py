@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from fractions import Fraction
 
 from fedload.errors import FedloadError, name_some
+from fedload.federation.faults import slow_clients
 from fedload.federation.state import RunState
 from fedload.wire.reports import Failure, Result
 
@@ -12,11 +13,17 @@ DROPPED_OUT = "dropped out"
 LATE = "missed the deadline"
 
 
-def quorum(state: RunState, drawn: int) -> int:
-    """An evaluation changes no model, so it needs none."""
+class NoQuorumError(FedloadError):
+    """The answers that came are good, and there are too few."""
+
+
+def quorum(state: RunState, asked: Collection[str]) -> int:
+    """An evaluation changes no model, so it needs none. Those that the experiment makes late don't count."""
     if state.stage == "evaluate":
         return 0
-    return max(math.ceil(Fraction(str(state.experiment.training.quorum)) * drawn), 1)
+    experiment = state.experiment
+    is_hopeless = state.stage == "train" and experiment.faults.delay >= experiment.training.deadline
+    return _share(state, len(set(asked) - set(slow_clients(state) if is_hopeless else ())))
 
 
 def absences(asked: Collection[str], results: Mapping[str, Result]) -> dict[str, str]:
@@ -26,14 +33,27 @@ def absences(asked: Collection[str], results: Mapping[str, Result]) -> dict[str,
     return silent | failed
 
 
-def require_quorum(state: RunState, drawn: int, absent: Mapping[str, str]) -> None:
-    needed = quorum(state, drawn)
-    if drawn - len(absent) < needed:
+def require_quorum(state: RunState, asked: Collection[str], absent: Mapping[str, str]) -> None:
+    answered, needed = len(set(asked) - set(absent)), quorum(state, asked)
+    if answered < needed:
         where = f" of round {state.round}" * (state.stage == "train")
-        raise FedloadError(
-            f"No quorum for the {state.stage} task{where}: {drawn - len(absent)} of {drawn} clients "
+        raise NoQuorumError(
+            f"No quorum for the {state.stage} task{where}: {answered} of {len(asked)} clients "
             f"answered, and training.quorum needs {needed}. {describe_absences(absent)}"
         )
+
+
+def require_a_fleet(state: RunState) -> None:
+    """Once some have been left out for good."""
+    if len(state.roles) < _share(state, len(state.enrolled)) or "train" not in state.roles.values():
+        raise NoQuorumError(
+            f"No quorum: {len(state.roles)} of the run's {len(state.enrolled)} clients are left. "
+            f"{describe_absences(state.left_out)}"
+        )
+
+
+def _share(state: RunState, clients: int) -> int:
+    return math.ceil(Fraction(str(state.experiment.training.quorum)) * clients)
 
 
 def describe_absences(absent: Mapping[str, str]) -> str:

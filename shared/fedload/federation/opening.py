@@ -1,9 +1,11 @@
 """Fixing a run's layout from what the clients say of their data."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import datetime, time
 from fractions import Fraction
+from statistics import median_high, median_low
 
 from fedload.basics import PERIODS
 from fedload.errors import FedloadError, name_some
@@ -19,11 +21,30 @@ from fedload.wire.reports import Description
 
 MOST_HORIZON_STEPS = 1000
 
+_ALIKE: dict[str, Callable[[Description], str]] = {
+    "unit": lambda found: found.unit,
+    "step": lambda found: format_duration(found.step),
+    "grid": lambda found: f"an offset of {found.start % found.step} s",
+}
+
+
+def odd_ones_out(descriptions: Mapping[str, Description]) -> dict[str, str]:
+    """Why some clients' readings do not fit with those of a majority."""
+    odd: dict[str, str] = {}
+    for what, read in _ALIKE.items():
+        [(usual, count)] = Counter(map(read, descriptions.values())).most_common(1)
+        for client, found in descriptions.items():
+            if 2 * count > len(descriptions) and read(found) != usual:
+                odd.setdefault(client, f"has the {what} {read(found)}, and most have {usual}")
+    start = median_low(found.start for found in descriptions.values())
+    end = median_high(found.end for found in descriptions.values())
+    apart = [client for client, found in descriptions.items() if found.end <= start or found.start >= end]
+    return dict.fromkeys(apart, "has readings from another time than the others") | odd
+
 
 def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Description]) -> Layout:
-    _require_same("unit", descriptions, lambda found: found.unit)
-    _require_same("step", descriptions, lambda found: format_duration(found.step))
-    _require_same("grid", descriptions, lambda found: f"an offset of {found.start % found.step} s")
+    for what, read in _ALIKE.items():
+        _require_same(what, descriptions, read)
     first = next(iter(descriptions.values()))
     step = first.step
     start = min(found.start for found in descriptions.values())

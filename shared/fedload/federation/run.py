@@ -15,12 +15,12 @@ from fedload.errors import FedloadError
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.experiment.schema import Experiment
 from fedload.federation.aggregation import Aggregation, form_clusters
-from fedload.federation.attendance import DROPPED_OUT, absences, require_quorum
+from fedload.federation.attendance import DROPPED_OUT, absences, require_a_fleet, require_quorum
 from fedload.federation.blobs import Blobs
 from fedload.federation.cohorts import assign_roles, draw_cohort, evaluators, trainers
 from fedload.federation.faults import dropouts
 from fedload.federation.features import choose_features, require_explainable
-from fedload.federation.opening import agree_on_layout, model_spec, require_enough_data
+from fedload.federation.opening import agree_on_layout, model_spec, odd_ones_out, require_enough_data
 from fedload.federation.publishing import publish
 from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import BROADCAST
@@ -103,18 +103,16 @@ def tasks_due(state: RunState) -> dict[str, Task]:
     }
 
 
-def dropped_out(state: RunState) -> list[str]:
-    """Those that were drawn for the state's step and, as the experiment has it, are given no task."""
-    if state.stage != "train":
-        return []
-    return dropouts(state, draw_cohort(trainers(state), state.experiment, state.round))
-
-
-def advance(state: RunState, answers: Mapping[str, Answer], tools: Tools) -> Transition:
-    """With the vetted answers that have come. Raises FedloadError where the run cannot go on."""
-    asked, dropped = tasks_due(state), dict.fromkeys(dropped_out(state), DROPPED_OUT)
-    absent = dropped | absences(asked, {client: answer.result for client, answer in answers.items()})
-    require_quorum(state, len(asked) + len(dropped), absent)
+def advance(
+    state: RunState, answers: Mapping[str, Answer], tools: Tools, gone: Mapping[str, str] | None = None
+) -> Transition:
+    """With the vetted answers that have come, and why some will never come. Raises FedloadError to stop."""
+    asked = [client for client in tasks_due(state) if client not in (gone or {})]
+    missing = absences(asked, {client: answer.result for client, answer in answers.items()})
+    absent = dict.fromkeys(_dropped_out(state), DROPPED_OUT) | missing | dict(gone or {})
+    if gone:
+        require_a_fleet(state := _with(state, left_out=state.left_out | dict(gone)))
+    require_quorum(state, asked, missing)
     answers = {client: answers[client] for client in asked if client not in absent}  # in client order
     if state.stage in ("train", "evaluate"):
         accepted = state.accepted | dict.fromkeys(answers, state.step)
@@ -138,12 +136,21 @@ def advance(state: RunState, answers: Mapping[str, Answer], tools: Tools) -> Tra
     return Transition(_with(state, step=state.step + 1), blobs.added, closed_round)
 
 
+def _dropped_out(state: RunState) -> list[str]:
+    if state.stage != "train":
+        return []
+    return dropouts(state, draw_cohort(trainers(state), state.experiment, state.round))
+
+
 def _broadcast(state: RunState, client: str) -> str | None:
     hash = state.cluster(client).rule_state.get(BROADCAST)
     return hash[:SHORT_HASH] if hash and state.stage == "train" else None
 
 
 def _fix_layout(state: RunState, descriptions: dict[str, Description]) -> RunState:
+    if not state.data:  # nobody has checked these readings, and one odd device must not stop the rest
+        state = _with(state, left_out=state.left_out | odd_ones_out(descriptions))
+        descriptions = {client: descriptions[client] for client in state.roles}
     data = {client: found.data for client, found in descriptions.items()}
     layout = agree_on_layout(state.experiment, descriptions)
     return _with(state, stage="survey", data=data, unit=next(iter(descriptions.values())).unit, layout=layout)
@@ -204,12 +211,14 @@ def _aggregate(state: RunState, answers: Mapping[str, Answer], blobs: Blobs, too
 def _close_round(state: RunState, evaluations: dict[str, Evaluated]) -> tuple[RunState, ClosedRound]:
     errors = {client: found.rmse for client, found in evaluations.items() if found.rmse is not None}
     all_answered = len(evaluations) == len(evaluators(state))
-    if all_answered and not errors:
+    if state.round == 1 and evaluations and all_answered and not errors:
         raise FedloadError("Too little data: no validation point has a forecast from every baseline.")
     rmse = fmean(errors.values()) if errors else None
     training = state.experiment.training
     # Without the hard clients, the mean could reach a target that the model has not.
-    reached_target = training.target_rmse > 0 and all_answered and (rmse or 0) <= training.target_rmse
+    reached_target = (
+        training.target_rmse > 0 and all_answered and rmse is not None and rmse <= training.target_rmse
+    )
     stage = "finish" if reached_target or state.round == training.rounds else "train"
     following = _with(state, stage=stage, round=state.round + 1, reached_target=reached_target, absent={})
     return following, ClosedRound(rmse, errors, dict(sorted(state.absent.items())))

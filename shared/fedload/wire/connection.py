@@ -11,6 +11,7 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPConnectionPool
 from urllib3.connection import HTTPConnection
+from urllib3.exceptions import NewConnectionError
 from urllib3.util import SKIP_HEADER
 
 from fedload.errors import FedloadError
@@ -43,6 +44,7 @@ class Connection:
             raise FedloadError(f"Plain HTTP would show the token and the models. Use https:// for {host}.")
         context = client_context(authority) if scheme == "https" else None
         self.counter = ByteCounter()
+        self.hint = "" if context or is_private_network else " If it has a certificate, use https://."
         # requests speaks plain HTTP into a socket that does the TLS itself.
         self._base = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
         self._session = requests.Session()
@@ -109,7 +111,7 @@ def _counting_adapter(counter: ByteCounter, context: ssl.SSLContext | None) -> H
                     ) from None
                 if getattr(error, "reason", "") == "WRONG_VERSION_NUMBER":
                     raise FedloadError("The server does not speak TLS. Start it with --cert.") from None
-                raise
+                raise NewConnectionError(self, f"The TLS handshake failed: {error}") from None
             return secured
 
     class CountingPool(HTTPConnectionPool):

@@ -54,7 +54,7 @@ class ClientLoop:
                 trouble = f"refused: {refusal}"
             except requests.RequestException:
                 self._health_file.unlink(missing_ok=True)
-                trouble = "waiting for the server"
+                trouble = f"waiting for the server.{self._connection.hint}"
             except OSError as error:  # such as a full disk. The task stays open until its deadline
                 trouble = f"cannot go on: {error}"
             if trouble != last_trouble:
