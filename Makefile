@@ -11,7 +11,7 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --fork-st
 # The shell reads these from its environment, so a path with spaces or quotes stays one word.
 export EXPERIMENT BACKEND SCENARIO DATA OUT SEEDS
 
-.PHONY: help install experiment paper down test test-docker test-slow pins
+.PHONY: help install experiment paper down test test-docker test-slow benchmark pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
@@ -43,12 +43,16 @@ test-docker: .venv/installed-dev ## The tests that boot Compose
 test-slow: .venv/installed-dev .peers/installed ## The slower tests, such as those against Flower and shap
 	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
+benchmark: .venv/installed-dev .race/installed ## Race against Flower: DATA=
+	$(BIN)/python scripts/benchmarks/race.py "$${DATA:-bundled:fontana}"
+
 pins: $(UV) ## Pin the requirements again after a change to pyproject.toml
 	$(COMPILE) pyproject.toml --extra ray --group dev -o requirements/dev.txt
 	$(COMPILE) pyproject.toml -c requirements/dev.txt -o requirements/fedload.txt
 	$(COMPILE) --group server -c requirements/dev.txt -o requirements/server.txt
 	$(COMPILE) --group client -c requirements/dev.txt -o requirements/client.txt
 	$(COMPILE) --group peers -o requirements/peers.txt
+	$(COMPILE) --group race -o scripts/benchmarks/peer/pins.txt
 
 $(UV):
 	$(PYTHON) -m venv .tools
@@ -71,4 +75,9 @@ $(BIN)/python: | $(UV)
 .peers/installed: requirements/peers.txt | $(UV)
 	@$(UV) venv --quiet --allow-existing --python '>=3.11,<3.14' .peers
 	@$(UV) pip install --quiet --python .peers -r requirements/peers.txt
+	@touch $@
+
+.race/installed: scripts/benchmarks/peer/pins.txt | $(UV)
+	@$(UV) venv --quiet --allow-existing --python '>=3.11,<3.14' .race
+	@$(UV) pip install --quiet --compile-bytecode --python .race -r scripts/benchmarks/peer/pins.txt
 	@touch $@

@@ -12,7 +12,7 @@ from rich.console import Console
 from fedload.errors import FedloadError
 from fedload.experiment import DEFAULT_PRESET
 from fedload.experiment.loading import load_experiment
-from fedload_lab.backends import choose_backend
+from fedload_lab.backends import QUICK_TO_START, choose_backend
 from fedload_lab.backends.base import Options
 from fedload_lab.run_folder import RunFolder, new_run_folder
 from fedload_lab.runner import run_study
@@ -72,9 +72,10 @@ def run(
     folder = RunFolder(Path(out)) if out else new_run_folder(str(experiment))
     folder.require_unused()
     loaded = with_imported_data(Console(quiet=True), loaded)
+    backend, _ = choose_backend(backend)
     run_study(
-        Study.check(loaded),
-        choose_backend(backend)[0],
+        Study.check(loaded, rehearse=backend not in QUICK_TO_START),
+        backend,
         folder,
         Options(lambda _: None, workers),
         lambda _: None,

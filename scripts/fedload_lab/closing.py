@@ -9,13 +9,16 @@ from fedload.wire.buffers import decode_weights
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.baselines.basis import Basis
 from fedload_lab.baselines.scoring import Scores, score_baselines
+from fedload_lab.dataset import DataSet
 from fedload_lab.explanations import method_tables
 from fedload_lab.fleet_errors import lead_and_feeder_errors
 from fedload_lab.results import metrics_table, summarize, traffic_table
 from fedload_lab.run_folder import RunFolder
 
 
-def write_results(testbed: Testbed, run: str, folder: RunFolder, options: Options) -> None:
+def write_results(
+    testbed: Testbed, run: str, folder: RunFolder, options: Options, dataset: DataSet | None = None
+) -> None:
     """The summary's status comes last, so that after a crash all of this is simply done again."""
     record = testbed.record(run)
     state = record.state
@@ -29,7 +32,7 @@ def write_results(testbed: Testbed, run: str, folder: RunFolder, options: Option
     folder.write_table("traffic", traffic_table(record))
     for name, table in method_tables(state).items():
         folder.write_table(name, table)
-    baselines = _trained_baselines(state, plan, folder, options)
+    baselines = _trained_baselines(state, plan, dataset, folder, options)
     folder.write_table("metrics", metrics := metrics_table(state, "test", baselines))
     folder.write_table("validation", metrics_table(state, "validation", baselines))
     if folder.clients.exists():
@@ -42,7 +45,7 @@ def write_results(testbed: Testbed, run: str, folder: RunFolder, options: Option
 
 
 def _trained_baselines(
-    state: RunState, plan: bytes, folder: RunFolder, options: Options
+    state: RunState, plan: bytes, dataset: DataSet | None, folder: RunFolder, options: Options
 ) -> dict[str, Scores]:
     if not (asked := [name for name in state.experiment.baselines if name in TRAINED_BASELINES]):
         return {}
@@ -52,4 +55,7 @@ def _trained_baselines(
     _, untrained = exported_model(
         model_spec(state.experiment, state.layout), state.experiment.seed, folder.user_files()
     )
-    return score_baselines(state, Basis(plan, folder.user_files(), untrained), folder, options.workers)
+    dataset = dataset or DataSet.open(state.experiment.data.path, state.experiment.data.clients)
+    return score_baselines(
+        state, Basis(plan, folder.user_files(), untrained), dataset, folder, options.workers
+    )

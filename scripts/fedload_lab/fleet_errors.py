@@ -5,7 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from fedload.basics import Floats, Indices
 from fedload.evaluation.metrics import measure, rounded
+from fedload.federation.opening import MOST_HORIZON_STEPS
 from fedload_lab.run_folder import RunFolder
 
 
@@ -13,24 +15,40 @@ def lead_and_feeder_errors(
     folder: RunFolder, roles: Iterable[tuple[str, str]], methods: list[str], step: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """From the clients' test forecasts, of which one at a time is in memory."""
-    by_lead, total = [], None
+    by_lead: dict[str, list[pd.DataFrame]] = {}
+    points: Indices = np.empty(0, np.int64)
+    sums: Floats = np.empty((0, 2 + len(methods)))  # clients, readings, and each method's forecasts
     for client, role in roles:
         forecasts = folder.forecasts(client)
         if forecasts.empty:
             continue
-        lead = (forecasts["ds"] - forecasts["cutoff"]).dt.total_seconds().astype(int) // step
-        squares = forecasts[methods].sub(forecasts["y"], axis=0) ** 2
-        rmse = squares.groupby(lead.rename("lead")).mean() ** 0.5
-        by_lead.append(
-            rmse.reset_index().melt("lead", var_name="method", value_name="rmse").assign(role=role)
+        times, cutoffs = (
+            forecasts[name].to_numpy("datetime64[s]").astype(np.int64) for name in ("ds", "cutoff")
         )
-        points = forecasts.set_index(["ds", "cutoff"])[["y", *methods]].assign(clients=1)
-        total = points if total is None else total.add(points, fill_value=0)
-    assert total is not None  # a run with no test point fails
-    leads = pd.concat(by_lead).groupby(["role", "method", "lead"], sort=False)["rmse"].mean().reset_index()
-    feeder = pd.DataFrame(
-        {"method": method, "clients": total["clients"].mean()}
-        | rounded(measure(total["y"].to_numpy(np.float64), total[method].to_numpy(np.float64)))
-        for method in methods
+        leads, values = (times - cutoffs) // step, forecasts[["y", *methods]].to_numpy(np.float64)
+        squares = pd.DataFrame((values[:, 1:] - values[:, :1]) ** 2, columns=methods)
+        by_lead.setdefault(role, []).append(squares.groupby(leads).mean() ** 0.5)
+        more = np.column_stack([np.ones(len(values)), values])
+        points, sums = _add(points, sums, times * (MOST_HORIZON_STEPS + 1) + leads, more)
+    lead_tables = (
+        pd.concat(tables)
+        .groupby(level=0)
+        .mean()
+        .reset_index(names="lead")
+        .melt("lead", None, "method", "rmse")
+        .assign(role=role)
+        for role, tables in by_lead.items()
     )
-    return leads, feeder
+    feeder = pd.DataFrame(
+        {"method": method, "clients": sums[:, 0].mean()} | rounded(measure(sums[:, 1], sums[:, place]))
+        for place, method in enumerate(methods, 2)
+    )
+    return pd.concat(lead_tables)[["role", "method", "lead", "rmse"]], feeder
+
+
+def _add(points: Indices, sums: Floats, more_points: Indices, more: Floats) -> tuple[Indices, Floats]:
+    united = np.union1d(points, more_points)
+    total = np.zeros((len(united), sums.shape[1]))
+    total[np.searchsorted(united, points)] = sums
+    total[np.searchsorted(united, more_points)] += more
+    return united, total

@@ -66,7 +66,7 @@ def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
             period: [client for client, counts in state.surveys.items() if not getattr(counts, period)]
             for period in PERIODS
         },
-        "headers_counted": backend != "sim",
+        "headers_counted": backend not in ("sim", "ray"),
         **_bytes(record),
     }
 

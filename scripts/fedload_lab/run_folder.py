@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import tomli_w
 
@@ -153,7 +154,11 @@ class RunFolder:
         table = pd.read_csv(
             self.clients / client / "forecasts.csv", dtype={"unique_id": str}, keep_default_na=False
         )
-        stamps = {name: pd.to_datetime(table[name], format="ISO8601", utc=True) for name in ("ds", "cutoff")}
+        # Without their Z, which NumPy parses several times faster than pandas does with it.
+        stamps = {
+            name: pd.to_datetime(np.array(table[name].tolist(), "S19").astype("datetime64[s]"), utc=True)
+            for name in ("ds", "cutoff")
+        }
         return table.assign(unique_id=client, **stamps)
 
     def require_complete(self) -> None:

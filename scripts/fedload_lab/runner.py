@@ -1,13 +1,13 @@
 """One experiment from start to finish, on any back end, in as many sittings as it takes."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import TypeAlias
 
 from fedload.errors import FedloadError
 from fedload.wire.operator import Progress
-from fedload_lab.backends import BACKENDS, standing_server
+from fedload_lab.backends import BACKENDS, QUICK_TO_START, standing_server
 from fedload_lab.backends.base import Options, ServerAccess, Testbed
 from fedload_lab.closing import write_results
 from fedload_lab.run_folder import RunFolder
@@ -48,7 +48,7 @@ def resume_run(folder: RunFolder, options: Options, watch: Watcher) -> None:
         folder.drop_state()
         return
     experiment, server = folder.experiment(), _server_of(folder)
-    study = Study.elsewhere(experiment, server.url, {}) if server else Study.check(experiment)
+    study = Study.elsewhere(experiment, server.url, {}) if server else Study.check(experiment, rehearse=False)
     if study.fingerprint() != summary["inputs_sha256"]:
         raise FedloadError(
             f"The readings, the settings or your own code have changed since {folder.path} began. "
@@ -87,10 +87,14 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
                     not folder.rounds()
                 ):  # else a server that has lost the run must say so, and not start it anew
                     testbed.submit(study.submission(summary["id"]))
-                run, has_begun = testbed.resume(summary["id"]), True
+                run = testbed.resume(summary["id"])
+                # Where the opening is also the check of the data, a run that cannot open is bad input.
+                has_begun = summary["backend"] not in QUICK_TO_START
                 try:
-                    _follow(testbed, run.id, folder, watch)
-                    write_results(testbed, run.id, folder, options)
+                    for progress in _follow(testbed, run.id, folder):
+                        has_begun = has_begun or progress.round > 0 or bool(progress.rounds)
+                        watch(progress)
+                    write_results(testbed, run.id, folder, options, study.dataset)
                 except BaseException:
                     with suppress(FedloadError):  # it may have ended already, or be out of reach
                         testbed.stop(run.id)
@@ -115,13 +119,13 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
         folder.drop_state()
 
 
-def _follow(testbed: Testbed, run: str, folder: RunFolder, watch: Watcher) -> None:
+def _follow(testbed: Testbed, run: str, folder: RunFolder) -> Iterator[Progress]:
     logged = folder.mend_rounds()
     for progress in testbed.follow(run):
         fresh = tuple(round for round in progress.rounds if round.round > logged)
         for round in fresh:
             folder.add_round(round)
-        watch(progress.model_copy(update={"rounds": fresh}))
+        yield progress.model_copy(update={"rounds": fresh})
         if problem := progress.run.error or progress.trouble:
             raise FedloadError(problem)
         if folder.cancel_request.exists():

@@ -10,6 +10,8 @@ from fedload.client.work import Outcome, perform
 from fedload.user_code import UserFiles
 from fedload.wire.tasks import TASK, Blob
 
+MOST_HOMES = 512  # that a worker keeps read
+
 
 @dataclass(frozen=True)
 class SimulatedClient:
@@ -25,7 +27,7 @@ class SimulatedClient:
         return perform(task, Client(self.name, self.role, home, self.storage, self.user_files), blobs)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=MOST_HOMES)
 def _read_home(folder: Path, run: str) -> Home:
     """Once for a run: a worker may outlast it, and the files may change."""
     return Home.read(folder)

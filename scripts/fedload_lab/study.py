@@ -36,28 +36,18 @@ class Study:
     first_model: Tensor | None  # from another run
 
     @classmethod
-    def check(cls, experiment: Experiment) -> "Study":
-        """Rehearse the run's opening, so that what the server would refuse is refused now."""
+    def check(cls, experiment: Experiment, *, rehearse: bool = True) -> "Study":
+        """Rehearsing the run's opening refuses now what the server would refuse once all has started."""
         if experiment.data.source and experiment.data.path == BUNDLED_DATA:
             raise FedloadError(experiment.data.source)
         dataset = DataSet.open(experiment.data.path, experiment.data.clients)
         experiment, user_files = _resolve_files(experiment.with_setting("data.path", dataset.name))
-        state = open_run("0" * 8, experiment, dataset.folders, dataset.hashes)
-        homes = {client: Home.read(folder) for client, folder in dataset.folders.items()}
-        tools = Tools(dict[str, bytes]().__getitem__, exported_model, user_files)
-        state = advance(
-            state, {client: Answer(describe(home)) for client, home in homes.items()}, tools
-        ).state
-        layout = state.layout
-        assert layout
-        surveys = {
-            client: Answer(
-                survey(Windows(homes[client].readings, layout.for_role(role)), experiment.clustering.enabled)
-            )
-            for client, role in state.roles.items()
-        }
-        state = advance(state, surveys, tools).state
-        start = experiment.model.start_from
+        state, start = (
+            open_run("0" * 8, experiment, dataset.folders, dataset.hashes),
+            experiment.model.start_from,
+        )
+        if rehearse or start:
+            state = _rehearsed(state, dataset, user_files)
         first_model = _model_of(RunFolder.open(Path(start)), state) if start else None
         return cls(experiment, dataset, state.roles, user_files, first_model)
 
@@ -84,6 +74,19 @@ class Study:
         """Of all that decides the result: settings, readings, first weights and the user's code."""
         submission = self.submission().model_dump(mode="json")
         return sha256(json.dumps([submission, describe_files(self.user_files)], sort_keys=True).encode())
+
+
+def _rehearsed(state: RunState, dataset: DataSet, user_files: UserFiles) -> RunState:
+    homes = {client: Home.read(folder) for client, folder in dataset.folders.items()}
+    tools = Tools(dict[str, bytes]().__getitem__, exported_model, user_files)
+    state = advance(state, {client: Answer(describe(home)) for client, home in homes.items()}, tools).state
+    layout, is_clustered = state.layout, state.experiment.clustering.enabled
+    assert layout
+    surveys = {
+        client: Answer(survey(Windows(homes[client].readings, layout.for_role(role)), is_clustered))
+        for client, role in state.roles.items()
+    }
+    return advance(state, surveys, tools).state
 
 
 def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:

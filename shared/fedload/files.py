@@ -48,6 +48,10 @@ def is_locked(path: Path) -> bool:
         return not _try_lock(descriptor, fcntl.LOCK_SH)
 
 
+def cache_home() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+
+
 def spreadsheet_text(text: str) -> str:
     """Keep a CSV cell from being run as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

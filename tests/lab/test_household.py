@@ -4,7 +4,6 @@ import io
 import json
 import subprocess
 import sys
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -15,11 +14,8 @@ from sklearn.metrics import mean_pinball_loss, root_mean_squared_error
 from fedload.client.forecaster import Feeding
 from fedload.client.learner import decode
 from fedload.errors import FedloadError
-from fedload.experiment.loading import load_experiment
 from fedload.series.readings import read_readings, write_readings
 from fedload_lab import api
-from fedload_lab.backends.process import Processes
-from fedload_lab.study import Study
 from tests.support.commands import CHECKOUT, fedload, refusal
 from tests.support.fleets import NAMES, daily_load, make_readings
 
@@ -197,30 +193,14 @@ def test_a_model_with_other_inputs_or_that_has_seen_too_much_is_no_start(run, ho
         api.run(data=fleet, settings={"model.start_from": run.folder.path}, out=tmp_path / "run")
 
 
-def test_private_layers_stay_home_and_survive_restarts(homes, tmp_path):
-    private = {"personalization.private_layers": ["skip"], "training.rounds": 40}
+def test_private_layers_stay_home(homes, tmp_path):
+    private = {"personalization.private_layers": ["skip"], "training.rounds": 4}
     calm = api.run("day-ahead", data=homes, settings=QUICK | NAIVE | private, out=tmp_path / "calm")
     skip = calm.folder.plan().recipe.layers[-1]
     assert skip.name == "skip"
-    assert calm.summary["bytes_by_kind"]["update"] == 40 * 3 * 4 * (calm.summary["weights"] - skip.size)
+    assert calm.summary["bytes_by_kind"]["update"] == 4 * 3 * 4 * (calm.summary["weights"] - skip.size)
     assert not np.load(tmp_path / "calm" / "model.npy")[skip.start :].any()
     assert np.load(tmp_path / "calm" / "clients" / "home-1" / "personal.npy")[skip.start :].any()
-
-    study = Study.check(load_experiment(str(tmp_path / "calm" / "experiment.toml")))
-    with closing(Processes(study, tmp_path / "testbed")) as testbed:
-        testbed.start_server()
-        for client in NAMES:
-            testbed.start_client(client, testbed.port)
-        id, victims = testbed.submit(study.submission()).id, ["home-4", "home-1"]
-        for progress in testbed.follow(id):
-            if victims and progress.round > 2 and progress.stage:
-                with testbed.clients[victim := victims.pop()] as process:
-                    process.kill()
-                testbed.start_client(victim, testbed.port)
-        record = testbed.record(id)
-    assert not victims
-    assert record.state.model == calm.summary["model_sha256"]
-    assert [round.rmse for round in record.rounds] == calm.rounds.rmse.tolist()
 
 
 def test_the_next_hour_at_a_finer_step(tmp_path):

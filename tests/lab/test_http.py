@@ -1,5 +1,6 @@
 """gunicorn and client processes, watched from outside."""
 
+import os
 import re
 import signal
 import zlib
@@ -15,6 +16,7 @@ from fedload_lab.backends.process import Processes
 from fedload_lab.results import summarize, traffic_table
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study
+from tests.support.commands import children_of
 from tests.support.fleets import NAMES, tiny_experiment, write_fleet
 from tests.support.proxy import RecordingProxy
 
@@ -22,8 +24,7 @@ from tests.support.proxy import RecordingProxy
 def start(stack, study, folder, port_for=lambda testbed, client: testbed.port):
     testbed = stack.enter_context(closing(Processes(study, RunFolder(folder))))
     testbed.start_server()
-    for client in NAMES:
-        testbed.start_client(client, port_for(testbed, client))
+    testbed.start_clients({client: port_for(testbed, client) for client in NAMES})
     return testbed
 
 
@@ -75,8 +76,7 @@ def test_they_agree_with_retries_too(watched, fleet, tmp_path):
         testbed = stack.enter_context(closing(Processes(study, RunFolder(tmp_path))))
         proxy = stack.enter_context(closing(RecordingProxy(testbed.port, cut_every=3000)))
         testbed.start_server()
-        for client in NAMES:
-            testbed.start_client(client, proxy.port)
+        testbed.start_clients(dict.fromkeys(NAMES, proxy.port))
         run = testbed.submit(study.submission("0" * 8)).id
         assert finish(testbed, run).status == "complete"
         record = testbed.record(run)
@@ -150,7 +150,8 @@ def test_a_run_goes_on_without_a_client_that_falls_silent(fleet, tmp_path):
         testbed = start(stack, study := Study.check(experiment), tmp_path)
         run = testbed.submit(study.submission("0" * 8)).id
         assert any(progress.rounds for progress in testbed.follow(run))
-        testbed.supervisor.processes["Client home-1"].send_signal(signal.SIGSTOP)
+        # Clients are forked from the last to the first.
+        os.kill(children_of(testbed.supervisor.processes["The clients"].pid)[-1], signal.SIGSTOP)
         assert finish(testbed, run).status == "complete"
         summary = summarize(record := testbed.record(run), "process")
     assert summary["left_out"] == {"home-1": "missed the deadline"}

@@ -62,7 +62,7 @@ def test_chaos(undisturbed, fleet, tmp_path, backend, kills):
     with started(*tiny_arguments(fleet, run, "--backend", backend, *stateful(ROUNDS))) as command:
         for kill in range(kills):
             wait_until(lambda kill=kill: rounds_in(run) > 2 * kill)
-            victims = children_of(command.pid, "LokyProcess|fedload_(server|train|test)")
+            victims = children_of(command.pid, "LokyProcess|fedload_server|nursery")
             time.sleep(chance.uniform(0, 0.05))
             with suppress(ProcessLookupError):
                 os.kill(victims[0] if kill == 0 else chance.choice(victims), signal.SIGKILL)

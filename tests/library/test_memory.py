@@ -15,7 +15,7 @@ def test_a_task_that_is_done_again_starts_from_the_same_values(tmp_path):
     assert recall(tmp_path, 2, None, keep=2) is None
     assert [recall(tmp_path, 4, 2, keep=4) for _ in range(3)] == [2, 2, 2]
     assert recall(tmp_path, 10, 4, keep=10) == 4
-    assert len(list(tmp_path.iterdir())) == 2
+    assert len(list(tmp_path.glob("*-rule"))) == 2
 
 
 def test_work_that_came_too_late_is_forgotten(tmp_path):

@@ -1,11 +1,14 @@
 """The `fedload` command as a user runs it."""
 
 import json
+import re
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import psutil
 
 FEDLOAD = Path(sys.executable).with_name("fedload")
 CHECKOUT = Path(__file__).parents[2]
@@ -37,8 +40,15 @@ def started(*arguments):
 
 
 def children_of(parent, pattern="."):
-    found = subprocess.run(["pgrep", "-P", str(parent), "-f", pattern], capture_output=True, text=True)
-    return [int(child) for child in found.stdout.split()]
+    """And theirs, the oldest first."""
+    children = sorted(
+        psutil.Process(parent).children(recursive=True), key=lambda each: (each.create_time(), each.pid)
+    )
+    found = []
+    for child in children:
+        with suppress(psutil.Error):
+            found += [child.pid] if re.search(pattern, " ".join(child.cmdline())) else []
+    return found
 
 
 def summary_of(run):

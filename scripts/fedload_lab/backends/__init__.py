@@ -5,6 +5,7 @@ from fedload_lab.backends.base import Opener, ServerAccess
 from fedload_lab.backends.containers import Containers
 from fedload_lab.backends.docker import open_docker
 from fedload_lab.backends.engine import Project, engine_answers
+from fedload_lab.backends.on_ray import open_ray
 from fedload_lab.backends.pilot import Pilot, open_pilot
 from fedload_lab.backends.process import open_process
 from fedload_lab.backends.sim import open_sim
@@ -13,8 +14,10 @@ BACKENDS: dict[str, Opener] = {
     "sim": open_sim,
     "process": open_process,
     "docker": open_docker,
+    "ray": open_ray,
     "server": open_pilot,
 }
+QUICK_TO_START = ("sim", "process")  # so that their own opening checks the data sooner than a rehearsal
 
 
 def choose_backend(name: str) -> tuple[str, str]:

@@ -1,8 +1,9 @@
 """`process`: gunicorn on loopback and a process for each client, over real HTTP."""
 
+import json
 import os
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +20,6 @@ from fedload_server.relay import forward
 from fedload_server.tokens import OPERATOR, Identity, enroll_only, new_token, token_in
 
 MOST_CLIENTS = 1000
-SERVER = "The server"
 
 
 @contextmanager
@@ -27,8 +27,7 @@ def open_process(study: Study, folder: RunFolder, options: Options) -> Iterator[
     require_room(study, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), MOST_CLIENTS)
     with closing(Processes(study, folder)) as testbed:
         testbed.start_server()
-        for client in study.roles:
-            testbed.start_client(client, testbed.port)
+        testbed.start_clients(dict.fromkeys(study.roles, testbed.port))
         yield testbed
 
 
@@ -54,24 +53,33 @@ class Processes(Operator):
     def start_server(self) -> None:
         descriptor = self._listener.fileno()
         command = [
-            "fedload_server",
+            *("fedload_lab.child", str(os.getpid()), "fedload_server"),
             f"--state={self._folder.state / 'server'}",
             "serve",
             f"--fd={descriptor}",
         ]
         log = self._folder.logs / "server.log"
-        self.supervisor.start(SERVER, Program([*command, *self._file_options], log, (descriptor,)))
+        self.supervisor.start("The server", Program([*command, *self._file_options], log, (descriptor,)))
 
-    def start_client(self, client: str, port: int) -> None:
-        command = [
-            f"fedload_{self._study.roles[client]}",
-            f"--server=http://127.0.0.1:{port}",
-            f"--readings={self._study.dataset.folders[client]}",
-            f"--state={self._folder.state / 'clients' / client}",
-            f"--token={self.token_file(client)}",
+    def start_clients(self, ports: Mapping[str, int]) -> None:
+        """Each client with the port at which it finds the server."""
+        clients = [
+            (
+                self._study.roles[client],
+                str(self._folder.logs / "clients" / f"{client}.log"),
+                [
+                    f"--server=http://127.0.0.1:{port}",
+                    f"--readings={self._study.dataset.folders[client]}",
+                    f"--state={self._folder.state / 'clients' / client}",
+                    f"--token={self.token_file(client)}",
+                    *self._file_options,
+                ],
+            )
+            for client, port in ports.items()
         ]
-        log = self._folder.logs / "clients" / f"{client}.log"
-        self.supervisor.start(f"Client {client}", Program([*command, *self._file_options], log))
+        (listing := Path(self._tokens.name) / ".clients").write_text(json.dumps(clients))
+        command = ["fedload_lab.nursery", str(os.getpid()), str(listing)]
+        self.supervisor.start("The clients", Program(command, self._folder.logs / "clients.log"))
 
     def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
         self.supervisor.require_no_failure()

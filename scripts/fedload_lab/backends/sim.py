@@ -1,16 +1,17 @@
 """`sim`: the server's coordinator in this process, and clients in a process pool."""
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, as_completed
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
+from typing import TypeAlias
 
 from fedload.client.work import Outcome
 from fedload.errors import FedloadError
 from fedload.models.cache import exported_model
 from fedload.wire.operator import Progress, RunHeader
 from fedload.wire.reports import Report
-from fedload.wire.tasks import Task
+from fedload.wire.tasks import Blob, Task
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files
 from fedload_lab.backends.simulated_network import SimulatedNetwork
 from fedload_lab.pool import worker_pool
@@ -28,11 +29,29 @@ from fedload_server.tokens import Identity, enroll_only, new_token
 MOST_DEATHS = 3  # of workers, in one step
 
 
+Start: TypeAlias = Callable[[str, Task, dict[Blob, bytes]], Future[Outcome]]  # a client's task
+Workers: TypeAlias = Callable[[], AbstractContextManager[Start]]
+
+
+def open_sim(study: Study, folder: RunFolder, options: Options) -> AbstractContextManager[Testbed]:
+    @contextmanager
+    def workers() -> Iterator[Start]:
+        def start(client: str, task: Task, blobs: dict[Blob, bytes]) -> Future[Outcome]:
+            readings, storage = study.dataset.folders[client], folder.state / "clients" / client
+            who = SimulatedClient(client, study.roles[client], readings, storage, study.user_files)
+            return pool.submit(who.perform, task.encode(), blobs)
+
+        with worker_pool(options.workers, folder.logs / "workers.log") as pool:
+            yield start
+
+    return simulation(study, folder, workers)
+
+
 @contextmanager
-def open_sim(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
+def simulation(study: Study, folder: RunFolder, workers: Workers) -> Iterator[Testbed]:
     with closing(Database(folder.state / "server")) as database:
         enroll_only(database, {Identity(role, name): new_token() for name, role in study.roles.items()})
-        yield Simulation(study, database, folder, options)
+        yield Simulation(study, database, folder, workers)
 
 
 class SimulatedClock:
@@ -42,14 +61,13 @@ class SimulatedClock:
 
 
 class Simulation(OperatorDesk):
-    def __init__(self, study: Study, database: Database, folder: RunFolder, options: Options) -> None:
+    def __init__(self, study: Study, database: Database, folder: RunFolder, workers: Workers) -> None:
         self._clock = SimulatedClock()
         coordinator = Coordinator(database, exported_model, study.user_files, lambda: self._clock.now)
         super().__init__(coordinator)
-        self._study = study
         self._clients = ClientDesk(coordinator)
         self._folder = folder
-        self._options = options
+        self._workers = workers
         self._network = SimulatedNetwork(self._clients)
         self._rounds_seen = 0
 
@@ -58,9 +76,9 @@ class Simulation(OperatorDesk):
         yield self._news(run)
         while self._coordinator.step:
             try:
-                with worker_pool(self._options.workers, self._folder.logs / "workers.log") as pool:
+                with self._workers() as start:
                     while step := self._coordinator.step:
-                        for _ in self._do_tasks(step, pool):
+                        for _ in self._do_tasks(step, start):
                             yield self._news(run)
                         self._coordinator.close_step()
                         yield self._news(run)
@@ -80,12 +98,12 @@ class Simulation(OperatorDesk):
         self._rounds_seen += len(progress.rounds)
         return progress
 
-    def _do_tasks(self, step: OpenStep, pool: Executor) -> Iterator[None]:
+    def _do_tasks(self, step: OpenStep, start: Start) -> Iterator[None]:
         network, deadline = self._network, step.state.experiment.training.deadline
         started: dict[Future[Outcome], tuple[str, float]] = {}
         for client, task in step.pending.items():
             blobs, seconds = network.deliver(step, client, task)
-            started[pool.submit(self._simulated(client).perform, task.encode(), blobs)] = client, seconds
+            started[start(client, task, blobs)] = client, seconds
         longest = 0.0
         for future in as_completed(started):
             (client, seconds), outcome = started.pop(future), future.result()
@@ -106,9 +124,3 @@ class Simulation(OperatorDesk):
         except FedloadError as refusal:
             self._network.send(client, outcome := outcome.refused(str(refusal)))
             self._clients.accept(client, task.id, Report(result=outcome.result), None)
-
-    def _simulated(self, client: str) -> SimulatedClient:
-        study, storage = self._study, self._folder.state / "clients" / client
-        return SimulatedClient(
-            client, study.roles[client], study.dataset.folders[client], storage, study.user_files
-        )

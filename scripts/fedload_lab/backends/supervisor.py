@@ -1,4 +1,4 @@
-"""Child processes that start again when they are killed, and that end with the lab."""
+"""Child processes that start again when they are killed, and that are killed at the end."""
 
 import os
 import signal
@@ -32,7 +32,7 @@ class Supervisor:
         self._programs[name] = program
         with program.log.open("ab") as output:
             self.processes[name] = subprocess.Popen(
-                [sys.executable, "-uP", "-m", "fedload_lab.child", str(os.getpid()), *program.command],
+                [sys.executable, "-uP", "-m", *program.command],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

@@ -12,6 +12,7 @@ from fedload.evaluation.forecasts import Forecasts
 from fedload.evaluation.metrics import Metrics
 from fedload.experiment.schema import TRAINED_BASELINES
 from fedload.federation.state import RunState
+from fedload.series.readings import data_hash
 from fedload_lab.baselines.basis import Basis, Member
 from fedload_lab.baselines.networks import train_local, train_pooled
 from fedload_lab.baselines.trees import forecast_with_trees, train_trees
@@ -23,12 +24,14 @@ Scores: TypeAlias = dict[Period, dict[str, Metrics]]
 
 
 def score_baselines(
-    state: RunState, basis: Basis, folder: RunFolder, workers: int | None
+    state: RunState, basis: Basis, dataset: DataSet, folder: RunFolder, workers: int | None
 ) -> dict[str, Scores]:
     """By client. Their forecasts are added to each client's file."""
     asked = [name for name in TRAINED_BASELINES if name in state.experiment.baselines]
-    dataset = DataSet.open(state.experiment.data.path, state.experiment.data.clients)
-    if not state.data.items() <= dataset.hashes.items():
+    if any(
+        client not in dataset.folders or data_hash(dataset.folders[client]) != hash
+        for client, hash in state.data.items()
+    ):
         raise FedloadError(
             f"{dataset.name} has changed since the run began, so its baselines cannot be trained."
         )

@@ -13,7 +13,7 @@ Data: TypeAlias = Annotated[
 ]
 Scenario: TypeAlias = Annotated[int | None, Option(help="1 to 4: the paper's clients and epochs a round.")]
 Backend: TypeAlias = Annotated[
-    str, Option(help="sim, process, docker, or auto for docker where it answers, else process.")
+    str, Option(help="sim, process, docker, ray, or auto for docker where it answers, else process.")
 ]
 Seed: TypeAlias = Annotated[int | None, Option(help="The same seed gives the same model.")]
 Settings: TypeAlias = Annotated[

@@ -43,7 +43,7 @@ def run(
     """
     from fedload.errors import FedloadError
     from fedload.experiment.loading import load_experiment
-    from fedload_lab.backends import choose_backend
+    from fedload_lab.backends import QUICK_TO_START, choose_backend
     from fedload_lab.backends.base import Options, ServerAccess
     from fedload_lab.backends.pilot import study_on_server
     from fedload_lab.run_folder import RunFolder, new_run_folder
@@ -70,8 +70,8 @@ def run(
         study = study_on_server(loaded, access, console.print)
     else:
         loaded = with_imported_data(console, loaded)
-        with console.status("Checking the data and building the model"):
-            study = Study.check(loaded)
+        with console.status("Checking the data"):
+            study = Study.check(loaded, rehearse=backend not in QUICK_TO_START)
 
     testing = list(study.roles.values()).count("test")
     console.print(f"Back end: {backend}" + (f", since {reason}." if reason else "."))

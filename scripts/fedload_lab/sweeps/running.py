@@ -2,8 +2,9 @@
 
 import json
 import shutil
-from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor, as_completed
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, as_completed
+from contextlib import contextmanager
 from pathlib import Path
 
 from fedload.errors import FedloadError
@@ -14,6 +15,7 @@ from fedload_lab.run_folder import RunFolder
 from fedload_lab.runner import run_study
 from fedload_lab.study import Study
 from fedload_lab.sweeps.grid import Cell
+from fedload_lab.sweeps.on_ray import runs_on_ray
 
 FORMAT = 1
 
@@ -28,7 +30,13 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
     runs = [RunFolder(folder / "runs" / cell.folder_name) for cell in cells]
     options.say(f"Checking {len(cells)} runs, and building their models.")
     with worker_pool(options.workers) as pool:
-        studies = list(pool.map(Study.check, [cell.experiment for cell in cells]))
+        # No seed decides whether a run can open, so one rehearsal for each setting will do.
+        rehearsed = {cell.setting: cell for cell in cells}
+        checks = [
+            pool.submit(Study.check, cell.experiment, rehearse=rehearsed[cell.setting] is cell)
+            for cell in cells
+        ]
+        studies = [check.result() for check in checks]
     for study in studies:
         study.dataset.require_apart(folder)
     if not marker.exists():
@@ -36,11 +44,10 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
     with exclusive(marker, f"Another sweep is writing to {folder}."):
         due = [place for place, run in enumerate(runs) if not _is_done(run, studies[place])]
         options.say(f"{len(cells) - len(due)} are done already, in {folder}. Running {len(due)}.")
-        # A run of the other back ends has a process for each client, and fills the cores by itself.
-        with worker_pool(options.workers if backend == "sim" else 1) as pool:
-            started = {
-                pool.submit(_run_cell, studies[place], backend, runs[place]): cells[place] for place in due
-            }
+        for place in due:
+            shutil.rmtree(runs[place].path, ignore_errors=True)  # what an interrupted sweep left of it
+        with runs_on_ray(options.workers) if backend == "ray" else _runs_here(backend, options) as start:
+            started = {start(studies[place], runs[place]): cells[place] for place in due}
             for done, future in enumerate(as_completed(started), 1):
                 name = f"{started[future].setting}, seed {started[future].experiment.seed}"
                 try:
@@ -61,8 +68,14 @@ def _is_done(run: RunFolder, study: Study) -> bool:
     return True
 
 
+@contextmanager
+def _runs_here(backend: str, options: Options) -> Iterator[Callable[[Study, RunFolder], Future[None]]]:
+    """A run of the other back ends has a process for each client, and fills the cores by itself."""
+    with worker_pool(options.workers if backend == "sim" else 1) as pool:
+        yield lambda study, run: pool.submit(_run_cell, study, backend, run)
+
+
 def _run_cell(study: Study, backend: str, run: RunFolder) -> None:
-    shutil.rmtree(run.path, ignore_errors=True)  # what an interrupted sweep left of it
     run_study(
         study, backend, run, Options(lambda _: None, workers=0 if backend == "sim" else None), lambda _: None
     )

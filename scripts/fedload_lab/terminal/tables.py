@@ -178,5 +178,5 @@ def _print_gain(console: Console, summary: dict[str, Any]) -> None:
         difference = abs(compared["clients"] / compared["server"] - 1)
         console.print(f"Counted at the server's sockets. The clients' own counts differ by {difference:.2%}.")
     else:
-        console.print("sim counts the encoded messages; HTTP headers are left out.")
+        console.print("A simulation counts the encoded messages; HTTP headers are left out.")
     console.print(f"A client's time in the rounds: {Timing(**summary['seconds'])}.")

@@ -40,14 +40,18 @@ def kept_files(storage: Path, run: str) -> Path:
     return storage / "runs" / run
 
 
-_WINDOWS: dict[Home, Windows] = {}
-_MOST_WINDOWS = 32  # a house has one; a worker of the sim back end serves many
+# A house has one home. A worker of the sim back end serves many, and evaluates the same ones in every round.
+_RECENT: dict[Home, Windows] = {}
+_SLIMMED: dict[Home, Windows] = {}
+_MOST_RECENT, _MOST_SLIMMED = 32, 256
 
 
 def _windows(home: Home, layout: Layout) -> Windows:
-    """Kept from task to task, since encoding costs as much as an epoch of a small model."""
-    kept = _WINDOWS.pop(home, None)
-    _WINDOWS[home] = kept if kept and kept.layout == layout else Windows(home.readings, layout)
-    if len(_WINDOWS) > _MOST_WINDOWS:
-        del _WINDOWS[next(iter(_WINDOWS))]
-    return _WINDOWS[home]
+    """Kept from task to task, since encoding costs as much as several epochs of a small model."""
+    kept = _RECENT.pop(home, None) or _SLIMMED.pop(home, None)
+    _RECENT[home] = kept if kept and kept.layout == layout else Windows(home.readings, layout)
+    if len(_RECENT) > _MOST_RECENT and (oldest := _RECENT.pop(owner := next(iter(_RECENT)))).slim():
+        _SLIMMED[owner] = oldest
+    if len(_SLIMMED) > _MOST_SLIMMED:
+        del _SLIMMED[next(iter(_SLIMMED))]
+    return _RECENT[home]

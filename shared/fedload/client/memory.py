@@ -22,9 +22,10 @@ class Memory:
         self._folder = folder
         self._step = step
         self._latest: dict[str, Path] = {}
-        if last_accepted and not folder.exists():
-            log.warning("%s is gone, so any private state of this run starts afresh", folder)
-        folder.mkdir(parents=True, exist_ok=True)
+        if not (folder / "begun").exists():
+            if last_accepted:
+                log.warning("%s is gone, so any private state of this run starts afresh", folder)
+            write_atomically(folder / "begun", b"")
         for path in sorted(folder.glob("[0-9]*")):
             written, _, name = path.name.partition("-")
             if int(written) > (last_accepted or 0):

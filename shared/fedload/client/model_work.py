@@ -68,8 +68,7 @@ class ModelWork:
 
     def evaluate(self) -> Evaluated:
         self._keep_private(weights := self._fitted("model"))
-        scores = self._forecasts({"model": weights}, "validation").metrics()
-        return Evaluated(rmse=scores["model"]["rmse"] if scores else None)
+        return Evaluated(rmse=self._forecasts({"model": weights}, "validation").rmse("model"))
 
     def finish(self) -> Finished:
         shared = self._fitted("model")

@@ -35,6 +35,7 @@ def _checked(learner: Learner, start: Tensor, epochs: Iterator[Epoch]) -> Iterat
     reference = learner.squared_errors(start, "validation")
     layout, origins = learner.windows.layout, learner.windows.origins("validation")
     days = max(int(np.ptp(origins) + layout.horizon) * layout.step // DAY, 2)
+    lengths = np.array([len(part) for part in np.array_split(reference, min(days, len(reference)))])
     best, best_gain = start, 0.0
     mean = start
     for done, epoch in enumerate(epochs, 1):
@@ -42,7 +43,7 @@ def _checked(learner: Learner, start: Tensor, epochs: Iterator[Epoch]) -> Iterat
         for share in _SHARES:
             candidate = start + share * (mean - start)
             gains = reference - learner.squared_errors(candidate, "validation")
-            by_day = [part.mean() for part in np.array_split(gains, min(days, len(gains)))]
+            by_day = np.add.reduceat(gains, lengths.cumsum() - lengths) / lengths
             # Less part of its standard error, so that a short validation period cannot be won by luck.
             gain = gains.mean() - _CAUTION * np.std(by_day) / np.sqrt(max(len(by_day) - 1, 1))
             if gain > best_gain:

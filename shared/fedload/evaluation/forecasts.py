@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -44,11 +45,7 @@ class Forecasts:
         for method, values in self.by_method.items():
             points = values[self._points]
             scores[method] = measure(self._actual, points[:, 0], capacity)
-            scores[method] |= measure_peaks(
-                [self._actual[day] for day in days],
-                [points[day, 0] for day in days],
-                self.windows.layout.step,
-            )
+            scores[method] |= measure_peaks(self._actual[days], points[days, 0], self.windows.layout.step)
             if points.shape[1] > 1:
                 scores[method] |= measure_band(self._actual, points[:, 1], points[:, 2])
         best_naive = min(
@@ -58,6 +55,12 @@ class Forecasts:
             for found in scores.values():
                 found["skill"] = 1 - found["rmse"] / best_naive
         return {method: rounded(found) for method, found in scores.items()}
+
+    def rmse(self, method: str) -> float | None:
+        if not self._actual.size:
+            return None
+        errors = self.by_method[method][self._points][:, 0] - self._actual
+        return rounded({"rmse": math.sqrt(np.mean(errors**2))}).get("rmse")
 
     def columns(self) -> dict[str, list[str]]:
         """Each method's forecasts at the scored points, as text."""
@@ -95,8 +98,8 @@ class Forecasts:
     def _actual(self) -> Floats:
         return self.windows.actuals(self.origins)[self._points]
 
-    def _whole_days(self) -> list[Indices]:
-        """The points of each local day that is scored throughout, with the latest forecast of each step."""
+    def _whole_days(self) -> Indices:
+        """A row of points for each local day that is scored throughout: each step's latest forecast."""
         rows, leads = self._points
         steps = self.origins[rows] + leads
         latest = np.flatnonzero(np.diff(steps, append=-1))
@@ -105,8 +108,11 @@ class Forecasts:
         day_of = local_times(readings.times(np.arange(first, last + 1)), readings.meter.timezone) // DAY
         days = day_of[steps[latest] - first]
         lengths = np.bincount(day_of - day_of[0])
-        groups = np.split(np.arange(len(days)), np.flatnonzero(np.diff(days)) + 1)
-        return [latest[group] for group in groups if len(group) == lengths[days[group[0]] - day_of[0]]]
+        _, starts, counts = np.unique(days, return_index=True, return_counts=True)
+        is_whole = counts == lengths[days[starts] - day_of[0]]
+        places = np.minimum(np.arange(counts.max()), counts[is_whole, None] - 1)
+        whole_days: Indices = latest[starts[is_whole, None] + places]
+        return whole_days
 
 
 def _as_text(values: Floats) -> list[str]:

@@ -40,17 +40,17 @@ def measure_band(actual: Floats, low: Floats, high: Floats) -> Metrics:
     }
 
 
-def measure_peaks(actual_days: list[Floats], forecast_days: list[Floats], step: int) -> Metrics:
-    """How far each day's highest forecast lies from its highest reading, in size and in hours."""
-    days = list(zip(actual_days, forecast_days, strict=True))
-    sizes = [abs(forecast.max() - actual.max()) for actual, forecast in days]
-    # A flat day has no time of peak.
-    delays = [
-        abs(int(forecast.argmax()) - int(actual.argmax())) for actual, forecast in days if np.ptp(actual)
-    ]
+def measure_peaks(actual_days: Floats, forecast_days: Floats, step: int) -> Metrics:
+    """How far each day's highest forecast lies from its highest reading, in size and in hours.
+
+    A row is a day. One that is shorter than the others repeats its last value.
+    """
+    sizes = np.abs(forecast_days.max(axis=1) - actual_days.max(axis=1))
+    has_peak = np.ptp(actual_days, axis=1) > 0
+    delays = np.abs(forecast_days.argmax(axis=1) - actual_days.argmax(axis=1))[has_peak]
     return {
-        "peak_error": _ratio(sum(sizes), len(sizes)),
-        "peak_hours": _ratio(sum(delays) * step / HOUR, len(delays)),
+        "peak_error": _ratio(sizes.sum(), len(sizes)),
+        "peak_hours": _ratio(delays.sum() * step / HOUR, len(delays)),
     }
 
 

@@ -1,6 +1,5 @@
 """Exported models, kept by content, so that a repeated run never starts TensorFlow."""
 
-import os
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from fedload.basics import Tensor
-from fedload.files import write_atomically
+from fedload.files import cache_home, write_atomically
 from fedload.hashing import code_version, sha256
 from fedload.models.apart import run_apart
 from fedload.models.linear_runtime import linear_export
@@ -52,14 +51,10 @@ def exported_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> tu
     if spec.runs_in_numpy:
         return linear_export(spec)
     sources = tuple(filter(None, [supplied_file(spec.name, user_files)]))
-    entry = CacheEntry(_cache_folder() / _key(spec, sources))
+    entry = CacheEntry(cache_home() / "fedload" / "models" / _key(spec, sources))
     if not (entry.has_graphs() and entry.weights_file(seed).exists()):
         run_apart("fedload.models.export", spec, [entry.folder, seed], user_files)
     return entry.read_graphs(), np.fromfile(entry.weights_file(seed), np.float32)
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fedload" / "models"
 
 
 def _key(spec: ModelSpec, sources: UserFiles) -> str:

@@ -3,6 +3,7 @@
 import importlib
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import keras
@@ -12,6 +13,7 @@ import tensorflow as tf
 from fedload.basics import BAND, BAND_WEIGHT, Tensor
 from fedload.errors import FedloadError
 from fedload.models import MODELS
+from fedload.models.fast_lstm import speed_up
 from fedload.models.gradients import OVERRIDES
 from fedload.models.spec import Layer, ModelSpec
 from fedload.user_code import UserFiles, blaming, load_object
@@ -63,6 +65,7 @@ class TracedModel:
         self._refuse_state(spec)
         if spec.runtime == "litert":
             _unroll(model, spec)
+            _flatten_dense_layers(model)
 
         weights = tf.TensorSpec([sum(self._sizes)], name="weights")
         self._inputs = inputs = tf.TensorSpec([spec.batch_size, *spec.input_shape], name="inputs")
@@ -149,6 +152,19 @@ def _unroll(model: keras.Model, spec: ModelSpec) -> None:
                 'Shorten model.lookback, or set runtime = "tensorflow".'
             )
         layer.unroll = True
+        speed_up(layer)
+
+
+def _flatten_dense_layers(model: keras.Model) -> None:
+    """Given more than two axes, LiteRT would make one small product for each sample."""
+
+    def on_rows(call: Any, inputs: Any, training: bool | None = None) -> Any:
+        outputs = call(tf.reshape(inputs, (-1, inputs.shape[-1])))
+        return tf.reshape(outputs, (*inputs.shape[:-1], -1))
+
+    for layer in model.layers:
+        if type(layer) is keras.layers.Dense:
+            layer.call = partial(on_rows, layer.call)
 
 
 def _recurrent_layers(layer: Any) -> Iterator[Any]:

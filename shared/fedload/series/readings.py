@@ -4,6 +4,7 @@ import csv
 import io
 import math
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +21,7 @@ FORMAT = 1
 READINGS_FILE = "readings.csv"
 METER_FILE = "meter.json"
 TARGET = "power"
+_CELLS_AT_ONCE = 50_000
 
 
 class Meter(Document):
@@ -131,19 +133,19 @@ def _parse_readings(file: io.TextIOBase, meter: Meter) -> Readings:
     if header[:2] != ["time", TARGET] or len(set(header)) < len(header):
         raise ValueError(f"the header must start with time,{TARGET} and repeat no name")
     stamps: list[str] = []
-
-    def cells_of(row: list[str]) -> list[str]:
-        if len(row) != len(header) or not row[0].endswith("Z"):
-            raise ValueError(f"line {rows.line_num} needs a UTC stamp and {len(header) - 1} cells")
-        stamps.append(row[0][:-1])
-        return row[1:]
-
-    cells = (float(cell or "nan") for row in rows if any(row) for cell in cells_of(row))
-    table = np.fromiter(cells, np.float64).reshape(-1, len(header) - 1)
+    blocks = [np.empty((len(header) - 1, 0))]
+    while block := list(islice(rows, _CELLS_AT_ONCE // len(header) + 1)):
+        for line, row in enumerate(block, rows.line_num - len(block) + 1):
+            if (len(row) != len(header) or row[0][-1:] != "Z") and any(row):
+                raise ValueError(f"line {line} needs a UTC stamp and {len(header) - 1} cells")
+        if columns := list(zip(*filter(any, block), strict=True)):
+            stamps += [stamp[:-1] for stamp in columns[0]]
+            blocks.append(np.array([[float(cell or "nan") for cell in column] for column in columns[1:]]))
+    table = np.concatenate(blocks, axis=1)
     if not stamps or np.isinf(table).any():
         raise ValueError("it needs at least one row, and finite numbers")
     times = np.array(stamps, dtype="datetime64[s]").astype(np.int64)
     off_grid = np.flatnonzero(np.diff(times) != parse_duration(meter.step))
     if off_grid.size:
         raise ValueError(f"{stamps[off_grid[0] + 1]}Z is not {meter.step} after the row above")
-    return Readings(meter, int(times[0]), dict(zip(header[1:], table.T, strict=True)))
+    return Readings(meter, int(times[0]), dict(zip(header[1:], table, strict=True)))

@@ -2,13 +2,14 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from fedload.basics import DAY, Floats, Indices, Mask, Period
 from fedload.series.calendar import local_times
 from fedload.series.encoders import ENCODERS
-from fedload.series.encoders.base import Encoded, Scaling
+from fedload.series.encoders.base import Encoded, Encoder, Scaling
 from fedload.series.gaps import take
 from fedload.series.layout import Layout
 from fedload.series.outliers import without_outliers
@@ -24,13 +25,24 @@ class Windows:
         known = readings if layout.earliest is None else _blank_before(readings, layout.earliest)
         self.readings = without_outliers(known, layout)
         self.layout = layout
-        self.encoder = ENCODERS[layout.encoder](self.readings, layout, scaling)
+        self._scaling = scaling
+        self._window_bytes = 4 * math.prod(ENCODERS[layout.encoder].input_shape(layout))
         self._targets = self.readings.power
         if layout.daylight:
             self._targets = np.where(readings.columns.get(layout.daylight, 0) > 0, self._targets, np.nan)
         self.rows_at_once = max(_POINTS_AT_ONCE // layout.horizon, 1)
         self._origins: dict[Period, Indices] = {}
         self._encoded: dict[Period, Encoded] = {}
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return ENCODERS[self.layout.encoder](self.readings, self.layout, self._scaling)
+
+    def slim(self) -> bool:
+        """Let go of all that an evaluation does not need, and say whether anything is left."""
+        vars(self).pop("encoder", None)
+        self._encoded = {period: kept for period, kept in self._encoded.items() if period == "validation"}
+        return bool(self._encoded)
 
     def origins(self, period: Period) -> Indices:
         """Inputs may look back out of the period; targets stay in it.
@@ -66,7 +78,7 @@ class Windows:
     def encoded(self, period: Period, rows: Indices) -> Encoded:
         """For some of the period's origins, by their places among them."""
         origins = self.origins(period)
-        if 4 * len(origins) * math.prod(self.encoder.input_shape(self.layout)) > _MOST_KEPT_BYTES:
+        if len(origins) * self._window_bytes > _MOST_KEPT_BYTES:
             return self.encoder.encode(origins[rows])
         if period not in self._encoded:
             pieces = np.array_split(origins, math.ceil(len(origins) / self.rows_at_once))

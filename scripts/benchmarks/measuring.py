@@ -1,0 +1,44 @@
+"""A whole command's wall time, and the peak memory of all its processes."""
+
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from tempfile import TemporaryFile
+from typing import NamedTuple
+
+import psutil
+
+
+class Measured(NamedTuple):
+    seconds: float
+    peak_bytes: int  # PSS, which counts a shared page once
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.peak_bytes / 1e6:,.0f} MB"
+
+
+def measure(command: Sequence[object], env: Mapping[str, str] | None = None) -> Measured:
+    with TemporaryFile("w+") as output:
+        started, peak = time.monotonic(), 0
+        process = subprocess.Popen(list(map(str, command)), env=env, stdout=output, stderr=output)
+        root = psutil.Process(process.pid)
+        while process.poll() is None:
+            sampled = time.process_time()
+            peak = max(peak, _memory(root))
+            with suppress(subprocess.TimeoutExpired):  # sampling takes at most 2% of a core
+                process.wait(max(0.25, 50 * (time.process_time() - sampled)))
+        seconds = time.monotonic() - started
+        if process.returncode:
+            output.seek(0)
+            raise SystemExit(output.read()[-3000:])
+    return Measured(seconds, peak)
+
+
+def _memory(root: psutil.Process) -> int:
+    total = 0
+    with suppress(psutil.Error):
+        for each in [root, *root.children(recursive=True)]:
+            with suppress(psutil.Error):
+                total += each.memory_full_info().pss
+    return total

@@ -1,0 +1,127 @@
+"""fedload against Flower's simulation, on the same model, data, cohorts and cores. Linux only.
+
+make benchmark DATA=datasets/london
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory, mkdtemp
+
+import numpy as np
+from measuring import Measured, measure
+
+from fedload.basics import PERIODS
+from fedload.client.batches import training_examples, usual_scale
+from fedload.federation.cohorts import draw_cohort
+from fedload.models.apart import run_apart
+from fedload.models.cache import exported_model
+from fedload.series.readings import read_readings
+from fedload.series.windows import Windows
+from fedload_lab.dataset import DataSet
+from fedload_lab.ray_cluster import private_ray_environment
+from fedload_lab.run_folder import RunFolder
+
+FEDLOAD = Path(sys.executable).with_name("fedload")
+SETTINGS = ["personalization.epochs=[]", 'baselines=["last_value", "previous_day", "week_mean"]']
+SCENARIOS = {"paper": ["--scenario=3"], "household": []}
+CORES = 2
+
+
+def prepare_peer(run: RunFolder, folder: Path) -> None:
+    """Outside Flower's time: its inputs encoded, and its model built."""
+    experiment, recipe, roles = run.experiment(), run.plan().recipe, run.summary()["roles"]
+    for client, readings in DataSet.open(experiment.data.path).folders.items():
+        windows = Windows(read_readings(readings), recipe.layout)
+        rows = {period: np.arange(len(windows.origins(period))) for period in PERIODS}
+        inputs, targets, _, stakes = training_examples(windows, rows["train"], usual_scale(windows))
+        np.savez(folder / f"{client}-train.npz", inputs=inputs, targets=np.column_stack([targets, stakes]))
+        for period in PERIODS[1:]:
+            encoded, actual = windows.encoded(period, rows[period]), windows.actuals(windows.origins(period))
+            np.savez(folder / f"{client}-{period}.npz", actual=actual, **encoded._asdict())
+    np.save(folder / "first.npy", exported_model(recipe.model, experiment.seed)[1])
+    run_apart("fedload.models.deployment", recipe.model, [folder / "first.npy", folder], ())
+    as_layers = (
+        "import keras, numpy; numpy.savez('first.npz', *keras.saving.load_model('model.keras').get_weights())"
+    )
+    subprocess.run([sys.executable, "-c", as_layers], cwd=folder, check=True, capture_output=True)
+    training, trainers = experiment.training, [name for name, role in roles.items() if role == "train"]
+    rounds = [
+        (
+            draw_cohort(trainers, experiment, done + 1),
+            training.learning_rate * (1 - training.decay * done / training.rounds),
+        )
+        for done in range(training.rounds)
+    ]
+    testing = [name for name in roles if name not in trainers]
+    job = training.model_dump() | {
+        "rounds": rounds,
+        "clients": list(roles),
+        "testing": testing,
+        "cores": CORES,
+    }
+    (folder / "job.json").write_text(json.dumps(job))
+
+
+def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> None:
+    def ours(*more: str, **env: str) -> tuple[Measured, float]:
+        command = [FEDLOAD, "run", preset, *SCENARIOS[preset], f"--data={data}", "--no-report", *more]
+        out = Path(mkdtemp(dir=folder, prefix="run-"))
+        measured = measure(
+            [*command, *(f"--set={each}" for each in SETTINGS), f"--out={out}"], os.environ | env
+        )
+        return measured, float(RunFolder(out).table("metrics").query("method == 'global'")["rmse"].mean())
+
+    def flower(uses_xla: bool) -> tuple[Measured, float]:
+        env = os.environ | {"RACE_FOLDER": str(folder), "RACE_XLA": str(int(uses_xla))}
+        env |= {"FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1"} | private_ray_environment(
+            folder
+        )
+        env |= {"PYTHONPATH": str(Path(__file__).resolve().with_name("peer")), "OMP_NUM_THREADS": "1"}
+        measured = measure([peers / "bin" / "python", "-c", "import flower_app; flower_app.main()"], env)
+        return measured, float((folder / "rmse").read_text())
+
+    ours()  # fills the cache of plans
+    prepare_peer(RunFolder(next(folder.glob("run-*"))), folder)
+    entrants: dict[str, Callable[[], tuple[Measured, float]]] = {
+        "fedload": ours,
+        "Flower, XLA": lambda: flower(True),
+        "fedload, process": lambda: ours("--backend=process"),
+        "Flower, plain fit": lambda: flower(False),
+        "fedload, no plan cached": lambda: ours(XDG_CACHE_HOME=mkdtemp(dir=folder)),
+    }
+    results: dict[str, list[tuple[Measured, float]]] = {name: [] for name in entrants}
+    for _ in range(repeats):
+        for name, enter in entrants.items():
+            results[name].append(enter())
+    for name, laps in results.items():
+        middle = Measured(
+            median(lap.seconds for lap, _ in laps), int(median(lap.peak_bytes for lap, _ in laps))
+        )
+        times = ", ".join(f"{lap.seconds:.1f}" for lap, _ in laps)
+        print(
+            f"{preset:10}{name:26}{middle!s:20}RMSE {median(rmse for _, rmse in laps):.4f}  ({times} s)",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", help="a data set with no gaps")
+    parser.add_argument("--peers", type=Path, default=Path(".race"), help="Flower's environment")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--preset", choices=SCENARIOS, action="append")
+    options = parser.parse_args()
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
+    for preset in options.preset or SCENARIOS:
+        with TemporaryDirectory() as folder:
+            race(preset, options.data, options.peers.absolute(), options.repeats, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+"""Two Ray nodes on loopback, and a Ray of the command's own."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+import pytest
+
+from fedload_lab.ray_cluster import private_ray_environment
+from tests.support.chaos import outcome, stateful
+from tests.support.commands import children_of, fedload, started, wait_until
+from tests.support.fleets import tiny_arguments
+
+pytestmark = pytest.mark.slow
+RAY = Path(sys.executable).with_name("ray")
+
+
+@contextmanager
+def node(*arguments):
+    """Gives a way to kill it, with all that it has started."""
+    command = [RAY, "start", "--block", "--num-cpus=1", "--node-ip-address=127.0.0.1", *arguments]
+    with subprocess.Popen(
+        [*command, f"--object-store-memory={10**8}"], stdout=subprocess.PIPE, text=True
+    ) as process:
+
+        def kill():
+            for each in [process.pid, *children_of(process.pid)] if process.poll() is None else []:
+                with suppress(ProcessLookupError):
+                    os.kill(each, signal.SIGKILL)
+
+        try:
+            assert any("runtime started" in line for line in process.stdout)
+            yield process, kill
+        finally:
+            kill()
+
+
+def is_at_work(process):
+    with suppress(psutil.Error):
+        return children_of(process.pid, "ray::_call")
+
+
+def test_a_run_outlasts_the_loss_of_a_node(fleet, tmp_path, monkeypatch):
+    fedload(*tiny_arguments(fleet, tmp_path / "sim", *stateful(100)))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    for name, value in (private_ray_environment(tmp_path) | {"PYTHONUNBUFFERED": "1"}).items():
+        monkeypatch.setenv(name, value)
+    with ExitStack() as stack:
+        sockets = stack.enter_context(TemporaryDirectory())  # whose paths must be short
+        stack.enter_context(
+            node("--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={sockets}")
+        )
+        second, kill_second = stack.enter_context(node(f"--address=127.0.0.1:{port}"))
+        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{port}")
+        with started(*tiny_arguments(fleet, tmp_path / "ray", "--backend", "ray", *stateful(100))) as command:
+            assert any(line.startswith("round  5") for line in command.stdout)
+            wait_until(lambda: is_at_work(second))
+            kill_second()
+            assert (tmp_path / "ray" / "rounds.jsonl").read_text().count("\n") < 100
+            printed = command.communicate(timeout=200)[0]
+    assert command.returncode == 0, printed
+    assert outcome(tmp_path / "ray") == outcome(tmp_path / "sim")
+
+
+def test_a_sweep_on_a_local_ray(fleet, tmp_path):
+    for backend in "ray", "sim":
+        varied = ["--vary", "training.epochs=1,2", "--set", "model.lookback=7d", "--seeds", 1, "--no-report"]
+        fedload(
+            "sweep", "frugal", "--data", fleet, *varied, "--backend", backend, "--out", tmp_path / backend
+        )
+    assert (tmp_path / "ray/comparison.csv").read_text() == (tmp_path / "sim/comparison.csv").read_text()
