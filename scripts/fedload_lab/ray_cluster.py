@@ -31,6 +31,7 @@ def private_ray_environment(home: Path) -> dict[str, str]:
     kept = {"XDG_CACHE_HOME": str(cache_home()), "PYTHONUSERBASE": site.getuserbase()}
     return kept | {
         "HOME": str(home),
+        "RAY_BACKEND_LOG_LEVEL": "error",
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     }

@@ -3,7 +3,7 @@
 import resource
 import ssl
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,6 +82,8 @@ class Server(BaseApplication):  # type: ignore[misc]
 
 
 def _charge(worker: Any, request: Any, environ: dict[str, Any], response: Any) -> None:
+    with suppress(KeyError, OSError):
+        environ["gunicorn.socket"].flush()
     if call := environ.get(CALL):
         call.finish()
 

@@ -53,6 +53,7 @@ class ServerSocket(CountingSocket):
         return count
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
+        self.flush()  # a 100 Continue, which the sender waits for
         started = time.monotonic()
         data = super().recv(size, flags)
         self.counter.transfer(len(data), is_sending=False, started=started)

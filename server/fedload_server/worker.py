@@ -1,5 +1,6 @@
 """gunicorn's threaded worker, with every socket counted and no header that says nothing."""
 
+from contextlib import suppress
 from typing import Any
 
 from gunicorn import util
@@ -25,6 +26,8 @@ class CountingWorker(ThreadWorker):  # type: ignore[misc]
 
     def handle(self, conn: Any) -> Any:
         if not (is_kept := super().handle(conn)):
+            with suppress(OSError):  # gunicorn's own refusal of a malformed request
+                conn.sock.flush()
             # Closing waits for the peer. On the main thread, one silent peer would hold up all the others.
             util.close_graceful(conn.sock)
         return is_kept

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, as_completed
 from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,9 +15,9 @@ from fedload.wire.reports import Report
 from fedload.wire.tasks import Blob, Task
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files
 from fedload_lab.backends.simulated_network import SimulatedNetwork
-from fedload_lab.pool import worker_pool
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.simulated_client import SimulatedClient
+from fedload_lab.sticky_pool import sticky_pool
 from fedload_lab.study import Study
 from fedload_server.client_desk import ClientDesk
 from fedload_server.coordinator import Coordinator
@@ -39,9 +40,9 @@ def open_sim(study: Study, folder: RunFolder, options: Options) -> AbstractConte
         def start(client: str, task: Task, blobs: dict[Blob, bytes]) -> Future[Outcome]:
             readings, storage = study.dataset.folders[client], folder.state / "clients" / client
             who = SimulatedClient(client, study.roles[client], readings, storage, study.user_files)
-            return pool.submit(who.perform, task.encode(), blobs)
+            return pool.submit(client, partial(who.perform, task.encode(), blobs))
 
-        with worker_pool(options.workers, folder.logs / "workers.log") as pool:
+        with sticky_pool(options.workers, folder.logs / "workers.log") as pool:
             yield start
 
     return simulation(study, folder, workers)

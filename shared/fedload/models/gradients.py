@@ -1,4 +1,4 @@
-"""Gradients that LiteRT has no operation for, or a slow one, spelled in operations that it has."""
+"""Gradients that LiteRT has no operation for, spelled in operations that it has."""
 
 from itertools import product
 from typing import Any
@@ -42,19 +42,6 @@ def _convolution(operation: Any, upstream: Any) -> tuple[Any, Any]:
     return to_inputs, tf.reshape(tf.stack(products), kernel.shape)
 
 
-def _product(operation: Any, upstream: Any) -> tuple[Any, Any]:
-    """A plain transpose would be folded into a FULLY_CONNECTED, which LiteRT runs at a third of the speed."""
-
-    def turned(matrix: Any) -> Any:
-        return tf.reshape(tf.transpose(tf.reshape(matrix, (1, *matrix.shape)), [2, 0, 1]), matrix.shape[::-1])
-
-    left, right = operation.inputs
-    flags = operation.get_attr("transpose_a"), operation.get_attr("transpose_b")
-    to_left = upstream @ (right if flags[1] else turned(right))
-    to_right = tf.matmul(left, upstream, transpose_a=not flags[0])
-    return tf.transpose(to_left) if flags[0] else to_left, tf.transpose(to_right) if flags[1] else to_right
-
-
 def _slice(operation: Any, upstream: Any) -> list[Any]:
     """Zeros around the slice. Slicing an array of positions shows where it lay."""
     source, *bounds = operation.inputs
@@ -91,7 +78,6 @@ _GRADIENTS = {
     "LeakyRelu": _leaky_relu,
     "Elu": _elu,
     "Softplus": _softplus,
-    "MatMul": _product,
     "Conv2D": _convolution,
     "StridedSlice": _slice,
 }

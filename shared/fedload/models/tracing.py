@@ -65,7 +65,7 @@ class TracedModel:
         self._refuse_state(spec)
         if spec.runtime == "litert":
             _unroll(model, spec)
-            _flatten_dense_layers(model)
+            _speed_up_dense_layers(model)
 
         weights = tf.TensorSpec([sum(self._sizes)], name="weights")
         self._inputs = inputs = tf.TensorSpec([spec.batch_size, *spec.input_shape], name="inputs")
@@ -155,16 +155,18 @@ def _unroll(model: keras.Model, spec: ModelSpec) -> None:
         speed_up(layer)
 
 
-def _flatten_dense_layers(model: keras.Model) -> None:
-    """Given more than two axes, LiteRT would make one small product for each sample."""
+def _speed_up_dense_layers(model: keras.Model) -> None:
+    """One batched product. Keras's becomes a product for each sample, or a slow FULLY_CONNECTED."""
 
-    def on_rows(call: Any, inputs: Any, training: bool | None = None) -> Any:
-        outputs = call(tf.reshape(inputs, (-1, inputs.shape[-1])))
-        return tf.reshape(outputs, (*inputs.shape[:-1], -1))
+    def call(layer: Any, inputs: Any, training: bool | None = None) -> Any:
+        rows = tf.reshape(inputs, (1, -1, inputs.shape[-1]))
+        sums = rows @ tf.reshape(keras.ops.convert_to_tensor(layer.kernel), (1, -1, layer.units))
+        outputs = sums + keras.ops.convert_to_tensor(layer.bias) if layer.use_bias else sums
+        return layer.activation(tf.reshape(outputs, (*inputs.shape[:-1], layer.units)))
 
     for layer in model.layers:
         if type(layer) is keras.layers.Dense:
-            layer.call = partial(on_rows, layer.call)
+            layer.call = partial(call, layer)
 
 
 def _recurrent_layers(layer: Any) -> Iterator[Any]:

@@ -26,6 +26,7 @@ class CountingSocket(socket.socket):
     """Counts what it hands to TCP and takes from it, so HTTP's headers are included."""
 
     counter: ByteCounter
+    _unsent = b""
 
     @classmethod
     def adopt(cls, plain: socket.socket, counter: ByteCounter) -> Self:
@@ -46,10 +47,13 @@ class CountingSocket(socket.socket):
         return count
 
     def sendall(self, data: Any, flags: int = 0, /) -> None:
-        # Piece by piece, so that a broken transfer still counts as far as it got.
-        rest = memoryview(data).cast("B")
-        while rest:
-            rest = rest[self.send(rest, flags) :]
+        """Held until `flush`, so that a message's head and body share their packets."""
+        self._unsent += data
+
+    def flush(self) -> None:
+        rest, self._unsent = memoryview(self._unsent), b""
+        while rest:  # piece by piece, so that a broken transfer still counts as far as it got
+            rest = rest[self.send(rest) :]
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         data = super().recv(size, flags)
@@ -57,6 +61,8 @@ class CountingSocket(socket.socket):
         return data
 
     def recv_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
+        """How a client reads its answer, by when its request is whole."""
+        self.flush()
         data = self.recv(nbytes or len(buffer), flags)
         buffer[: len(data)] = data
         return len(data)
