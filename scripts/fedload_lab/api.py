@@ -12,11 +12,10 @@ from rich.console import Console
 from fedload.errors import FedloadError
 from fedload.experiment import DEFAULT_PRESET
 from fedload.experiment.loading import load_experiment
-from fedload_lab.backends import QUICK_TO_START, choose_backend
+from fedload_lab.backends import check_for, choose_backend
 from fedload_lab.backends.base import Options
 from fedload_lab.run_folder import RunFolder, new_run_folder
 from fedload_lab.runner import run_study
-from fedload_lab.study import Study
 from fedload_lab.terminal.imports import with_imported_data
 
 
@@ -74,7 +73,7 @@ def run(
     loaded = with_imported_data(Console(quiet=True), loaded)
     backend, _ = choose_backend(backend)
     run_study(
-        Study.check(loaded, rehearse=backend not in QUICK_TO_START),
+        check_for(backend, loaded),
         backend,
         folder,
         Options(lambda _: None, workers),

@@ -139,6 +139,7 @@ def test_forecast_reproduces_the_runs_own_rows(run, homes, latest, tmp_path):
     assert "not of home-4" in refusal(*arguments, homes / "home-1")
 
 
+@pytest.mark.slow
 def test_the_exported_files_reproduce_them_too(run, latest, tmp_path):
     fedload("export", run.folder.path, "--client", "home-4", "--out", tmp_path / "export")
     _, encoded = Feeding.read(tmp_path / "export" / "feeding" / "home-4.json").next_inputs(
@@ -190,7 +191,11 @@ def test_a_model_with_other_inputs_or_that_has_seen_too_much_is_no_start(run, ho
         with pytest.raises(FedloadError, match=r"trained on readings of home-1.* holds out"):
             run_again(homes, tmp_path / "run", model__start_from=str(run.folder.path), **overlap)
     with pytest.raises(FedloadError, match=r"takes other inputs.*heat"):
-        api.run(data=fleet, settings={"model.start_from": run.folder.path}, out=tmp_path / "run")
+        api.run(
+            data=fleet,
+            settings={"model.start_from": run.folder.path, "model.name": "linear"},
+            out=tmp_path / "run",
+        )
 
 
 def test_private_layers_stay_home(homes, tmp_path):
@@ -210,7 +215,7 @@ def test_the_next_hour_at_a_finer_step(tmp_path):
         )
     run = api.run(
         data=tmp_path / "homes",
-        settings={"training.rounds": 3, "baselines": ["last_value"]},
+        settings={"model.name": "linear", "training.rounds": 3, "baselines": ["last_value"]},
         out=tmp_path / "run",
     )
     by_lead = run.table("leads").query("role == 'test'").pivot(index="lead", columns="method", values="rmse")
@@ -224,6 +229,7 @@ def test_the_python_example(fleet, tmp_path):
     assert printed.split()[:5] == ["method", "global", "local", "personal", "week_mean"]
 
 
+@pytest.mark.slow
 def test_the_example_of_a_users_own_model(fleet, tmp_path):
     first = api.run(CHECKOUT / "examples" / "own_model.toml", data=fleet, out=tmp_path / "first")
     assert first.summary["weights"] == 3 * 8 + 8 + 22 * 8 + 1

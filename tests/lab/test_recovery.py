@@ -34,7 +34,7 @@ def have_ended(processes):
     return all(state.startswith("Z") for state in states.stdout.split())
 
 
-@pytest.mark.parametrize("backend", ["sim", "process"])
+@pytest.mark.parametrize("backend", ["sim", pytest.param("process", marks=pytest.mark.slow)])
 def test_a_run_resumes_after_ctrl_c_and_after_a_kill(undisturbed, fleet, tmp_path, backend):
     run = tmp_path / "run"
     sittings = [

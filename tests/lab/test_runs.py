@@ -99,6 +99,7 @@ def test_a_runs_own_settings_repeat_it_on_any_number_of_workers(run, tmp_path):
     assert summary_of(tmp_path / "again")["model_sha256"] == summary_of(run)["model_sha256"]
 
 
+@pytest.mark.slow
 def test_another_seed_gives_another_model(run, fleet, tmp_path):
     assert hash_of(fleet, tmp_path / "run", "--seed", 1) != summary_of(run)["model_sha256"]
 

@@ -70,6 +70,7 @@ def test_the_grid_has_every_combination_and_seed():
 def test_a_sweep_continues_where_it_stopped_and_never_mixes_in_other_runs(fleet, tmp_path):
     out = tmp_path / "sweep"
     arguments = ["sweep", *tiny_arguments(fleet, out)[1:], "--vary", "training.epochs=1,3", "--seeds", 2]
+    arguments += ["--set", "model.name=linear"]
     printed = fedload(*arguments, "--paper-tables")
     assert "Best on validation: training.epochs=3" in printed
     assert [line.split(":")[0] for line in printed.splitlines() if line.startswith("Table")] == [

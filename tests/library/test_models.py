@@ -13,7 +13,7 @@ from fedload.client.runtime import LiteRuntime
 from fedload.errors import FedloadError
 from fedload.experiment.loading import load_experiment
 from fedload.federation.opening import model_spec
-from fedload.models.export import export_graphs
+from fedload.models.export import convert, export_graphs
 from fedload.models.linear_runtime import LinearRuntime, linear_export
 from fedload.models.spec import ModelSpec
 from fedload.models.tracing import TracedModel, build_model, flat_weights
@@ -188,3 +188,25 @@ def test_the_linear_model_in_numpy_is_the_one_in_keras(outputs):
     ):
         np.testing.assert_allclose(found, expected, atol=1e-6)
     assert linear_export(spec)[0].layers == reference.layers()
+
+
+def test_the_quick_lstm_has_keras_gradient_when_stacked_sliced_and_given_a_state():
+    spec = ModelSpec(
+        name="lstm", input_shape=(5, 2), horizon=1, outputs=1, hidden=(), l2=0, batch_size=4, runtime="litert"
+    )
+
+    def traced(runtime):
+        keras.utils.set_random_seed(0)
+        inputs = keras.Input((5, 2))
+        state = [keras.layers.Dense(3)(inputs[:, 0]) for _ in range(2)]
+        flow = keras.layers.LSTM(3, return_sequences=True)(inputs, initial_state=state)
+        flow = keras.layers.Bidirectional(keras.layers.LSTM(2))(flow)
+        model = keras.Model(inputs, keras.layers.Dense(1)(flow))
+        return TracedModel(model, spec.model_copy(update={"runtime": runtime})), flat_weights(model)
+
+    (quick, weights), (plain, _) = traced("litert"), traced("tensorflow")
+    examples = [np.random.default_rng(0).random(shape, np.float32) for shape in [(4, 5, 2), *[(4, 1)] * 3]]
+    converted = LiteRuntime(convert(quick.traced_gradient), convert(quick.traced_predict), spec)
+    np.testing.assert_allclose(
+        converted.gradient(weights, *examples)[0], plain.gradient(weights, *examples)[0], atol=1e-6
+    )

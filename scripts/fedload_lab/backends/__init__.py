@@ -1,14 +1,16 @@
 """Back ends carry the same messages between the same server logic and the same client function."""
 
 from fedload.errors import FedloadError
+from fedload.experiment.schema import Experiment
 from fedload_lab.backends.base import Opener, ServerAccess
 from fedload_lab.backends.containers import Containers
-from fedload_lab.backends.docker import open_docker
+from fedload_lab.backends.docker import open_docker, require_litert
 from fedload_lab.backends.engine import Project, engine_answers
 from fedload_lab.backends.on_ray import open_ray
 from fedload_lab.backends.pilot import Pilot, open_pilot
 from fedload_lab.backends.process import open_process
 from fedload_lab.backends.sim import open_sim
+from fedload_lab.study import Study
 
 BACKENDS: dict[str, Opener] = {
     "sim": open_sim,
@@ -30,6 +32,12 @@ def choose_backend(name: str) -> tuple[str, str]:
     if name not in choices:
         raise FedloadError(f"There is no back end {name!r}. Choose from {', '.join(choices)}, auto.")
     return name, ""
+
+
+def check_for(backend: str, experiment: Experiment) -> Study:
+    if backend == "docker":
+        require_litert(experiment)
+    return Study.check(experiment, rehearse=backend not in QUICK_TO_START)
 
 
 def standing_server(backend: str, access: ServerAccess | None) -> Pilot | Containers | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fedload.errors import FedloadError, name_some
+from fedload.experiment.schema import Experiment
 from fedload.hashing import code_version
 from fedload.series.readings import METER_FILE, READINGS_FILE
 from fedload.user_code import describe_files
@@ -30,11 +31,7 @@ START_SECONDS = 180
 
 @contextmanager
 def open_docker(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
-    if study.experiment.runtime == "tensorflow":
-        raise FedloadError(
-            'The client images hold no TensorFlow, so runtime = "tensorflow" needs the sim or '
-            "process back end."
-        )
+    require_litert(study.experiment)
     project = Project()
     require_room(study, project.memory(), MOST_CLIENTS)
     _require_readable(study)
@@ -53,6 +50,13 @@ def open_docker(study: Study, folder: RunFolder, options: Options) -> Iterator[T
             _recreate(project, study)
             _verify(_settled_fleet(testbed), _wanted_fleet(study))
         yield testbed
+
+
+def require_litert(experiment: Experiment) -> None:
+    if experiment.runtime == "tensorflow":
+        raise FedloadError(
+            'The client images hold no TensorFlow, so runtime = "tensorflow" needs another back end.'
+        )
 
 
 def _wanted_fleet(study: Study) -> Fleet:

@@ -43,12 +43,11 @@ def run(
     """
     from fedload.errors import FedloadError
     from fedload.experiment.loading import load_experiment
-    from fedload_lab.backends import QUICK_TO_START, choose_backend
+    from fedload_lab.backends import check_for, choose_backend
     from fedload_lab.backends.base import Options, ServerAccess
     from fedload_lab.backends.pilot import study_on_server
     from fedload_lab.run_folder import RunFolder, new_run_folder
     from fedload_lab.runner import run_study
-    from fedload_lab.study import Study
     from fedload_lab.terminal import make_console
     from fedload_lab.terminal.imports import with_imported_data
     from fedload_lab.terminal.progress import progress_bar
@@ -71,7 +70,7 @@ def run(
     else:
         loaded = with_imported_data(console, loaded)
         with console.status("Checking the data"):
-            study = Study.check(loaded, rehearse=backend not in QUICK_TO_START)
+            study = check_for(backend, loaded)
 
     testing = list(study.roles.values()).count("test")
     console.print(f"Back end: {backend}" + (f", since {reason}." if reason else "."))

@@ -1,0 +1,29 @@
+from concurrent.futures import Executor, Future
+
+from fedload_lab.sticky_pool import StickyPool
+
+
+class ByHand(Executor):
+    def __init__(self):
+        self.in_hand, self.done = [], []
+
+    def submit(self, work):
+        self.in_hand.append((work, future := Future()))
+        return future
+
+    def finish_all(self):
+        while self.in_hand:
+            work, future = self.in_hand.pop(0)
+            self.done.append(work())
+            future.set_result(work())
+
+
+def test_a_worker_keeps_its_clients_and_an_idle_one_helps_out():
+    first, second = ByHand(), ByHand()
+    pool = StickyPool([first, second])
+    for clients in "abcdef", "fdbe":
+        futures = [pool.submit(client, client.upper) for client in clients]
+        first.finish_all()
+        second.finish_all()
+        assert "".join(future.result(0) for future in futures) == clients.upper()
+    assert ("".join(first.done), "".join(second.done)) == ("ACEFBE", "BDFD")
