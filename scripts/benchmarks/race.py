@@ -96,8 +96,8 @@ def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> Non
         "fedload, no plan cached": lambda: ours(XDG_CACHE_HOME=mkdtemp(dir=folder)),
     }
     results: dict[str, list[tuple[Measured, float]]] = {name: [] for name in entrants}
-    for _ in range(repeats):
-        for name, enter in entrants.items():
+    for repeat in range(repeats):
+        for name, enter in list(entrants.items())[: 3 if repeat else None]:  # the last two run once
             results[name].append(enter())
     for name, laps in results.items():
         middle = Measured(
@@ -108,6 +108,11 @@ def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> Non
             f"{preset:10}{name:26}{middle!s:20}RMSE {median(rmse for _, rmse in laps):.4f}  ({times} s)",
             flush=True,
         )
+    seeds = [results["fedload"][0][1], *(ours(f"--seed={seed}")[1] for seed in (1, 2))]
+    gap = max(abs(rmse - seeds[0]) for laps in results.values() for _, rmse in laps)
+    print(f"{preset:10}RMSE over 3 seeds: {min(seeds):.4f} to {max(seeds):.4f}. The largest gap: {gap:.4f}.")
+    if gap > max(seeds) - min(seeds):
+        sys.exit("The two sides do not reach the same RMSE.")
 
 
 def main() -> None:

@@ -7,6 +7,8 @@ from itertools import product
 import pandas as pd
 
 from fedload.basics import DAY, HOUR
+from fedload.errors import FedloadError
+from fedload.files import spreadsheet_text
 from fedload.series.times import format_duration
 from fedload_lab.run_folder import RunFolder
 
@@ -32,13 +34,18 @@ def projections(
     summary, step = folder.summary(), folder.plan().recipe.layout.step
     start, end = (datetime.fromisoformat(summary["periods"][name]) for name in ("train", "end"))
     clients, history = len(summary["roles"]), int((end - start).total_seconds())
-    rounds = int(_round_bytes(folder).sum())
+    # Of a round's bytes, only those of a cohort of a fixed size do not grow with the fleet.
+    trainers = [spreadsheet_text(id) for id, role in summary["roles"].items() if role == "train"]
+    is_fixed = folder.experiment().training.clients_per_round != "all" and len(trainers) < clients
+    fixed = int(_round_bytes(folder, trainers).sum()) if is_fixed else 0
     measured = clients, step, history
     cases = product(fleets or dict.fromkeys((clients, *FLEETS)), steps or STEPS, histories or HISTORIES)
+    if max(steps or STEPS) > min(histories or HISTORIES):
+        raise FedloadError("A history must be at least as long as the step.")
     rows = []
     for case in dict.fromkeys([measured, *cases]):
         size = case[0] / clients
-        moved = (summary["bytes"]["total"] - rounds) * size + rounds * min(size, 1)
+        moved = (summary["bytes"]["total"] - fixed) * size + fixed * min(size, 1)
         readings = size * (step / case[1]) * (case[2] / history)
         rows.append(
             {"clients": case[0], "step": format_duration(case[1]), "days": round(case[2] / DAY, 1)}
@@ -52,8 +59,9 @@ def projections(
     return pd.DataFrame(rows)
 
 
-def _round_bytes(folder: RunFolder) -> "pd.Series[int]":
+def _round_bytes(folder: RunFolder, clients: list[str] | None = None) -> "pd.Series[int]":
     """Without plans, which every client fetches once, in whichever round."""
     traffic = folder.table("traffic").query("kind != 'plan'")
+    traffic = traffic[traffic["client"].isin(clients)] if clients else traffic
     totals = (traffic["bytes_up"] + traffic["bytes_down"]).groupby(traffic["round"]).sum()
     return totals.reindex(range(1, folder.summary()["rounds"] + 1), fill_value=0)

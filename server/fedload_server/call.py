@@ -40,7 +40,7 @@ class Call:
     def charge_answer_to_open_run(self) -> None:
         """After a wait, in which the round or the run may have changed."""
         self.kind, self.account = "polling", self.clients.account(self.caller.name)
-        self.gauge.link = self.account.link if self.account else None
+        self.gauge.begin_answer(self.account.link if self.account else None)
 
     def body(self, most: int) -> bytes:
         """One that is too large is refused unread."""

@@ -23,6 +23,9 @@ class Gauge(ByteCounter):
         self.link, self.seconds, self._is_sending = link, 0.0, True
         self.transfer(self.received, is_sending=False, started=time.monotonic())
 
+    def begin_answer(self, link: Link | None) -> None:
+        self.link, self._is_sending = link, False
+
     def transfer(self, size: int, is_sending: bool, started: float) -> None:
         if link := self.link:
             if is_sending != self._is_sending:

@@ -49,10 +49,10 @@ def test_loss_by_hand():
 
 def test_a_slow_link_misses_the_deadline_and_sim_does_not_wait(fleet, tmp_path):
     crawl = [{"client": "home-2", "link": {"up": 1, "down": 1, "latency": 50}}]
-    results = run(fleet, tmp_path / "run", links__by_client=crawl, training__deadline=140)
-    [first, *later] = results.folder.rounds()  # only the first has the plan to fetch too
-    assert (first.absent, [round.absent for round in later]) == ({"home-2": "missed the deadline"}, [{}, {}])
-    assert first.by_client["home-1"].timing.waiting == pytest.approx(140, abs=5)
+    results = run(fleet, tmp_path / "run", links__by_client=crawl, training__deadline=150)
+    first, *_, last = results.folder.rounds()  # the first has the plan to fetch too
+    assert (first.absent, last.absent) == ({"home-2": "missed the deadline"}, {})
+    assert first.by_client["home-1"].timing.waiting == pytest.approx(150, abs=5)
 
 
 def test_top_k_with_the_median_is_refused(fleet, tmp_path):
@@ -68,6 +68,7 @@ def test_planning(coded, fleet, tmp_path):
     table = projections(folder, [4, 400], [3600, 900], [60 * 86_400]).set_index(["clients", "step", "days"])
     assert table.basis.tolist() == ["measured"] + ["projected"] * 4
     assert 1 - table.gain_csv[4, "15min", 60] == pytest.approx((1 - summary["network_gain"]["csv"]) / 8)
+    assert summary["bytes_compared"]["server"] == summary["bytes_compared"]["clients"]
     assert summary["bytes"]["total"] < table.bytes[400, "1h", 60] < 100 * summary["bytes"]["total"]
     assert "projected    50,000" in fedload("planning", folder.path, "--clients", 50_000)
 

@@ -1,6 +1,7 @@
 """Two Ray nodes on loopback, and a Ray of the command's own."""
 
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -18,13 +19,14 @@ from tests.support.commands import children_of, fedload, started, wait_until
 from tests.support.fleets import tiny_arguments
 
 pytestmark = pytest.mark.slow
+# Ray would swap 127.0.0.1 for the outward address, so the nodes are on 127.0.0.2.
 RAY = Path(sys.executable).with_name("ray")
 
 
 @contextmanager
 def node(*arguments):
     """Gives a way to kill it, with all that it has started."""
-    command = [RAY, "start", "--block", "--num-cpus=1", "--node-ip-address=127.0.0.1", *arguments]
+    command = [RAY, "start", "--block", "--num-cpus=1", "--node-ip-address=127.0.0.2", *arguments]
     with subprocess.Popen(
         [*command, f"--object-store-memory={10**8}"], stdout=subprocess.PIPE, text=True
     ) as process:
@@ -48,17 +50,25 @@ def is_at_work(process):
 
 def test_a_run_outlasts_the_loss_of_a_node(fleet, tmp_path, monkeypatch):
     fedload(*tiny_arguments(fleet, tmp_path / "sim", *stateful(100)))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    with socket.create_server(("127.0.0.2", 0)) as probe:
         port = probe.getsockname()[1]
-    for name, value in (private_ray_environment(tmp_path) | {"PYTHONUNBUFFERED": "1"}).items():
+    for name, value in (
+        private_ray_environment(tmp_path)
+        | {
+            "PYTHONUNBUFFERED": "1",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(),
+        }
+    ).items():
         monkeypatch.setenv(name, value)
     with ExitStack() as stack:
         sockets = stack.enter_context(TemporaryDirectory())  # whose paths must be short
         stack.enter_context(
             node("--head", f"--port={port}", "--include-dashboard=false", f"--temp-dir={sockets}")
         )
-        second, kill_second = stack.enter_context(node(f"--address=127.0.0.1:{port}"))
-        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{port}")
+        second, kill_second = stack.enter_context(node(f"--address=127.0.0.2:{port}"))
+        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.2:{port}")
         with started(*tiny_arguments(fleet, tmp_path / "ray", "--backend", "ray", *stateful(100))) as command:
             assert any(line.startswith("round  5") for line in command.stdout)
             wait_until(lambda: is_at_work(second))

@@ -30,7 +30,9 @@ def compiled_model() -> Any:
     tf.config.threading.set_inter_op_parallelism_threads(1)
 
     def loss(targets_and_stakes: Any, outputs: Any) -> Any:
-        errors = targets_and_stakes[:, 1:] * (targets_and_stakes[:, :1] - outputs[:, 0])
+        errors = targets_and_stakes[:, 1:] * (
+            targets_and_stakes[:, :1] - tf.reshape(outputs, (-1, model.output_shape[-1]))
+        )
         if errors.shape[1] == 1:
             return errors[:, 0] ** 2
         pinball = errors[:, 1:] * ([0.1, 0.9] - tf.cast(errors[:, 1:] < 0, errors.dtype))
@@ -43,10 +45,15 @@ def compiled_model() -> Any:
     return model
 
 
+@cache
+def arrays_of(name: str) -> dict[str, Any]:
+    return dict(np.load(FOLDER / f"{name}.npz"))
+
+
 def opened(message: Message) -> tuple[Any, Any, Any]:
     model, config = compiled_model(), message.content.config_records["config"]
     model.set_weights(message.content.array_records["arrays"].to_numpy_ndarrays())
-    return model, config, np.load(FOLDER / f"{config['client']!s}-{config['period']!s}.npz")
+    return model, config, arrays_of(f"{config['client']!s}-{config['period']!s}")
 
 
 def train(message: Message, context: Context) -> Message:

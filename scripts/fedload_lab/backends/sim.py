@@ -69,7 +69,7 @@ class Simulation(OperatorDesk):
         self._clients = ClientDesk(coordinator)
         self._folder = folder
         self._workers = workers
-        self._network = SimulatedNetwork(self._clients)
+        self._network = SimulatedNetwork(self._clients, folder.state / "network.json")
         self._rounds_seen = 0
 
     def follow(self, run: str) -> Iterator[Progress]:
@@ -100,28 +100,31 @@ class Simulation(OperatorDesk):
         return progress
 
     def _do_tasks(self, step: OpenStep, start: Start) -> Iterator[None]:
+        """Computing depends on the machine, so it has no say in who is late."""
         network, deadline = self._network, step.state.experiment.training.deadline
-        started: dict[Future[Outcome], tuple[str, float]] = {}
-        for client, task in step.pending.items():
-            blobs, seconds = network.deliver(step, client, task)
-            started[start(client, task, blobs)] = client, seconds
+        seconds = dict.fromkeys(step.pending, deadline)  # until each has answered, without its computing
+        started = {
+            start(client, task, blobs): client
+            for client, task in step.pending.items()
+            if (blobs := network.deliver(step, client, task)) is not None
+        }
         longest = 0.0
         for future in as_completed(started):
-            (client, seconds), outcome = started.pop(future), future.result()
-            seconds += network.send(client, outcome) + step.delay(client)
-            # Computing depends on the machine, so it has no say in who is late.
-            if seconds < deadline:
-                self._answer(client, step.tasks[client], outcome)
-            longest = max(longest, seconds + outcome.seconds if seconds < deadline else deadline)
+            client, outcome = started.pop(future), future.result()
+            counts = network.send(client, outcome)
+            if (taken := network.lines[client].busy + step.delay(client)) < deadline:
+                self._answer(client, step.tasks[client], outcome, counts)
+                seconds[client], longest = taken, max(longest, taken + outcome.seconds)
             yield
-        self._clock.now += longest
+        network.end_step(slowest := max(seconds.values(), default=0))
+        self._clock.now += max(longest, slowest)
 
-    def _answer(self, client: str, task: Task, outcome: Outcome) -> None:
-        report = Report(result=outcome.result, seconds=outcome.seconds, bytes=self._network.counts(client))
+    def _answer(self, client: str, task: Task, outcome: Outcome, counts: tuple[int, int]) -> None:
         try:
+            report = Report(result=outcome.result, seconds=outcome.seconds, bytes=counts)
             self._clients.accept(client, task.id, report, outcome.update)
         except StorageError:
             raise
         except FedloadError as refusal:
-            self._network.send(client, outcome := outcome.refused(str(refusal)))
-            self._clients.accept(client, task.id, Report(result=outcome.result), None)
+            counts = self._network.send(client, outcome := outcome.refused(str(refusal)))
+            self._clients.accept(client, task.id, Report(result=outcome.result, bytes=counts), None)

@@ -1,6 +1,11 @@
 """A simulation's wire. It counts the bodies that HTTP would carry, and computes their time on a link."""
 
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
 from fedload.client.work import Outcome
+from fedload.files import write_atomically
 from fedload.wire.patches import NOTHING
 from fedload.wire.tasks import Blob, Task, kind_of
 from fedload.wire.traffic import Kind
@@ -8,43 +13,61 @@ from fedload_server.client_desk import ClientDesk
 from fedload_server.step import OpenStep
 
 
+@dataclass
+class Line:
+    """One client's end."""
+
+    held: dict[Blob, str] = field(default_factory=dict)  # the hash of what it last fetched
+    up: int = 0
+    down: int = 0
+    busy: float = 0.0  # seconds from the start of the step. A transfer that has begun runs to its end
+
+
 class SimulatedNetwork:
-    def __init__(self, clients: ClientDesk) -> None:
+    def __init__(self, clients: ClientDesk, file: Path) -> None:
+        """The lines outlast a restart in `file`, as a real client's holdings do."""
         self._clients = clients
-        self._counts: dict[str, tuple[int, int]] = {}
-        self._held: dict[tuple[str, Blob], str] = {}  # the hash of what each client last fetched
+        self._file = file
+        saved = json.loads(file.read_bytes()) if file.exists() else {}
+        self.lines = {client: Line(**line) for client, line in saved.items()}
         self._bodies: dict[Blob, tuple[str, bytes]] = {}  # the last of each, since most tasks name the same
 
-    def deliver(self, step: OpenStep, client: str, task: Task) -> tuple[dict[Blob, bytes], float]:
-        """The task's downloads, and the seconds until the client has them."""
-        seconds, blobs = self._cross(client, "polling", down=len(task.encode())), {}
+    def deliver(self, step: OpenStep, client: str, task: Task) -> dict[Blob, bytes] | None:
+        """The task's downloads, or None if the deadline passes before the client has them."""
+        line, deadline = self.lines.setdefault(client, Line()), step.state.experiment.training.deadline
+        blobs = {}
+        if line.busy < deadline:
+            self._cross(client, "polling", down=len(task.encode()))
         for blob, hash in task.downloads().items():
             if self._bodies.get(blob, ("",))[0] != hash:
                 self._bodies[blob] = hash, self._clients.download(client, kind_of(blob), hash)
             sent = blobs[blob] = self._bodies[blob][1]
-            if (held := self._held.get((client, blob), NOTHING)) != hash:
+            if (held := line.held.get(blob, NOTHING)) != hash and line.busy < deadline:
                 if blob == "model" and step.state.experiment.codecs.models:
                     sent = self._clients.download_coded(client, hash, held)
-                self._held[client, blob] = hash
-                seconds += self._cross(client, kind_of(blob), down=len(sent), legs=2)
-        return blobs, seconds
+                line.held[blob] = hash
+                self._cross(client, kind_of(blob), down=len(sent), legs=2)
+        return blobs if line.busy < deadline else None
 
-    def send(self, client: str, outcome: Outcome) -> float:
-        size, update = len(outcome.message(self.counts(client)).body), len(outcome.update or b"")
-        seconds = self._cross(client, "metrics", up=size - update)
-        return seconds + (self._cross(client, "update", up=update, legs=0) if update else 0)
+    def send(self, client: str, outcome: Outcome) -> tuple[int, int]:
+        """Gives the counts that the report held."""
+        counts, update = (self.lines[client].up, self.lines[client].down), len(outcome.update or b"")
+        self._cross(client, "metrics", up=len(outcome.message(counts).body) - update)
+        if update:
+            self._cross(client, "update", up=update, legs=0)
+        return counts
 
-    def counts(self, client: str) -> tuple[int, int]:
-        return self._counts.get(client, (0, 0))
+    def end_step(self, seconds: float) -> None:
+        for line in self.lines.values():
+            line.busy = max(line.busy - seconds, 0)
+        write_atomically(self._file, json.dumps(self.lines, default=vars).encode())
 
-    def _cross(self, client: str, kind: Kind, up: int = 0, down: int = 0, legs: int = 1) -> float:
+    def _cross(self, client: str, kind: Kind, up: int = 0, down: int = 0, legs: int = 1) -> None:
         """A download takes two legs, since it is asked for first."""
-        account, seconds = self._clients.account(client), 0.0
+        account, line, seconds = self._clients.account(client), self.lines[client], 0.0
         assert account
         if link := account.link:
             seconds = link.streaming_seconds(up, link.up) + link.streaming_seconds(down, link.down)
             seconds += legs * link.latency / 2
         self._clients.charge(account, kind, up, down, seconds)
-        before = self.counts(client)
-        self._counts[client] = before[0] + up, before[1] + down
-        return seconds
+        line.up, line.down, line.busy = line.up + up, line.down + down, line.busy + seconds

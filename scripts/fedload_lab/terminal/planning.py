@@ -24,6 +24,5 @@ def print_planning(console: Console, accuracy: pd.DataFrame, projected: pd.DataF
     header = ["", "clients", "a reading\nevery", "days of\nhistory", "bytes", *_GAINS]
     print_table(console, "Other deployments", header, rows)
     console.print(
-        "\nA projection keeps this run's model, rounds, clients a round and bytes a reading. "
-        "It says nothing of accuracy."
+        "\nA projection keeps this run's model, settings and bytes a reading. It says nothing of accuracy."
     )

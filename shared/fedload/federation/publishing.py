@@ -16,19 +16,15 @@ def publish(state: RunState, model: Tensor, before: Cluster | None, blobs: Blobs
     if not chain.names:
         return Cluster(model=blobs.add_vector(model))
     if before and "difference" in chain.names:
-        owed = blobs.weights(before.left_over, len(model)) if before.left_over else None
-        sent = chain.send(model, blobs.weights(before.model, len(model)), owed)
+        # With no error feedback: clients train from what was sent, so their next updates hold the rest again.
+        sent = chain.send(model, blobs.weights(before.model, len(model)))
         patches = [*before.patches, Patch(base=before.model, body=blobs.add(sent.body), size=len(sent.body))]
     else:
         sent = chain.from_nothing().send(model, np.zeros_like(model))
         patches = [Patch(body=blobs.add(sent.body), size=len(sent.body))]
     while sum(FRAME_BYTES + patch.size for patch in patches) > model.nbytes:
         del patches[0]
-    return Cluster(
-        model=blobs.add_vector(sent.values),
-        patches=tuple(patches),
-        left_over=None if sent.left_over is None else blobs.add_vector(sent.left_over),
-    )
+    return Cluster(model=blobs.add_vector(sent.values), patches=tuple(patches))
 
 
 def way_to(cluster: Cluster, held: str, read_blob: Callable[[str], bytes]) -> bytes:

@@ -25,11 +25,10 @@ class Cluster(Document):
     since: int | None = None  # the round in which it was formed, if not the first
     rule_state: dict[str, str] = {}
     patches: tuple[Patch, ...] = ()  # the latest, in order, which lead to the model
-    left_over: str | None = None  # of its changes, which the codecs have yet to send
 
     def blobs(self) -> set[str]:
         patches = (patch.body for patch in self.patches)
-        return {self.model, self.left_over or "", *self.rule_state.values(), *patches}
+        return {self.model, *self.rule_state.values(), *patches}
 
 
 class Cost(Document):
