@@ -40,7 +40,7 @@ test: .venv/installed-dev ## Lint, types and tests; needs no Docker
 test-docker: .venv/installed-dev ## The tests that boot Compose
 	$(BIN)/pytest -m docker
 
-test-slow: .venv/installed-dev .peers/installed ## The slower tests, such as those against Flower and shap
+test-slow: .venv/installed-dev .peers/installed ## The slower tests: Flower, shap, Ray, Schemathesis and Chromium
 	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 benchmark: .venv/installed-dev .race/installed ## Race against Flower: DATA=

@@ -17,6 +17,7 @@ from fedload_lab.backends.base import Options
 from fedload_lab.run_folder import RunFolder, new_run_folder
 from fedload_lab.runner import run_study
 from fedload_lab.terminal.imports import with_imported_data
+from fedload_lab.terminal.reports import write_and_name_report
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def run(
     backend: str = "sim",
     workers: int | None = None,
     out: str | Path | None = None,
+    report: bool = True,
 ) -> Results:
     """As `fedload run`, but silent. `settings` has dotted keys. Bad input raises FedloadError."""
     if workers is not None and workers < 1:
@@ -79,6 +81,8 @@ def run(
         Options(lambda _: None, workers),
         lambda _: None,
     )
+    if report:
+        write_and_name_report(Console(quiet=True), [folder], folder.path)
     return Results(folder)
 
 

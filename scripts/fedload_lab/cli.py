@@ -17,7 +17,10 @@ from fedload_lab.commands.export import export
 from fedload_lab.commands.forecast import forecast
 from fedload_lab.commands.import_ import import_
 from fedload_lab.commands.logs import logs
+from fedload_lab.commands.open_ import open_
 from fedload_lab.commands.planning import planning
+from fedload_lab.commands.presets import presets
+from fedload_lab.commands.report import report
 from fedload_lab.commands.resume import resume
 from fedload_lab.commands.revoke import revoke
 from fedload_lab.commands.run import run
@@ -25,30 +28,26 @@ from fedload_lab.commands.serve import serve
 from fedload_lab.commands.sweep import sweep
 
 app = typer.Typer(
-    help="A testbed for federated forecasting of electricity load and solar output.",
+    help="""A testbed for federated forecasting of electricity load and solar output.
+
+    \b
+    Example: fedload run                # the bundled homes, to a report
+             fedload run --help         # each command has an example
+    """,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-app.command("import")(import_)
 for command in (
-    run,
-    resume,
-    cancel,
-    sweep,
-    logs,
-    planning,
-    forecast,
-    export,
-    compose,
-    collect,
-    serve,
-    enroll,
-    revoke,
-    client,
+    *(import_, presets, run, sweep, resume, cancel),
+    *(logs, report, planning, forecast, export),
+    *(compose, collect, open_),
+    *(serve, enroll, revoke, client),
 ):
-    app.command()(command)
+    summary = (command.__doc__ or "").partition("\n")[0].partition(". ")[0].removesuffix(".")
+    app.command(command.__name__.removesuffix("_"), short_help=f"{summary}.")(command)
 
 
 def _print_version(wanted: bool) -> None:

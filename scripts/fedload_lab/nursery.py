@@ -4,6 +4,8 @@ Each is forked once the library is imported, which would otherwise cost every on
 Its arguments are the lab's process id and a JSON file, with each client's role, log file and arguments.
 """
 
+import gc
+import importlib
 import json
 import os
 import sys
@@ -26,9 +28,17 @@ def become_client(role: Role, log: str, arguments: list[str]) -> NoReturn:
     sys.exit()
 
 
-def main(lab: int, clients: list[tuple[Role, str, list[str]]]) -> None:
-    for message in Document.__subclasses__():  # once, and not in each child
+def prepare_for_all() -> None:
+    """What each child would otherwise do for itself on first use."""
+    for module in "holidays.countries", "numpy.random", "numpy.ma":
+        importlib.import_module(module)
+    for message in Document.__subclasses__():
         message.model_rebuild(raise_errors=False)
+    gc.freeze()  # a child's collector would copy every page that it looked at
+
+
+def main(lab: int, clients: list[tuple[Role, str, list[str]]]) -> None:
+    prepare_for_all()
     waiting, running = clients, {}
     while os.getppid() == lab:
         while waiting:

@@ -1,6 +1,8 @@
 """From the server's record of a complete run to its tables and its summary."""
 
+import platform
 from collections import Counter
+from importlib.metadata import distributions
 from typing import Any
 
 import pandas as pd
@@ -11,6 +13,7 @@ from fedload.evaluation.gain import network_gain
 from fedload.evaluation.metrics import COUNTS, METRICS
 from fedload.federation.faults import faulty_clients, slow_clients
 from fedload.federation.state import RunState
+from fedload.hashing import code_version
 from fedload.series.times import format_stamp
 from fedload.wire.operator import RunRecord, Timing, TrafficRow
 from fedload.wire.traffic import KINDS
@@ -41,6 +44,7 @@ def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
     boundaries = map(format_stamp, state.layout.boundaries)
     return {
         "version": __version__,
+        "versions": _versions(),
         "rounds": len(record.rounds),
         "stopped_at": "target_rmse" if state.reached_target else "round_limit",
         "model_sha256": state.models_sha256,
@@ -68,6 +72,17 @@ def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
         },
         "headers_counted": backend not in ("sim", "ray"),
         **_bytes(record),
+    }
+
+
+def _versions() -> dict[str, str]:
+    """All that can change a model's bits."""
+    names = "numpy", "ai-edge-litert", "keras", "tensorflow", "tensorflow-cpu"
+    return {
+        "fedload": f"{__version__} ({code_version('fedload')})",
+        "python": platform.python_version(),
+        **{name: found.version for name in names for found in distributions(name=name)},
+        "system": f"{platform.system()} on {platform.machine()}",
     }
 
 

@@ -1,8 +1,15 @@
-"""One sentence on which method won."""
+"""Which method is federation's result, and which won."""
+
+from collections.abc import Collection
 
 import pandas as pd
 
 from fedload.evaluation.naive import NAIVE_FORECASTS
+
+
+def federated_result(methods: Collection[str]) -> str:
+    """The method that a client ends up with. The test period has no say."""
+    return next(name for name in ("personal", "cluster", "global") if name in methods)
 
 
 def verdict(metrics: pd.DataFrame, unit: str) -> str:

@@ -15,7 +15,7 @@ from fedload_server.database import Database
 from fedload_server.operator_desk import OperatorDesk
 from fedload_server.rates import RateLimit
 from fedload_server.refusals import ForbiddenError, UnknownTokenError, status_of
-from fedload_server.routes import ROUTES, Route
+from fedload_server.routes import ROUTES, Answer, Route
 from fedload_server.sockets import Gauge
 from fedload_server.tokens import STRANGER, identify
 
@@ -27,7 +27,7 @@ def create_app(database: Database, clients: ClientDesk, operator: OperatorDesk) 
 
     def serve(route: Route, **path: str) -> Response:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        caller = identify(database, token) if scheme.lower() == "bearer" else STRANGER
+        caller = identify(database, path.pop("token", token if scheme.lower() == "bearer" else ""))
         if route.roles:
             rates.admit(caller)
             if caller == STRANGER:
@@ -62,7 +62,9 @@ def _query(route: Route) -> dict[str, int]:
     return {name: int(text) for name, text in given.items()}
 
 
-def _response(answer: Document | bytes | None) -> Response:
+def _response(answer: Answer) -> Response:
+    if isinstance(answer, Response):
+        return answer
     if isinstance(answer, Document):
         return Response(answer.encode(), content_type="application/json")
     if isinstance(answer, bytes):

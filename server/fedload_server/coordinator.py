@@ -38,6 +38,7 @@ class Coordinator:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.roles = partial(enrolled_roles, database)
+        self.database = database
         self.store = Store(database)
         self.user_files = user_files
         self.registrations: dict[str, Registration] = {}

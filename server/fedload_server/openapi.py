@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from flask import Response
 from pydantic import TypeAdapter
 
 from fedload.basics import Document
@@ -17,13 +18,14 @@ class Error(Document):
 def describe_api() -> dict[str, Any]:
     types = dict.fromkeys([Error, *(part for route in ROUTES for part in (route.takes, route.gives))])
     schemas, definitions = TypeAdapter.json_schemas(
-        [(part, "validation", TypeAdapter(part)) for part in types if part not in (None, bytes)],
+        [(part, "validation", TypeAdapter(part)) for part in types if part not in (None, bytes, Response)],
         ref_template="#/components/schemas/{model}",
     )
     contents: dict[Any, Any] = {
         part: {"application/json": {"schema": schema}} for (part, _), schema in schemas.items()
     }
     contents[bytes] = {"application/octet-stream": {}}
+    contents[Response] = {"text/html": {}}
     paths: dict[str, dict[str, Any]] = {}
     for route in ROUTES:
         path = route.path.replace("<", "{").replace(">", "}")
@@ -51,7 +53,7 @@ def _operation(route: Route, contents: dict[Any, Any]) -> dict[str, Any]:
         "operationId": route.handler.__name__,
         "summary": route.handler.__doc__,
         "description": f"Roles: {', '.join(route.roles) or 'no token needed'}.",
-        "security": [{"token": []}] if route.roles else [],
+        "security": [{"token": []}] if route.roles and "<token>" not in route.path else [],
         "parameters": [
             *(
                 {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}

@@ -2,15 +2,28 @@
 
 import base64
 import secrets
+from functools import partial
 
+from fedload.basics import Role
 from fedload.errors import FedloadError
 from fedload.federation.rules import find_rule
 from fedload.federation.run import open_run
 from fedload.hashing import code_version
 from fedload.user_code import describe_files, supplied_file
-from fedload.wire.operator import Artifact, Fleet, Member, Progress, RunHeader, RunRecord, Submission
+from fedload.wire.operator import (
+    Artifact,
+    Fleet,
+    Member,
+    Overview,
+    Presence,
+    Progress,
+    RunHeader,
+    RunRecord,
+    Submission,
+)
 from fedload_server.coordinator import Coordinator
 from fedload_server.refusals import ConflictError, NotFoundError
+from fedload_server.tokens import VIEWER, enroll, new_token
 
 
 def server_version() -> str:
@@ -33,6 +46,15 @@ class OperatorDesk:
         return Fleet(
             server_version=self._version, user_files=describe_files(coordinator.user_files), clients=clients
         )
+
+    def overview(self) -> Overview:
+        with self._coordinator.lock:
+            roles = self._coordinator.roles().items()
+            return Overview(clients=tuple(self._presence(*client) for client in roles), runs=self.runs())
+
+    def new_viewer_token(self) -> str:
+        enroll(self._coordinator.database, VIEWER, token := new_token())
+        return token
 
     def submit(self, submission: Submission) -> RunHeader:
         with self._coordinator.lock:
@@ -124,6 +146,17 @@ class OperatorDesk:
         supplied_file(experiment.model.name, user_files)
         find_rule(*experiment.aggregation.chosen, user_files)
         self._store.add_run(state, _first_model(submission))
+
+    def _presence(self, client: str, role: Role) -> Presence:
+        coordinator, step = self._coordinator, self._coordinator.step
+        present = partial(Presence, name=client, role=role)
+        if client not in coordinator.registrations:
+            return present(state="not connected")
+        if client in coordinator.offline:
+            return present(state="offline")
+        if step and (client in step.state.left_out or client not in step.state.enrolled):
+            return present(state="sitting out")
+        return present(state="working" if step and client in step.pending else "idle")
 
     def _take_turn(self) -> None:
         if not self._coordinator.step:

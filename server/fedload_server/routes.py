@@ -2,23 +2,39 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from flask import Response
 
 from fedload.basics import Document
 from fedload.wire import LONGEST_WAIT_SECONDS
-from fedload.wire.operator import Fleet, Progress, RunHeader, RunList, RunRecord, Submission
+from fedload.wire.operator import (
+    Fleet,
+    LivePage,
+    Overview,
+    Progress,
+    RunHeader,
+    RunList,
+    RunRecord,
+    Submission,
+)
 from fedload.wire.reports import Registration, Report, Welcome
 from fedload.wire.tasks import AnyTask, Task
 from fedload.wire.traffic import Kind
 from fedload.wire.updates import most_update_bytes
 from fedload_server.call import MOST_CLIENT_BYTES, Call, parse
+from fedload_server.live_page import live_page_response
 
 FOLLOW_SECONDS = 2
 
 ANYONE = ()
 OPERATOR = ("operator",)
+VIEWERS = ("viewer",)
+WATCHERS = ("operator", "viewer")
 CLIENTS = ("train", "test")
 TRAINERS = ("train",)
+
+Answer: TypeAlias = Document | bytes | Response | None
 
 
 @dataclass(frozen=True)
@@ -27,14 +43,14 @@ class Route:
     path: str
     roles: tuple[str, ...]
     takes: Any  # a Document, bytes, or None
-    gives: Any
+    gives: Any  # likewise, or a Response for a page
     kind: Kind | None  # what its bytes are charged as
     query: tuple[str, ...]  # whole numbers, all optional
-    handler: Callable[..., Document | bytes | None]
+    handler: Callable[..., Answer]
 
 
 ROUTES: list[Route] = []
-HandlerT = TypeVar("HandlerT", bound=Callable[..., Document | bytes | None])
+HandlerT = TypeVar("HandlerT", bound=Callable[..., Answer])
 
 
 def route(
@@ -64,6 +80,24 @@ def health(call: Call) -> Health:
     return Health()
 
 
+@route("POST", "/live", OPERATOR, gives=LivePage)
+def link_live_page(call: Call) -> LivePage:
+    """A path with a new token that can only watch. The one before it is void."""
+    return LivePage(path=f"/v1/live/{call.operator.new_viewer_token()}")
+
+
+@route("GET", "/live/<token>", VIEWERS, gives=Response)
+def live_page(call: Call) -> Response:
+    """The live page. A browser's address bar sends no header, so its token is in the path."""
+    return live_page_response()
+
+
+@route("GET", "/overview", WATCHERS, gives=Overview)
+def overview(call: Call) -> Overview:
+    """Each client's state, and every run."""
+    return call.operator.overview()
+
+
 @route("GET", "/clients", OPERATOR, gives=Fleet)
 def list_clients(call: Call) -> Fleet:
     """The enrolled clients, and what each registered."""
@@ -82,7 +116,7 @@ def list_runs(call: Call) -> RunList:
     return RunList(runs=call.operator.runs())
 
 
-@route("GET", "/runs/<run>", OPERATOR, gives=Progress, query=("after", "revision"))
+@route("GET", "/runs/<run>", WATCHERS, gives=Progress, query=("after", "revision"))
 def follow_run(call: Call, run: str, after: int = 0, revision: int = -1) -> Progress:
     """Progress and the rounds past `after`. Given the latest `revision`, waits for a change."""
     return call.operator.progress(run, after, revision, FOLLOW_SECONDS)

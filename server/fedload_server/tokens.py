@@ -14,11 +14,12 @@ MOST_CLIENTS = 2000
 
 
 class Identity(NamedTuple):
-    role: Role | Literal["operator", "stranger"]
+    role: Role | Literal["operator", "viewer", "stranger"]
     name: str
 
 
 OPERATOR = Identity("operator", "")
+VIEWER = Identity("viewer", "/viewer")  # of the live page. No client's id has a slash
 STRANGER = Identity("stranger", "")
 
 
@@ -46,14 +47,16 @@ def enroll(database: Database, identity: Identity, token: str) -> None:
     """In place of any token that the name had."""
     with database.transaction(durable=True) as sql:
         sql.execute("DELETE FROM tokens WHERE name = ?", (identity.name,))
-        if identity != OPERATOR and len(enrolled_roles(database)) >= MOST_CLIENTS:
+        if identity not in (OPERATOR, VIEWER) and len(enrolled_roles(database)) >= MOST_CLIENTS:
             raise FedloadError(f"A server takes at most {MOST_CLIENTS:,} clients.")
         sql.execute("INSERT INTO tokens VALUES (?, ?, ?)", (sha256(token.encode()), *identity))
 
 
 def revoke(database: Database, client: str) -> None:
     with database.transaction(durable=True) as sql:
-        if not sql.execute("DELETE FROM tokens WHERE name = ? AND role != 'operator'", (client,)).rowcount:
+        if not sql.execute(
+            "DELETE FROM tokens WHERE name = ? AND role IN ('train', 'test')", (client,)
+        ).rowcount:
             raise FedloadError(f"No client {client!r} is enrolled.")
 
 
@@ -63,4 +66,4 @@ def identify(database: Database, token: str) -> Identity:
 
 
 def enrolled_roles(database: Database) -> dict[str, Role]:
-    return dict(database.query("SELECT name, role FROM tokens WHERE role != 'operator' ORDER BY name"))
+    return dict(database.query("SELECT name, role FROM tokens WHERE role IN ('train', 'test') ORDER BY name"))

@@ -17,7 +17,7 @@ def code_version(*packages: str) -> str:
     digest = hashlib.sha256()
     for package in packages:
         folder = Path(str(files(package)))
-        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.toml")]):
+        for path in sorted([*folder.rglob("*.py"), *folder.rglob("*.toml"), *folder.rglob("*.html")]):
             digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 

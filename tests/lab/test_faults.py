@@ -2,9 +2,9 @@
 
 import pytest
 
-from fedload_lab import api
 from tests.support.chaos import STATEFUL, outcome
 from tests.support.fleets import TINY, write_fleet
+from tests.support.runs import run_unreported
 
 
 @pytest.fixture(scope="module")
@@ -15,7 +15,7 @@ def fleet(tmp_path_factory):
 def run(fleet, out, backend="sim", **settings):
     changes = {key.replace("__", "."): value for key, value in settings.items()}
     everyone = {"training.clients_per_round": "all"}
-    return api.run("paper", data=fleet, settings=TINY | everyone | changes, backend=backend, out=out)
+    return run_unreported("paper", data=fleet, settings=TINY | everyone | changes, backend=backend, out=out)
 
 
 @pytest.mark.slow

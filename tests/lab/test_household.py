@@ -15,9 +15,9 @@ from fedload.client.forecaster import Feeding
 from fedload.client.learner import decode
 from fedload.errors import FedloadError
 from fedload.series.readings import read_readings, write_readings
-from fedload_lab import api
 from tests.support.commands import CHECKOUT, fedload, refusal
 from tests.support.fleets import NAMES, daily_load, make_readings
+from tests.support.runs import run_unreported
 
 HOURS, TEST_START = 1200, 960
 CUTOFF = 1055  # a local midnight in the test period
@@ -47,12 +47,14 @@ def homes(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(homes, tmp_path_factory):
-    return api.run("day-ahead", data=homes, settings=QUICK, out=tmp_path_factory.mktemp("runs") / "first")
+    return run_unreported(
+        "day-ahead", data=homes, settings=QUICK, out=tmp_path_factory.mktemp("runs") / "first"
+    )
 
 
 def run_again(data, out, **settings):
     changes = {key.replace("__", "."): value for key, value in settings.items()}
-    return api.run("day-ahead", data=data, settings=QUICK | NAIVE | changes, out=out)
+    return run_unreported("day-ahead", data=data, settings=QUICK | NAIVE | changes, out=out)
 
 
 def issued_at_cutoff(run, client):
@@ -115,7 +117,7 @@ def test_readings_after_a_cutoff_do_not_change_the_forecast_issued_at_it(run, tm
     changed = write_homes(
         tmp_path / "homes", lambda name, power: np.where(np.arange(HOURS) >= CUTOFF, 3 * power + 1, power)
     )
-    again = api.run("day-ahead", data=changed, settings=QUICK, out=tmp_path / "run")
+    again = run_unreported("day-ahead", data=changed, settings=QUICK, out=tmp_path / "run")
     for client in NAMES:
         before, after = issued_at_cutoff(run, client), issued_at_cutoff(again, client)
         assert len(before) == 24
@@ -191,7 +193,7 @@ def test_a_model_with_other_inputs_or_that_has_seen_too_much_is_no_start(run, ho
         with pytest.raises(FedloadError, match=r"trained on readings of home-1.* holds out"):
             run_again(homes, tmp_path / "run", model__start_from=str(run.folder.path), **overlap)
     with pytest.raises(FedloadError, match=r"takes other inputs.*heat"):
-        api.run(
+        run_unreported(
             data=fleet,
             settings={"model.start_from": run.folder.path, "model.name": "linear"},
             out=tmp_path / "run",
@@ -200,7 +202,7 @@ def test_a_model_with_other_inputs_or_that_has_seen_too_much_is_no_start(run, ho
 
 def test_private_layers_stay_home(homes, tmp_path):
     private = {"personalization.private_layers": ["skip"], "training.rounds": 4}
-    calm = api.run("day-ahead", data=homes, settings=QUICK | NAIVE | private, out=tmp_path / "calm")
+    calm = run_unreported("day-ahead", data=homes, settings=QUICK | NAIVE | private, out=tmp_path / "calm")
     skip = calm.folder.plan().recipe.layers[-1]
     assert skip.name == "skip"
     assert calm.summary["bytes_by_kind"]["update"] == 4 * 3 * 4 * (calm.summary["weights"] - skip.size)
@@ -213,7 +215,7 @@ def test_the_next_hour_at_a_finer_step(tmp_path):
         write_readings(
             tmp_path / "homes" / name, make_readings(daily_load(seed, 240).repeat(4), step="15min")
         )
-    run = api.run(
+    run = run_unreported(
         data=tmp_path / "homes",
         settings={"model.name": "linear", "training.rounds": 3, "baselines": ["last_value"]},
         out=tmp_path / "run",
@@ -231,8 +233,8 @@ def test_the_python_example(fleet, tmp_path):
 
 @pytest.mark.slow
 def test_the_example_of_a_users_own_model(fleet, tmp_path):
-    first = api.run(CHECKOUT / "examples" / "own_model.toml", data=fleet, out=tmp_path / "first")
+    first = run_unreported(CHECKOUT / "examples" / "own_model.toml", data=fleet, out=tmp_path / "first")
     assert first.summary["weights"] == 3 * 8 + 8 + 22 * 8 + 1
     assert first.rounds.rmse.iloc[-1] < first.rounds.rmse[0]
-    again = api.run(tmp_path / "first" / "experiment.toml", backend="process", out=tmp_path / "again")
+    again = run_unreported(tmp_path / "first" / "experiment.toml", backend="process", out=tmp_path / "again")
     assert again.summary["model_sha256"] == first.summary["model_sha256"]

@@ -4,9 +4,9 @@ import pytest
 
 from fedload.errors import FedloadError
 from fedload.wire.links import Link
-from fedload_lab import api
 from fedload_lab.planning import accuracy_by_bytes, projections
 from tests.support.commands import fedload
+from tests.support.runs import run_unreported
 
 CHAIN = ["difference", "top_k", "int8", "deflate"]
 SHORT = {"model.lookback": "7d", "training.rounds": 3, "training.epochs": 1, "baselines": ["last_value"]}
@@ -15,7 +15,7 @@ SLOW = {"up": 40, "down": 80, "latency": 0.1}
 
 def run(fleet, out, backend="sim", **settings):
     changes = {key.replace("__", "."): value for key, value in settings.items()}
-    return api.run("frugal", data=fleet, settings=SHORT | changes, backend=backend, out=out, workers=1)
+    return run_unreported("frugal", data=fleet, settings=SHORT | changes, backend=backend, out=out, workers=1)
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +77,6 @@ def test_planning(coded, fleet, tmp_path):
 def test_frugal_on_london(real_data, tmp_path):
     homes = real_data / "london" / "homes-25.csv.gz"
     fedload("import", homes, "--unit", "kWh", "--timezone", "Europe/London", "--out", tmp_path / "london")
-    results = api.run("frugal", data=tmp_path / "london", backend="process", out=tmp_path / "run")
+    results = run_unreported("frugal", data=tmp_path / "london", backend="process", out=tmp_path / "run")
     assert results.summary["network_gain"]["compressed"] >= 0.6
     assert results.metrics.query("method == 'global'").rmse.mean() <= 0.288

@@ -39,7 +39,7 @@ def test_a_run_resumes_after_ctrl_c_and_after_a_kill(undisturbed, fleet, tmp_pat
     run = tmp_path / "run"
     sittings = [
         (tiny_arguments(fleet, run, "--backend", backend, *stateful(ROUNDS)), signal.SIGINT, "Interrupted"),
-        (["resume", run], signal.SIGKILL, "was killed"),
+        (["resume", run, "--no-report"], signal.SIGKILL, "was killed"),
     ]
     for arguments, ending, said in sittings:
         with started(*arguments) as command:
@@ -80,7 +80,7 @@ def test_a_full_disk_stops_the_run_cleanly(undisturbed, fleet, tmp_path):
     assert "cannot be written" in message
     assert "fedload resume" in message
     assert 0 < rounds_in(tmp_path / "run") < ROUNDS
-    fedload("resume", tmp_path / "run")
+    fedload("resume", tmp_path / "run", "--no-report")
     assert outcome(tmp_path / "run") == undisturbed
 
 

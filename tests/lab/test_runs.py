@@ -45,10 +45,8 @@ def test_the_terminal_shows_rounds_tables_gain_and_a_verdict(run):
         assert expected in printed
 
 
-def test_the_report_is_kept_unless_declined(run, fleet, tmp_path):
-    assert (run / "report.txt").read_text() in (run.parent / "printed").read_text()
-    assert "Network gain" in fedload(*tiny_arguments(fleet, tmp_path / "run", "--no-report"))
-    assert not (tmp_path / "run" / "report.txt").exists()
+def test_no_report_is_written_if_it_is_declined(run):
+    assert not list(run.glob("report*"))
 
 
 def test_the_folder_adds_up(run, fleet):

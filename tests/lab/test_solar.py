@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from fedload.errors import FedloadError
-from fedload_lab import api
 from fedload_lab.forecasting import next_forecast
 from fedload_lab.importing.options import ImportOptions
+from tests.support.runs import run_unreported
 from tests.support.stations import SCAFFOLD, SHADED, SOLAR, SUNNY, station_columns, write_stations
 
 
@@ -17,7 +17,7 @@ def run_with(tmp_path_factory):
 
     def run(backend="sim", **settings):
         changes = {key.replace("__", "."): value for key, value in settings.items()}
-        return api.run(
+        return run_unreported(
             "xcfl",
             data=stations,
             settings=SOLAR | changes,
@@ -116,7 +116,7 @@ def test_measured_weather_is_only_for_an_estimate(run_with):
 @pytest.mark.parametrize("preset", ["gefcom", "aemo", "fedfzy", "xcfl"])
 def test_a_preset_says_where_its_data_is(preset):
     with pytest.raises(FedloadError, match=r"This preset needs .*`fedload import .*`--data"):
-        api.run(preset)
+        run_unreported(preset)
 
 
 def test_a_forecast_for_the_night_is_zero(run, tmp_path):

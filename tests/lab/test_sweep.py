@@ -79,7 +79,6 @@ def test_a_sweep_continues_where_it_stopped_and_never_mixes_in_other_runs(fleet,
         "Table IV",
         "Table V",
     ]
-    assert "training.epochs=3" in (out / "convergence.svg").read_text()
     table = (out / "comparison.csv").read_text()
     first, *others = sorted(out.glob("runs/*/summary.json"))
     errors = [

@@ -45,6 +45,7 @@ def test_another_clients_token_opens_nothing_of_this_ones(server, route):
     names = {
         "run": run,
         "held": "none",
+        "token": server.tokens["b"],
         "task": task.id,
         "hash": task.plan if "plans" in route.path else task.model,
     }
@@ -61,6 +62,24 @@ def test_another_clients_token_opens_nothing_of_this_ones(server, route):
         if not route.kind or who == "operator" or (who, path[-6:]) == ("c", "update"):
             assert status == 403
     assert server.contents() == before
+
+
+def test_a_link_to_the_live_page_can_only_watch_and_voids_the_one_before(server):
+    first, second = (server.call("operator", "POST", "/live").json["path"] for _ in range(2))
+    assert [server.http.get(path).status_code for path in (first, second)] == [401, 200]
+    run, server.tokens["viewer"] = server.open_first_round(), second.rpartition("/")[2]
+    allowed = {
+        route.handler.__name__
+        for route in ROUTES
+        if server.call("viewer", route.method, re.sub("<.*?>", run, route.path)[3:]).status_code
+        not in (401, 403)
+    }
+    assert allowed == {"health", "overview", "follow_run"}
+    assert [each["state"] for each in server.call("viewer", "GET", "/overview").json["clients"]] == [
+        "working",
+        "working",
+        "idle",
+    ]
 
 
 def test_the_store_holds_no_token_and_a_revoked_one_is_void(server):

@@ -26,7 +26,7 @@ def tiny_experiment(data="bundled:fontana", **overrides):
 
 def tiny_arguments(data, out, *more):
     settings = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
-    return ["run", "paper", "--data", data, "--out", out, *settings, *more]
+    return ["run", "paper", "--data", data, "--out", out, "--no-report", *settings, *more]
 
 
 def make_readings(power, start=START, step="1h", timezone="UTC", known_ahead=(), **columns):

@@ -6,7 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from fedload.errors import FedloadError
-from fedload.wire.operator import Artifact, Fleet, Progress, RunHeader, RunList, RunRecord, Submission
+from fedload.wire.operator import (
+    Artifact,
+    Fleet,
+    LivePage,
+    Progress,
+    RunHeader,
+    RunList,
+    RunRecord,
+    Submission,
+)
 from fedload_server.relay import UNREACHABLE
 
 PATIENCE_SECONDS = 60  # for a server that is starting, or restarting
@@ -24,6 +33,9 @@ class Operator(ABC):
 
     def runs(self) -> tuple[RunHeader, ...]:
         return RunList.model_validate_json(self._request("GET", "/runs")).runs
+
+    def live_page(self) -> str:
+        return LivePage.model_validate_json(self._request("POST", "/live", patience=5)).path
 
     def submit(self, submission: Submission) -> RunHeader:
         assert submission.id  # which makes it safe to send again

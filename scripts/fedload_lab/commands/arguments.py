@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeAlias
 from typer import Argument, Option
 
 ExperimentName: TypeAlias = Annotated[
-    str, Argument(help="A TOML file, or household, day-ahead, frugal, paper, gefcom, aemo, fedfzy or xcfl.")
+    str, Argument(help="A TOML file, or a name that `fedload presets` lists.")
 ]
 Data: TypeAlias = Annotated[
     str | None, Option(help="A data set, or a file to import. The default is the bundled homes.")
@@ -19,9 +19,7 @@ Seed: TypeAlias = Annotated[int | None, Option(help="The same seed gives the sam
 Settings: TypeAlias = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
 ]
-NoReport: TypeAlias = Annotated[
-    bool, Option("--no-report", help="Write no report.txt for a run, nor a sweep's figure.")
-]
+NoReport: TypeAlias = Annotated[bool, Option("--no-report", help="Write no report.html.")]
 Workers: TypeAlias = Annotated[
     int | None, Option(min=1, max=1024, help="Local processes. The default is one a core.")
 ]
@@ -29,6 +27,7 @@ ServerState: TypeAlias = Annotated[Path, Option(help="The server's folder, with 
 Authority: TypeAlias = Annotated[
     Path | None, Option(help="The certificate to trust. The default is the system's authorities.")
 ]
+OperatorToken: TypeAlias = Annotated[Path, Option(help="With --server: the file of the operator's token.")]
 UserFiles: TypeAlias = Annotated[
     list[Path] | None, Option("--user-file", exists=True, dir_okay=False, help="Your own model or rule.")
 ]

@@ -7,6 +7,7 @@ from typer import Argument
 def cancel(run: Annotated[Path, Argument(help="A run folder.")]) -> None:
     """End a run for good, whether it is going or stopped. Its logs stay.
 
+    \b
     Example: fedload cancel runs/first
     """
     from fedload_lab.run_folder import RunFolder

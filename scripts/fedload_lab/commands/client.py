@@ -16,6 +16,7 @@ def client(
 ) -> None:
     """Take part in a pilot from this device, until it is stopped. It needs no TensorFlow.
 
+    \b
     Example: fedload client --server https://mec.example.org:8000 --token house-01.token --readings house-01
     """
     from fedload.wire.connection import Connection, read_token

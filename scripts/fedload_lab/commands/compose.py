@@ -11,6 +11,7 @@ def compose(
 ) -> None:
     """Write a Compose file with a container for each client of a data set.
 
+    \b
     Example: fedload compose --data datasets/london --out london.yml
     """
     from fedload.errors import FedloadError

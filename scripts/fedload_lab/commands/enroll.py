@@ -14,6 +14,7 @@ def enroll(
 ) -> None:
     """Admit a client to a pilot, and write the token to take to its device. The server may be running.
 
+    \b
     Example: fedload enroll house-01 --role train
     """
     import re

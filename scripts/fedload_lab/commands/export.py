@@ -11,6 +11,7 @@ def export(
 ) -> None:
     """Write a run's model as model.keras and predictor.tflite, with what is needed to feed them.
 
+    \b
     Example: fedload export runs/first --client house-01
     """
     from fedload_lab.exporting import export_run

@@ -18,6 +18,7 @@ def forecast(
 ) -> None:
     """Print a client's next forecast as CSV.
 
+    \b
     Example: fedload forecast runs/first --client house-01 --readings data/fontana/house-01/readings.csv
     """
     from fedload_lab.forecasting import next_forecast

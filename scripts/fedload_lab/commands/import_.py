@@ -54,6 +54,7 @@ def import_(
 ) -> None:
     """Make a data set from meter files. --missing, --known-ahead and --client may be repeated.
 
+    \b
     Example: fedload import homes.csv --unit kWh --timezone Europe/London --out datasets/homes
     """
     from fedload.errors import FedloadError

@@ -12,6 +12,7 @@ def logs(
 ) -> None:
     """Print a run's rounds.
 
+    \b
     Example: fedload logs runs/first --round 2
     """
     from fedload_lab.run_folder import RunFolder

@@ -14,6 +14,7 @@ def planning(
 ) -> None:
     """Print a run's accuracy against its bytes, and project its network gain to other deployments.
 
+    \b
     Example: fedload planning runs/first --clients 50000 --step 15min --history 730d
     """
     from fedload.errors import FedloadError

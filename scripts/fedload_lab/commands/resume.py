@@ -11,6 +11,7 @@ def resume(
 ) -> None:
     """Continue a run that was interrupted, killed or stopped. It ends with the model it would have had.
 
+    \b
     Example: fedload resume runs/first
     """
     from fedload_lab.backends.base import Options
@@ -18,11 +19,12 @@ def resume(
     from fedload_lab.runner import resume_run
     from fedload_lab.terminal import make_console
     from fedload_lab.terminal.progress import progress_bar
-    from fedload_lab.terminal.tables import print_results, write_report
+    from fedload_lab.terminal.reports import write_and_name_report
+    from fedload_lab.terminal.tables import print_results
 
     folder, console = RunFolder.open(run), make_console()
     with progress_bar(console, folder.experiment().training.rounds) as watch:
         resume_run(folder, Options(console.print, workers), watch)
     print_results(console, folder)
     if not no_report:
-        write_report(folder)
+        write_and_name_report(console, [folder], folder.path)

@@ -8,6 +8,7 @@ from fedload_lab.commands.arguments import SERVER_STATE, ServerState
 def revoke(client: Annotated[str, Argument(help="Its id.")], state: ServerState = SERVER_STATE) -> None:
     """Void a client's token, at once. A run that is under way goes on without it.
 
+    \b
     Example: fedload revoke house-01
     """
     from contextlib import closing

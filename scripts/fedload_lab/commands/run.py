@@ -12,6 +12,7 @@ from fedload_lab.commands.arguments import (
     Data,
     ExperimentName,
     NoReport,
+    OperatorToken,
     Scenario,
     Seed,
     Settings,
@@ -33,12 +34,12 @@ def run(
     server: Annotated[
         str | None, Option(metavar="URL", help="Run on a pilot's server and its clients.")
     ] = None,
-    token: Annotated[Path, Option(help="With --server: the operator's token file.")] = SERVER_STATE
-    / OPERATOR_TOKEN,
+    token: OperatorToken = SERVER_STATE / OPERATOR_TOKEN,
     ca: Authority = None,
 ) -> None:
     """Run an experiment and print its tables.
 
+    \b
     Example: fedload run paper --scenario 3 --set training.rounds=10
     """
     from fedload.errors import FedloadError
@@ -51,7 +52,8 @@ def run(
     from fedload_lab.terminal import make_console
     from fedload_lab.terminal.imports import with_imported_data
     from fedload_lab.terminal.progress import progress_bar
-    from fedload_lab.terminal.tables import print_results, write_report
+    from fedload_lab.terminal.reports import write_and_name_report
+    from fedload_lab.terminal.tables import print_results
 
     loaded = load_experiment(experiment, scenario, overrides_from(settings, data, seed))
     if server and (data or backend != "sim"):
@@ -81,4 +83,4 @@ def run(
         run_study(study, backend, folder, Options(console.print, workers, access), watch)
     print_results(console, folder)
     if not no_report:
-        write_report(folder)
+        write_and_name_report(console, [folder], folder.path)

@@ -18,6 +18,7 @@ def serve(
 ) -> None:
     """Run the server of a pilot, whose clients are on other machines.
 
+    \b
     Example: fedload serve --host 0.0.0.0 --cert server.pem --key server.key
     """
     import logging

@@ -42,6 +42,7 @@ def sweep(
 ) -> None:
     """Run settings over several seeds and compare them. Run it again to continue where it stopped.
 
+    \b
     Example: fedload sweep household --vary data.test_history=14d,90d --role test --against local
     """
     from fedload.errors import FedloadError
@@ -49,11 +50,12 @@ def sweep(
     from fedload_lab.backends import choose_backend
     from fedload_lab.backends.base import Options
     from fedload_lab.sweeps.comparison import compare, gather_scores
-    from fedload_lab.sweeps.convergence import draw_convergence, gather_rounds
+    from fedload_lab.sweeps.costs import gather_rounds
     from fedload_lab.sweeps.grid import default_folder, make_grid, parse_variation, require_method
     from fedload_lab.sweeps.running import run_sweep
     from fedload_lab.terminal import make_console
     from fedload_lab.terminal.imports import with_imported_data
+    from fedload_lab.terminal.reports import write_and_name_report
     from fedload_lab.terminal.sweeps import print_comparison, print_costs, print_paper_tables
 
     console = make_console()
@@ -80,8 +82,8 @@ def sweep(
     )
     rounds = gather_rounds(cells, runs)
     write_atomically(folder / "rounds.csv", rounds.to_csv(index=False, float_format="%.7g").encode())
-    if not no_report:
-        draw_convergence(rounds, unit, folder / "convergence.svg")
     print_costs(console, rounds)
     print_comparison(console, comparison, metric.upper() + f" in {unit}" * (metric in ("rmse", "mae")))
     console.print(f"Results: {folder}")
+    if not no_report:
+        write_and_name_report(console, runs, folder)

@@ -11,6 +11,7 @@ from fedload.errors import FedloadError
 from fedload.hashing import random_stream
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.sweeps.grid import Cell
+from fedload_lab.verdict import federated_result
 
 RESAMPLES = 4000
 
@@ -43,8 +44,8 @@ def compare(
     }
     on_validation = validation.groupby(["setting", "method"])[metric].mean()
     results = {
-        setting: next(name for name in ("personal", "cluster", "global") if (setting, name) in errors)
-        for setting in test["setting"].unique()
+        str(setting): federated_result(set(part))
+        for setting, part in test.groupby("setting", sort=False)["method"]
     }
     rows = []
     for (setting, method), error in errors.items():

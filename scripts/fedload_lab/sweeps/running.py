@@ -58,6 +58,17 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
     return runs
 
 
+def complete_runs(path: Path) -> list[RunFolder]:
+    """A run, or those of a sweep that are complete."""
+    if not (path / "sweep.json").exists():
+        (run := RunFolder.open(path)).require_complete()
+        return [run]
+    runs = [RunFolder.open(summary.parent) for summary in sorted(path.glob("runs/*/summary.json"))]
+    if not (complete := [run for run in runs if run.summary()["status"] == "complete"]):
+        raise FedloadError(f"{path} has no complete run yet.")
+    return complete
+
+
 def _is_done(run: RunFolder, study: Study) -> bool:
     if not (run.path / "summary.json").exists() or (summary := run.summary())["status"] != "complete":
         return False

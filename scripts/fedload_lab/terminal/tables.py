@@ -14,7 +14,6 @@ from fedload.errors import name_some
 from fedload.federation.attendance import describe_absences
 from fedload.wire.operator import Timing, format_bytes
 from fedload_lab.run_folder import RunFolder
-from fedload_lab.terminal import make_console
 from fedload_lab.verdict import verdict
 
 _FEW_CLIENTS = 10
@@ -41,11 +40,6 @@ def format_number(value: float, scale: float = 1) -> str:
     """With as many decimals as suit numbers of about the size `scale`."""
     decimals = 4 if scale < 10 else 2 if scale < 1000 else 0
     return "" if pd.isna(value) else f"{value:,.{decimals}f}"
-
-
-def write_report(folder: RunFolder) -> None:
-    with (folder.path / "report.txt").open("w", encoding="utf-8") as file:
-        print_results(make_console(file), folder)
 
 
 def print_results(console: Console, folder: RunFolder) -> None:

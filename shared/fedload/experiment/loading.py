@@ -23,14 +23,14 @@ def load_experiment(
     source: str, scenario: int | None = None, overrides: Mapping[str, Any] | None = None
 ) -> Experiment:
     """`overrides` has dotted keys, and wins over the scenario, which wins over the source."""
-    settings = _read_settings(source) | _scenario_settings(scenario) | dict(_flatten(overrides or {}))
-    known = dict(_flatten(Experiment().model_dump()))
+    settings = _read_settings(source) | _scenario_settings(scenario) | dict(flatten(overrides or {}))
+    known = dict(flatten(Experiment().model_dump()))
     document: dict[str, Any] = {}
     for key, value in settings.items():
         *sections, name = key.split(".")
         is_of_a_rule = len(sections) == 2 and sections[0] == "aggregation" and sections[1] != "rule"
         if key not in known and not is_of_a_rule:
-            raise FedloadError(f"There is no setting {key!r}.{_suggest(key, list(known))}")
+            raise FedloadError(f"There is no setting {key!r}.{suggest(key, list(known))}")
         reduce(lambda table, section: table.setdefault(section, {}), sections, document)[name] = value
     try:
         return Experiment.model_validate(document)
@@ -52,9 +52,12 @@ def parse_override(text: str) -> tuple[str, Any]:
 def _read_settings(source: str) -> dict[str, Any]:
     path = PRESETS.get(source, Path(source))
     if not path.is_file():
-        raise FedloadError(f"{source!r} is neither a file nor a preset ({', '.join(PRESETS)}).")
+        raise FedloadError(
+            f"{source!r} is neither a file nor a preset ({', '.join(PRESETS)})."
+            + suggest(source, list(PRESETS))
+        )
     try:
-        settings = dict(_flatten(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
+        settings = dict(flatten(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
     except (ValueError, RecursionError) as error:
         raise FedloadError(f"{path} is not TOML in UTF-8: {error}") from None
     # What a file names lies beside it.
@@ -78,15 +81,15 @@ def _scenario_settings(scenario: int | None) -> dict[str, Any]:
     return {"training.clients_per_round": clients, "training.epochs": epochs}
 
 
-def _flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in document.items():
         if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from flatten(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
 
-def _suggest(key: str, known: list[str]) -> str:
+def suggest(key: str, known: list[str]) -> str:
     close = [name for name in known if name.endswith(f".{key}")]
     close = close or difflib.get_close_matches(key, known, n=1)
     return f" Did you mean {' or '.join(close)}?" if close else ""

@@ -104,6 +104,21 @@ class RunList(Document):
     runs: tuple[RunHeader, ...]
 
 
+class Presence(Document):
+    name: str
+    role: Role
+    state: Literal["not connected", "idle", "working", "offline", "sitting out"]
+
+
+class Overview(Document):
+    clients: tuple[Presence, ...]
+    runs: tuple[RunHeader, ...]
+
+
+class LivePage(Document):
+    path: str
+
+
 class Progress(Document):
     run: RunHeader
     revision: int  # changes whenever anything else here does

@@ -49,6 +49,7 @@ def test_a_pilot(fleet, tmp_path, monkeypatch):
             fleet, "pilot", "--server", f"https://localhost:{port}", "--ca", "server.pem"
         )
         assert "Network gain" in fedload(*arguments[:2], *arguments[4:])
+        assert "shows no client's readings" in (tmp_path / fedload("report", "pilot").split()[1]).read_text()
         crossed = bytes(proxy.up + proxy.down)
 
         fedload("revoke", "home-1")

@@ -61,7 +61,7 @@ def test_a_files_data_lies_beside_the_file(tmp_path):
 
 
 def test_the_manual_lists_every_setting_with_its_default():
-    manual = (CHECKOUT / "docs" / "experiments.md").read_text().partition("## Settings")[2]
+    manual = (CHECKOUT / "docs" / "settings.md").read_text()
     listed = dict(
         parse_override("=".join(row)) for row in re.findall(r"^\| `([\w.]+)` \| `(.*?)` \|", manual, re.M)
     )

@@ -8,11 +8,11 @@ import subprocess
 
 import pytest
 
-from fedload_lab import api
 from fedload_lab.compose_file import service_name
 from tests.support.chaos import outcome, stateful
 from tests.support.commands import CHECKOUT, fedload, refusal, started, summary_of, wait_until
 from tests.support.fleets import tiny_arguments, write_fleet
+from tests.support.runs import run_unreported
 from tests.support.stations import SCAFFOLD, SHADED, SOLAR, SUNNY, write_stations
 
 pytestmark = pytest.mark.docker
@@ -83,6 +83,15 @@ def test_containers_are_healthy_unprivileged_and_apart():
     assert shell("house-01", "cat /state/token") != shell("house-02", "cat /state/token")
 
 
+def test_open_gives_a_link_to_the_published_port():
+    [link] = fedload("open").splitlines()
+    port = containers()["server"]["NetworkSettings"]["Ports"]["8000/tcp"][0]["HostPort"]
+    assert link.startswith(f"http://127.0.0.1:{port}/v1/live/")
+    inside = link.replace(f":{port}/", ":8000/")
+    fetch = f"python -c 'import urllib.request as r; print(r.urlopen(\"{inside}\").read().decode())'"
+    assert "<title>fedload: live" in shell("server", fetch)
+
+
 def test_a_client_stays_under_150_mb_on_the_papers_model():
     for house in "house-01", "house-17":
         assert int(shell(house, "grep VmHWM /proc/1/status").split()[1]) * 1024 < 150e6
@@ -139,7 +148,7 @@ def test_a_users_own_model_with_a_band_and_private_layers(odd_fleet, tmp_path):
 def test_clusters_and_a_rule_with_state_give_the_same_bits_everywhere(tmp_path, method):
     data = write_stations(tmp_path / "stations", SUNNY[:2] + SHADED[:2])
     for backend in "docker", "process", "sim":
-        api.run(
+        run_unreported(
             "xcfl",
             data=data,
             settings=SOLAR | (SCAFFOLD if method == "scaffold" else {}),

@@ -1,0 +1,1 @@
+"""`report.html`, with its tables and figures as files of their own."""

@@ -1,0 +1,104 @@
+"""A complete run as a report may show it: whole or, to share, without what would identify a client."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from fedload.evaluation.naive import NAIVE_FORECASTS
+from fedload.experiment.schema import BUNDLED_DATA
+from fedload.files import spreadsheet_text
+from fedload.wire.operator import RoundLog
+from fedload_lab.report.parts import Format
+from fedload_lab.run_folder import RunFolder
+from fedload_lab.terminal.tables import format_number
+from fedload_lab.verdict import federated_result
+
+WITHHELD = "withheld"
+
+
+@dataclass(frozen=True)
+class RunView:
+    folder: RunFolder
+    is_shared: bool
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return self.folder.summary()
+
+    @cached_property
+    def rounds(self) -> list[RoundLog]:
+        return self.folder.rounds()
+
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        """With each client under its id, whatever guards that in the file."""
+        table = self.folder.table("metrics")
+        return table.assign(
+            client=table["client"].map({spreadsheet_text(id): id for id in self.summary["roles"]})
+        )
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """In the order to show them. To share, they are numbered by their errors, which says nothing new."""
+        ids = [*self.summary["roles"], *self.summary["left_out"]]
+        if not self.is_shared:
+            return {id: id for id in ids}
+        errors = self.errors_by_client[self.result].reindex(ids).sort_values(kind="stable")
+        return {id: f"client {number}" for number, id in enumerate(errors.index, 1)}
+
+    @cached_property
+    def errors_by_client(self) -> pd.DataFrame:
+        return self.metrics.pivot_table("rmse", "client", "method", sort=False)
+
+    @cached_property
+    def errors(self) -> dict[str, float]:
+        """Each method's mean test RMSE."""
+        return {str(method): error for method, error in self.errors_by_client.mean().items()}
+
+    @property
+    def unit(self) -> str:
+        return str(self.summary["unit"])
+
+    @property
+    def result(self) -> str:
+        return federated_result(self.errors)
+
+    @property
+    def rivals(self) -> dict[str, str | None]:
+        """What could be done without federation, and the best method of each kind that the run has."""
+        kinds = {
+            "the best naive forecast": NAIVE_FORECASTS,
+            "training alone": ["local"],
+            "pooling the readings": ["pooled", "pooled_trees"],
+        }
+        return {
+            kind: min(
+                (name for name in methods if name in self.errors), key=self.errors.__getitem__, default=None
+            )
+            for kind, methods in kinds.items()
+        }
+
+    @property
+    def bytes_a_client(self) -> float:
+        return float(self.summary["bytes"]["total"] / len(self.summary["roles"]))
+
+    @property
+    def in_unit(self) -> Format:
+        return lambda value: format_number(value, self.errors[self.result])
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        settings = self.folder.experiment().model_dump(exclude_none=True)
+        if self.is_shared:
+            data, model = settings["data"], settings["model"]
+            data["path"] = data["path"] if data["path"] == BUNDLED_DATA else WITHHELD
+            model["start_from"] = model["start_from"] and WITHHELD
+            with_ids = [(data, "clients"), (data, "test_clients"), (settings["clustering"], "late_joiners")]
+            for table, key in [*with_ids, (settings["links"], "by_client")]:
+                if table[key] and isinstance(table[key], tuple):
+                    table[key] = f"{len(table[key])} {WITHHELD}"
+        for table, key in (settings["model"], "name"), (settings["aggregation"], "rule"):
+            table[key] = table[key].rpartition("/")[2]  # a file of the user's, which lies in the run's folder
+        return settings

@@ -1,0 +1,25 @@
+"""The sections of one run's report, in order. One with nothing to show gives None."""
+
+from collections.abc import Callable
+
+from fedload_lab.report.parts import Section
+from fedload_lab.report.run_view import RunView
+from fedload_lab.report.sections.answer import answer_section
+from fedload_lab.report.sections.attendance import attendance_section
+from fedload_lab.report.sections.clients import clients_section
+from fedload_lab.report.sections.clusters import clusters_section
+from fedload_lab.report.sections.convergence import convergence_section
+from fedload_lab.report.sections.settings import settings_section
+from fedload_lab.report.sections.traffic import traffic_section
+from fedload_lab.report.sections.week import week_section
+
+RUN_SECTIONS: list[Callable[[RunView], Section | None]] = [
+    answer_section,
+    convergence_section,
+    clients_section,
+    week_section,
+    traffic_section,
+    attendance_section,
+    clusters_section,
+    settings_section,
+]

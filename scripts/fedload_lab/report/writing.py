@@ -1,0 +1,54 @@
+"""From runs to the page and its files."""
+
+import base64
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from fedload.errors import FedloadError
+from fedload.files import write_atomically
+from fedload_lab.report.drawing import figure_style
+from fedload_lab.report.parts import Figure, Section, Table
+from fedload_lab.report.run_view import RunView
+from fedload_lab.report.sections import RUN_SECTIONS
+from fedload_lab.report.several import sections_of_several
+from fedload_lab.run_folder import RunFolder
+
+_MARK = ".report"  # in a folder of tables and figures, which the next report may then replace
+
+
+def write_report(runs: Sequence[RunFolder], page: Path, *, is_shared: bool = False) -> None:
+    """The tables and figures go into a folder of the page's name."""
+    exhibits_folder = page.with_suffix("")
+    if exhibits_folder.exists() and not (exhibits_folder / _MARK).exists():
+        raise FedloadError(f"{exhibits_folder} is in the way of the report's files. Choose another --out.")
+    views = [RunView(run, is_shared) for run in runs]
+    with figure_style():
+        if len(views) == 1:
+            sections = [section for make in RUN_SECTIONS if (section := make(views[0]))]
+        else:
+            sections = sections_of_several(views)
+    subject = (
+        f"{len(views)} runs" if len(views) > 1 else "a run" if is_shared else runs[0].path.resolve().name
+    )
+    html = _page(subject, sections, exhibits_folder.name, is_shared)
+
+    shutil.rmtree(exhibits_folder, ignore_errors=True)
+    write_atomically(exhibits_folder / _MARK, b"")
+    for exhibit in (each for section in sections for each in section.exhibits):
+        if isinstance(exhibit, Table):
+            write_atomically(exhibits_folder / f"{exhibit.name}.csv", exhibit.as_csv().encode())
+            write_atomically(exhibits_folder / f"{exhibit.name}.tex", exhibit.as_latex().encode())
+        else:
+            write_atomically(exhibits_folder / f"{exhibit.name}.svg", exhibit.svg)
+    write_atomically(page, html.encode())
+
+
+def _page(subject: str, sections: list[Section], files: str, is_shared: bool) -> str:
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    environment.tests["figure"] = lambda exhibit: isinstance(exhibit, Figure)
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+    return template.render(subject=subject, sections=sections, files=files, is_shared=is_shared)
