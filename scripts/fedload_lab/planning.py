@@ -12,7 +12,7 @@ from fedload.files import spreadsheet_text
 from fedload.series.times import format_duration
 from fedload_lab.run_folder import RunFolder
 
-FLEETS = (1_000, 100_000)
+LARGE_FLEET = 100_000
 STEPS = (HOUR, 15 * 60, 60)
 HISTORIES = (90 * DAY, 365 * DAY, 1095 * DAY)
 
@@ -39,7 +39,7 @@ def projections(
     is_fixed = folder.experiment().training.clients_per_round != "all" and len(trainers) < clients
     fixed = int(_round_bytes(folder, trainers).sum()) if is_fixed else 0
     measured = clients, step, history
-    cases = product(fleets or dict.fromkeys((clients, *FLEETS)), steps or STEPS, histories or HISTORIES)
+    cases = product(fleets or dict.fromkeys((clients, LARGE_FLEET)), steps or STEPS, histories or HISTORIES)
     if max(steps or STEPS) > min(histories or HISTORIES):
         raise FedloadError("A history must be at least as long as the step.")
     rows = []

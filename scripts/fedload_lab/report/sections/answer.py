@@ -1,5 +1,7 @@
 """How federation did against what could be done without it, and for how many bytes."""
 
+import pandas as pd
+
 from fedload.wire.operator import format_bytes
 from fedload_lab.report.parts import Section, Table, Tile
 from fedload_lab.report.run_view import RunView
@@ -62,12 +64,9 @@ def _methods(run: RunView) -> Table:
     in_unit = {f"RMSE, {run.unit}": means["rmse"]}
     in_unit |= {f"of {role}ing clients": by_role[role] for role in ("train", "test") if role in by_role}
     in_unit[f"MAE, {run.unit}"] = means["mae"]
-    table = means[[]].assign(
-        what=[_MEANINGS.get(name, "fine-tuned for fewer epochs") for name in means.index]
-    )
-    table = (
-        table.assign(**in_unit, **{"WMAPE, %": means["wmape"]}).sort_values(f"RMSE, {run.unit}").reset_index()
-    )
+    meanings = [_MEANINGS.get(name, "fine-tuned for fewer epochs") for name in means.index]
+    table = pd.DataFrame(in_unit | {"WMAPE, %": means["wmape"]}).loc[means.index].assign(what=meanings)
+    table = table.sort_values(f"RMSE, {run.unit}").reset_index()
     formats = dict.fromkeys(in_unit, run.in_unit) | {"WMAPE, %": "{:,.1f}".format}
     return Table(
         "methods", "Every method on the test period, the best first: means over the clients.", table, formats

@@ -37,7 +37,7 @@ def _spread(run: RunView) -> Figure:
     for role, color, marker in ("train", BLUE, "o"), ("test", ORANGE, "^"):
         if (chosen := roles[order] == role).any():
             marks: dict[str, Any] = {
-                "s": 4 if is_many else 18,
+                "s": 4 if is_many else 26,
                 "alpha": 0.7,
                 "linewidths": 0,
                 "rasterized": is_many,

@@ -29,7 +29,7 @@ def _week(run: RunView, client: str, role: str) -> Figure:
     week = latest.reindex(pd.date_range(latest.index[0], latest.index[0] + pd.Timedelta(days=7), freq=step))
     axes = new_axes("day, UTC", f"power, {run.unit}", 3.0)
     axes.plot(week.index, week["y"], color=BLACK, linewidth=1, label="actual")
-    axes.plot(week.index, week["global"], "--", color=ORANGE, linewidth=1.3, label="global")
+    axes.plot(week.index, week["global"], "--", color=ORANGE, linewidth=1.3, label="global", zorder=3)
     if run.result != "global":
         axes.plot(week.index, week[run.result], color=BLUE, linewidth=1.3, label=run.result)
     if (low := f"{run.result}-lo-80") in week:
