@@ -43,7 +43,6 @@ def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
     costs = [each.aggregation for each in record.rounds if each.aggregation]
     boundaries = map(format_stamp, state.layout.boundaries)
     return {
-        "version": __version__,
         "versions": _versions(),
         "rounds": len(record.rounds),
         "stopped_at": "target_rmse" if state.reached_target else "round_limit",

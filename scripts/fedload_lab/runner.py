@@ -83,9 +83,8 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
         try:
             folder.update_summary(status="running", error=None)
             with BACKENDS[summary["backend"]](study, folder, options) as testbed:
-                if (
-                    not folder.rounds()
-                ):  # else a server that has lost the run must say so, and not start it anew
+                # Past its first round, a server that has lost the run must say so, and not start it anew.
+                if not folder.rounds():
                     testbed.submit(study.submission(summary["id"]))
                 run = testbed.resume(summary["id"])
                 # Where the opening is also the check of the data, a run that cannot open is bad input.

@@ -168,11 +168,9 @@ class Coordinator:
             return None
         if self.step.state.data.get(client, registration.data) != registration.data:
             return "holds other readings than the run's"
-        return (
-            "has another version of fedload than the server"
-            if registration.version != self._version
-            else None
-        )
+        if registration.version != self._version:
+            return "has another version of fedload than the server"
+        return None
 
     def _gone(self, step: OpenStep) -> dict[str, str]:
         """The clients that cannot answer, and that nobody need wait for."""

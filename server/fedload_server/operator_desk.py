@@ -76,6 +76,7 @@ class OperatorDesk:
             status = self._header(run).status
             if status == "canceled":
                 raise ConflictError("That run was canceled.")
+            self._coordinator.note_trouble(None)  # it returns with the next write, unless it is mended
             if status == "stopped":
                 self._store.queue_again(run)
                 self._take_turn()

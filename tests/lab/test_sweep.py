@@ -21,6 +21,8 @@ def scores(**errors):
             "client": client,
             "seed": seed,
             "period": "May",
+            "unit": "kW",
+            "role": "train",
             "rmse": rmse,
         }
         for setting, table in errors.items()

@@ -83,7 +83,7 @@ def sweep(
     rounds = gather_rounds(cells, runs)
     write_atomically(folder / "rounds.csv", rounds.to_csv(index=False, float_format="%.7g").encode())
     print_costs(console, rounds)
-    print_comparison(console, comparison, metric.upper() + f" in {unit}" * (metric in ("rmse", "mae")))
+    print_comparison(console, comparison)
     console.print(f"Results: {folder}")
     if not no_report:
-        write_and_name_report(console, runs, folder)
+        write_and_name_report(console, runs, folder, comparison)

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from fedload_lab.report.parts import Figure
 
@@ -58,10 +58,12 @@ def line_styles() -> Iterator[tuple[str, str]]:
     return cycle((color, style) for style in ("-", "--", ":", "-.") for color in colors)
 
 
-def use_log_scale(axes: Axes, axis: str) -> None:
+def use_log_scale(axes: Axes) -> None:
     """Labeled with plain numbers."""
-    axes.set(**{f"{axis}scale": "log"})
-    ticks = axes.xaxis if axis == "x" else axes.yaxis
+    axes.set_yscale("log")
+    ticks = axes.yaxis
+    low, high = ticks.get_view_interval()
+    ticks.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     ticks.set_major_formatter("{x:,.10g}")
     ticks.set_minor_formatter("")
 

@@ -13,13 +13,13 @@ from fedload_lab.report.parts import Format, Section, Table, percent
 from fedload_lab.report.run_view import RunView
 from fedload_lab.report.sections.convergence import error_by_round
 from fedload_lab.report.sections.settings import settings_section
-from fedload_lab.sweeps.comparison import compare, gather_scores
+from fedload_lab.sweeps.comparison import Comparison, compare, gather_scores
 from fedload_lab.sweeps.grid import Cell
 
 _MOST_LABEL = 70
 
 
-def sections_of_several(views: Sequence[RunView]) -> list[Section]:
+def sections_of_several(views: Sequence[RunView], comparison: Comparison | None) -> list[Section]:
     if len(units := {view.unit for view in views}) > 1:
         raise FedloadError(f"Runs in {' and '.join(sorted(units))} cannot share a report.")
     labels, differences = _labels(views)
@@ -28,13 +28,13 @@ def sections_of_several(views: Sequence[RunView]) -> list[Section]:
         groups.setdefault(label, []).append(view)
     cells = [Cell(label, view.folder.experiment()) for label, view in zip(labels, views, strict=True)]
     runs = [view.folder for view in views]
-    comparison = compare(
+    comparison = comparison or compare(
         gather_scores(cells, runs, "metrics"), gather_scores(cells, runs, "validation"), None
     )
     first = views[0]
     in_unit = dict.fromkeys(["validation", "test", "difference", "low", "high"], first.in_unit)
     caption = (
-        f"Mean RMSE in {first.unit}, and its difference from {comparison.reference}, paired by client "
+        f"Mean {comparison.measure}, and its difference from {comparison.reference}, paired by client "
         "and seed, with a 95% interval from low to high and the share of clients that are worse."
     )
     settings = settings_section(first)
@@ -79,7 +79,7 @@ def _answer(groups: dict[str, list[RunView]], best: str | None) -> Section:
         "gain against compressed": percent,
     }
     formats |= dict.fromkeys(["federation", *first.rivals], first.in_unit)
-    caption = f"Mean test RMSE in {first.unit}, over clients and seeds."
+    caption = f"Mean test RMSE in {first.unit}, over all clients and seeds."
     text = (
         f"Best on validation: {best}."
         if best

@@ -18,6 +18,7 @@ RESAMPLES = 4000
 
 class Comparison(NamedTuple):
     table: pd.DataFrame
+    measure: str  # the metric, with its unit and the clients that it is of
     reference: str
     best: str | None  # on validation, where all settings have the same period for it
 
@@ -29,7 +30,11 @@ def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) 
         period = f"{periods['test']} {periods['end']}"
         if table == "validation":
             period = f"{periods['validation']} {periods['test']} {experiment.data.test_history}"
-        parts.append(run.table(table).assign(setting=setting, seed=experiment.seed, period=period))
+        parts.append(
+            run.table(table).assign(
+                unit=run.summary()["unit"], setting=setting, seed=experiment.seed, period=period
+            )
+        )
     return pd.concat(parts, ignore_index=True)
 
 
@@ -73,7 +78,14 @@ def compare(
     best = min(results, key=lambda setting: on_validation.get((setting, results[setting]), np.inf))
     reference_name = f"{against} in the same setting" if against else f"{results[first]} with {first}"
     is_comparable = validation["period"].nunique() == 1
-    return Comparison(pd.DataFrame(rows, columns=columns), reference_name, best if is_comparable else None)
+    unit = f" in {test['unit'].iloc[0]}" if metric in ("rmse", "mae") else ""
+    clients = f"the {test['role'].iloc[0]}ing" if test["role"].nunique() == 1 else "all"
+    return Comparison(
+        pd.DataFrame(rows, columns=columns),
+        f"{metric.upper()}{unit} of {clients} clients",
+        reference_name,
+        best if is_comparable else None,
+    )
 
 
 def _paired(error: pd.Series, reference: pd.Series) -> dict[str, float]:

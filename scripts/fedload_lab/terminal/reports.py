@@ -6,11 +6,14 @@ from pathlib import Path
 from rich.console import Console
 
 from fedload_lab.run_folder import RunFolder
+from fedload_lab.sweeps.comparison import Comparison
 
 
-def write_and_name_report(console: Console, runs: Sequence[RunFolder], folder: Path) -> None:
+def write_and_name_report(
+    console: Console, runs: Sequence[RunFolder], folder: Path, comparison: Comparison | None = None
+) -> None:
     from fedload_lab.report.writing import write_report  # half a second to import, so only when asked
 
     with console.status("Writing the report"):
-        write_report(runs, folder / "report.html")
+        write_report(runs, folder / "report.html", comparison)
     console.print(f"Report: {folder / 'report.html'}")

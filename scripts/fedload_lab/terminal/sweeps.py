@@ -9,7 +9,7 @@ from fedload_lab.sweeps.comparison import Comparison
 from fedload_lab.terminal.tables import format_number, print_table
 
 
-def print_comparison(console: Console, comparison: Comparison, metric: str) -> None:
+def print_comparison(console: Console, comparison: Comparison) -> None:
     table = comparison.table
     scale = table["test"].median()
 
@@ -38,7 +38,7 @@ def print_comparison(console: Console, comparison: Comparison, metric: str) -> N
         "change",
         "clients\nworse",
     ]
-    print_table(console, f"Mean {metric}, paired with {comparison.reference}", header, rows)
+    print_table(console, f"Mean {comparison.measure}, paired with {comparison.reference}", header, rows)
     no_best = "The settings have different validation periods, so none is named best."
     console.print(f"\nBest on validation: {comparison.best}." if comparison.best else f"\n{no_best}")
 

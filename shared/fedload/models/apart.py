@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from fedload.errors import FedloadError
@@ -12,7 +13,8 @@ from fedload.user_code import UserFiles, supplied_file
 
 
 def run_apart(module: str, spec: ModelSpec, arguments: list[object], user_files: UserFiles) -> None:
-    done = subprocess.run(
+    attempt = partial(
+        subprocess.run,
         [
             sys.executable,
             "-P",
@@ -25,6 +27,8 @@ def run_apart(module: str, spec: ModelSpec, arguments: list[object], user_files:
         capture_output=True,
         env=os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""},
     )
+    if (done := attempt()).returncode < 0:  # it was killed, which says nothing against the model
+        done = attempt()
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
         raise FedloadError(f"The model could not be built: {lines[-1]}")

@@ -43,7 +43,8 @@ def _spread(run: RunView) -> Figure:
                 "rasterized": is_many,
             }
             shown = changes.to_numpy()[order][chosen].clip(max=edge)
-            axes.scatter(shown, rows[chosen], color=color, marker=marker, label=f"{role}ing client", **marks)
+            axes.scatter(shown, rows[chosen], color=color, marker=marker, **marks)
+            axes.plot([], [], marker, color=color, label=f"{role}ing client")
     axes.axvline(0, color=BLACK, linewidth=1)
     axes.set_yticks(range(len(others)), others)
     axes.invert_yaxis()

@@ -22,7 +22,7 @@ def error_by_round(groups: Mapping[str, Sequence[RunView]]) -> Figure:
         axes.plot(errors.columns, errors.mean(), style, color=color, marker=marker, markersize=4, label=label)
         axes.fill_between(errors.columns, errors.min(), errors.max(), color=color, alpha=0.15, linewidth=0)
     if 0 < 20 * axes.dataLim.ymin < axes.dataLim.ymax:
-        use_log_scale(axes, "y")
+        use_log_scale(axes)
     caption = "The shared model's error, over the testing clients or, with none, the training clients."
     if any(len(runs) > 1 for runs in groups.values()):
         caption += " A line is the mean over seeds, in a band from the lowest to the highest."

@@ -68,7 +68,7 @@ def _bytes_so_far(run: RunView) -> Figure:
     for (name, upload), color, style in zip(_UPLOADS.items(), (ORANGE, GREEN), ("--", ":"), strict=True):
         label = f"uploading the {upload}, passed in {_break_even(run, name)}"
         axes.axhline(run.summary["centralized_bytes"][name] / 1e6, color=color, linestyle=style, label=label)
-    use_log_scale(axes, "y")
+    use_log_scale(axes)
     return finished(
         "bytes",
         "What the run would have moved had it ended after each round, with its opening and closing.",
