@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tomllib
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
@@ -97,6 +98,10 @@ class RunFolder:
 
     def experiment(self) -> Experiment:
         return load_experiment(str(self.experiment_file))
+
+    def settings(self) -> dict[str, Any]:
+        """As written, with no path resolved."""
+        return tomllib.loads(self.experiment_file.read_text(encoding="utf-8"))
 
     def summary(self) -> dict[str, Any]:
         return dict(json.loads((self.path / "summary.json").read_bytes()))

@@ -21,6 +21,8 @@ from fedload_server.tokens import STRANGER, identify
 
 log = logging.getLogger(__name__)
 
+_VOID_LINK = "This link is void. `fedload open` gives a new one."
+
 
 def create_app(database: Database, clients: ClientDesk, operator: OperatorDesk) -> Flask:
     app, rates = Flask(__name__, static_folder=None), RateLimit()
@@ -31,7 +33,9 @@ def create_app(database: Database, clients: ClientDesk, operator: OperatorDesk) 
         if route.roles:
             rates.admit(caller)
             if caller == STRANGER:
-                raise UnknownTokenError("This route needs a valid bearer token.")
+                raise UnknownTokenError(
+                    _VOID_LINK if "<token>" in route.path else "This route needs a valid bearer token."
+                )
         gauge = getattr(request.environ.get("gunicorn.socket"), "counter", Gauge())
         call = request.environ[CALL] = Call(clients, operator, request, caller, route.kind, gauge)
         try:

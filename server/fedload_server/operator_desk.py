@@ -156,7 +156,7 @@ class OperatorDesk:
         if client in coordinator.offline:
             return present(state="offline")
         if step and (client in step.state.left_out or client not in step.state.enrolled):
-            return present(state="sitting out")
+            return present(state="left out")
         return present(state="working" if step and client in step.pending else "idle")
 
     def _take_turn(self) -> None:

@@ -29,8 +29,7 @@ FOLLOW_SECONDS = 2
 
 ANYONE = ()
 OPERATOR = ("operator",)
-VIEWERS = ("viewer",)
-WATCHERS = ("operator", "viewer")
+VIEWER = ("viewer",)
 CLIENTS = ("train", "test")
 TRAINERS = ("train",)
 
@@ -86,13 +85,13 @@ def link_live_page(call: Call) -> LivePage:
     return LivePage(path=f"/v1/live/{call.operator.new_viewer_token()}")
 
 
-@route("GET", "/live/<token>", VIEWERS, gives=Response)
+@route("GET", "/live/<token>", VIEWER, gives=Response)
 def live_page(call: Call) -> Response:
     """The live page. A browser's address bar sends no header, so its token is in the path."""
     return live_page_response()
 
 
-@route("GET", "/overview", WATCHERS, gives=Overview)
+@route("GET", "/overview", OPERATOR + VIEWER, gives=Overview)
 def overview(call: Call) -> Overview:
     """Each client's state, and every run."""
     return call.operator.overview()
@@ -116,7 +115,7 @@ def list_runs(call: Call) -> RunList:
     return RunList(runs=call.operator.runs())
 
 
-@route("GET", "/runs/<run>", WATCHERS, gives=Progress, query=("after", "revision"))
+@route("GET", "/runs/<run>", OPERATOR + VIEWER, gives=Progress, query=("after", "revision"))
 def follow_run(call: Call, run: str, after: int = 0, revision: int = -1) -> Progress:
     """Progress and the rounds past `after`. Given the latest `revision`, waits for a change."""
     return call.operator.progress(run, after, revision, FOLLOW_SECONDS)

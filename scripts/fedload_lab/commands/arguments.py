@@ -25,11 +25,12 @@ Workers: TypeAlias = Annotated[
 ]
 ServerState: TypeAlias = Annotated[Path, Option(help="The server's folder, with its store.")]
 Authority: TypeAlias = Annotated[
-    Path | None, Option(help="The certificate to trust. The default is the system's authorities.")
+    Path | None, Option(help="The server's certificate to trust. The default is the system's authorities.")
 ]
 OperatorToken: TypeAlias = Annotated[Path, Option(help="With --server: the file of the operator's token.")]
 UserFiles: TypeAlias = Annotated[
-    list[Path] | None, Option("--user-file", exists=True, dir_okay=False, help="Your own model or rule.")
+    list[Path] | None,
+    Option("--user-file", metavar="FILE", exists=True, dir_okay=False, help="Your own model or rule."),
 ]
 
 SERVER_STATE = Path("fedload-server")

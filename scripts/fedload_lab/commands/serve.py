@@ -11,7 +11,7 @@ def serve(
     host: Annotated[
         str, Option(help="The address to listen on. Any but loopback needs --cert.")
     ] = "127.0.0.1",
-    port: Annotated[int, Option(min=1, max=65535)] = 8000,
+    port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 8000,
     cert: Annotated[Path | None, Option(help="The server's certificate, in PEM.")] = None,
     key: Annotated[Path | None, Option(help="Its private key.")] = None,
     user_files: UserFiles = None,

@@ -49,8 +49,9 @@ def sweep(
     from fedload.files import write_atomically
     from fedload_lab.backends import choose_backend
     from fedload_lab.backends.base import Options
-    from fedload_lab.sweeps.comparison import compare, gather_scores
+    from fedload_lab.sweeps.comparison import compare_runs, gather_scores
     from fedload_lab.sweeps.costs import gather_rounds
+    from fedload_lab.sweeps.folder import Focus, Sweep
     from fedload_lab.sweeps.grid import default_folder, make_grid, parse_variation, require_method
     from fedload_lab.sweeps.running import run_sweep
     from fedload_lab.terminal import make_console
@@ -68,15 +69,11 @@ def sweep(
     folder = out or default_folder(experiment, cells)
     runs = run_sweep(cells, choose_backend(backend)[0], folder, Options(console.print, workers))
 
-    test, validation = (gather_scores(cells, runs, table) for table in ("metrics", "validation"))
-    unit = runs[0].summary()["unit"]
+    focus = Focus(against=against, metric=metric, role=role)
     if paper_tables:
-        print_paper_tables(console, test, unit)
-    if role:
-        test, validation = test[test["role"] == role], validation[validation["role"] == role]
-        if test.empty:
-            raise FedloadError(f"No {role}ing client was scored.")
-    comparison = compare(test, validation, against, metric)
+        print_paper_tables(console, gather_scores(cells, runs, "metrics"), runs[0].summary()["unit"])
+    comparison = compare_runs(cells, runs, focus)
+    Sweep(runs=tuple(run.path.name for run in runs), focus=focus).write(folder)
     write_atomically(
         folder / "comparison.csv", comparison.table.to_csv(index=False, float_format="%.7g").encode()
     )
@@ -86,4 +83,4 @@ def sweep(
     print_comparison(console, comparison)
     console.print(f"Results: {folder}")
     if not no_report:
-        write_and_name_report(console, runs, folder, comparison)
+        write_and_name_report(console, runs, folder, focus)

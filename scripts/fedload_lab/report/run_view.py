@@ -16,6 +16,11 @@ from fedload_lab.terminal.tables import format_number
 from fedload_lab.verdict import federated_result
 
 WITHHELD = "withheld"
+RIVALS = {
+    "the best naive forecast": list(NAIVE_FORECASTS),
+    "training alone": ["local"],
+    "pooling the readings": ["pooled", "pooled_trees"],
+}
 
 
 @dataclass(frozen=True)
@@ -68,16 +73,11 @@ class RunView:
     @property
     def rivals(self) -> dict[str, str | None]:
         """What could be done without federation, and the best method of each kind that the run has."""
-        kinds = {
-            "the best naive forecast": NAIVE_FORECASTS,
-            "training alone": ["local"],
-            "pooling the readings": ["pooled", "pooled_trees"],
-        }
         return {
             kind: min(
                 (name for name in methods if name in self.errors), key=self.errors.__getitem__, default=None
             )
-            for kind, methods in kinds.items()
+            for kind, methods in RIVALS.items()
         }
 
     @property
@@ -90,15 +90,13 @@ class RunView:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        settings = self.folder.experiment().model_dump(exclude_none=True)
+        settings = self.folder.settings()
         if self.is_shared:
             data, model = settings["data"], settings["model"]
             data["path"] = data["path"] if data["path"] == BUNDLED_DATA else WITHHELD
             model["start_from"] = model["start_from"] and WITHHELD
             with_ids = [(data, "clients"), (data, "test_clients"), (settings["clustering"], "late_joiners")]
             for table, key in [*with_ids, (settings["links"], "by_client")]:
-                if table[key] and isinstance(table[key], tuple):
+                if table[key] and isinstance(table[key], list):
                     table[key] = f"{len(table[key])} {WITHHELD}"
-        for table, key in (settings["model"], "name"), (settings["aggregation"], "rule"):
-            table[key] = table[key].rpartition("/")[2]  # a file of the user's, which lies in the run's folder
         return settings

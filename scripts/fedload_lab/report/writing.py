@@ -15,15 +15,15 @@ from fedload_lab.report.run_view import RunView
 from fedload_lab.report.sections import RUN_SECTIONS
 from fedload_lab.report.several import sections_of_several
 from fedload_lab.run_folder import RunFolder
-from fedload_lab.sweeps.comparison import Comparison
+from fedload_lab.sweeps.folder import Focus
 
 _MARK = ".report"  # in a folder of tables and figures, which the next report may then replace
 
 
 def write_report(
-    runs: Sequence[RunFolder], page: Path, comparison: Comparison | None = None, *, is_shared: bool = False
+    runs: Sequence[RunFolder], page: Path, focus: Focus | None = None, *, is_shared: bool = False
 ) -> None:
-    """The tables and figures go into a folder of the page's name. A sweep brings its own comparison."""
+    """The tables and figures go into a folder of the page's name. `focus` is for several runs."""
     exhibits_folder = page.with_suffix("")
     if exhibits_folder.exists() and not (exhibits_folder / _MARK).exists():
         raise FedloadError(f"{exhibits_folder} is in the way of the report's files. Choose another --out.")
@@ -32,7 +32,7 @@ def write_report(
         if len(views) == 1:
             sections = [section for make in RUN_SECTIONS if (section := make(views[0]))]
         else:
-            sections = sections_of_several(views, comparison)
+            sections = sections_of_several(views, focus or Focus())
     subject = (
         f"{len(views)} runs" if len(views) > 1 else "a run" if is_shared else runs[0].path.resolve().name
     )

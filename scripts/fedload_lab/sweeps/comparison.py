@@ -8,8 +8,9 @@ import pandas as pd
 
 from fedload.basics import Floats
 from fedload.errors import FedloadError
-from fedload.hashing import random_stream
+from fedload.hashing import random_stream, sha256
 from fedload_lab.run_folder import RunFolder
+from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
 from fedload_lab.verdict import federated_result
 
@@ -20,7 +21,7 @@ class Comparison(NamedTuple):
     table: pd.DataFrame
     measure: str  # the metric, with its unit and the clients that it is of
     reference: str
-    best: str | None  # on validation, where all settings have the same period for it
+    best: str | None  # on validation, where all settings have the same readings and period for it
 
 
 def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) -> pd.DataFrame:
@@ -30,12 +31,22 @@ def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) 
         period = f"{periods['test']} {periods['end']}"
         if table == "validation":
             period = f"{periods['validation']} {periods['test']} {experiment.data.test_history}"
+            period += sha256(str(run.summary()["data_hashes"]).encode())  # nor do other readings compare
         parts.append(
             run.table(table).assign(
                 unit=run.summary()["unit"], setting=setting, seed=experiment.seed, period=period
             )
         )
     return pd.concat(parts, ignore_index=True)
+
+
+def compare_runs(cells: Sequence[Cell], runs: Sequence[RunFolder], focus: Focus) -> Comparison:
+    test, validation = (gather_scores(cells, runs, table) for table in ("metrics", "validation"))
+    if focus.role:
+        test, validation = test[test["role"] == focus.role], validation[validation["role"] == focus.role]
+        if test.empty:
+            raise FedloadError(f"No {focus.role}ing client was scored.")
+    return compare(test, validation, focus.against, focus.metric)
 
 
 def compare(

@@ -1,6 +1,5 @@
 """Running a sweep's cells side by side, and keeping those that an earlier call finished."""
 
-import json
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, as_completed
@@ -8,25 +7,22 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fedload.errors import FedloadError
-from fedload.files import exclusive, write_atomically
+from fedload.files import exclusive
 from fedload_lab.backends.base import Options
 from fedload_lab.pool import worker_pool
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.runner import run_study
 from fedload_lab.study import Study
+from fedload_lab.sweeps.folder import MARKER, Sweep
 from fedload_lab.sweeps.grid import Cell
 from fedload_lab.sweeps.on_ray import runs_on_ray
-
-FORMAT = 1
 
 
 def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Options) -> list[RunFolder]:
     """A folder for each cell. Every one is checked before any is run."""
-    marker = folder / "sweep.json"
-    if not marker.exists():
+    if is_new := not (folder / MARKER).exists():
         RunFolder(folder).require_unused()
-    elif json.loads(marker.read_bytes())["format"] != FORMAT:
-        raise FedloadError(f"{folder} was written by a later fedload. Upgrade this one.")
+    sweep = Sweep() if is_new else Sweep.read(folder)
     runs = [RunFolder(folder / "runs" / cell.folder_name) for cell in cells]
     options.say(f"Checking {len(cells)} runs, and building their models.")
     with worker_pool(options.workers) as pool:
@@ -39,9 +35,8 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
         studies = [check.result() for check in checks]
     for study in studies:
         study.dataset.require_apart(folder)
-    if not marker.exists():
-        write_atomically(marker, json.dumps({"format": FORMAT}).encode())
-    with exclusive(marker, f"Another sweep is writing to {folder}."):
+    sweep.write(folder)
+    with exclusive(folder, f"Another sweep is writing to {folder}."):
         due = [place for place, run in enumerate(runs) if not _is_done(run, studies[place])]
         options.say(f"{len(cells) - len(due)} are done already, in {folder}. Running {len(due)}.")
         for place in due:
@@ -56,17 +51,6 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
                     raise FedloadError(f"The run with {name} stopped: {error}") from None
                 options.say(f"{done}/{len(due)}  {name}")
     return runs
-
-
-def complete_runs(path: Path) -> list[RunFolder]:
-    """A run, or those of a sweep that are complete."""
-    if not (path / "sweep.json").exists():
-        (run := RunFolder.open(path)).require_complete()
-        return [run]
-    runs = [RunFolder.open(summary.parent) for summary in sorted(path.glob("runs/*/summary.json"))]
-    if not (complete := [run for run in runs if run.summary()["status"] == "complete"]):
-        raise FedloadError(f"{path} has no complete run yet.")
-    return complete
 
 
 def _is_done(run: RunFolder, study: Study) -> bool:

@@ -39,7 +39,7 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
         "clients\nworse",
     ]
     print_table(console, f"Mean {comparison.measure}, paired with {comparison.reference}", header, rows)
-    no_best = "The settings have different validation periods, so none is named best."
+    no_best = "The settings have different readings or validation periods, so none is named best."
     console.print(f"\nBest on validation: {comparison.best}." if comparison.best else f"\n{no_best}")
 
 

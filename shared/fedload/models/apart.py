@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from fedload.errors import FedloadError
 from fedload.models.spec import ModelSpec
@@ -13,7 +14,7 @@ from fedload.user_code import UserFiles, supplied_file
 
 
 def run_apart(module: str, spec: ModelSpec, arguments: list[object], user_files: UserFiles) -> None:
-    attempt = partial(
+    attempt: Callable[[], Any] = partial(
         subprocess.run,
         [
             sys.executable,

@@ -29,6 +29,8 @@ class RefusedError(FedloadError):
 
 
 def read_token(file: Path) -> str:
+    if not file.is_file():
+        raise FedloadError(f"There is no token in {file}. --token names its file.")
     token = file.read_text(encoding="utf-8-sig", errors="replace").strip()
     if not re.fullmatch(r"[\w-]{16,100}", token, re.ASCII):
         raise FedloadError(f"{file} holds no token. `fedload enroll` writes one.")

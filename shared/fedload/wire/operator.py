@@ -107,7 +107,7 @@ class RunList(Document):
 class Presence(Document):
     name: str
     role: Role
-    state: Literal["not connected", "idle", "working", "offline", "sitting out"]
+    state: Literal["not connected", "idle", "working", "offline", "left out"]
 
 
 class Overview(Document):

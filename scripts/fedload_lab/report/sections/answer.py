@@ -49,7 +49,10 @@ def answer_section(run: RunView) -> Section:
 
 def _against(run: RunView, kind: str, method: str | None) -> Tile:
     if not method:
-        return Tile("Not run", f"{kind}; add it to the baselines")
+        is_pilot = "server" in run.summary and "naive" not in kind
+        return Tile(
+            "Not run", f"{kind}: {'it needs the readings' if is_pilot else 'add it to the baselines'}"
+        )
     ours, theirs = run.errors[run.result], run.errors[method]
     rival = f"{kind} ({method}, {run.in_unit(theirs)} {run.unit})"
     if abs(ours - theirs) <= 0.0005 * theirs:

@@ -18,8 +18,9 @@ def clients_section(run: RunView) -> Section:
     table.insert(0, "role", [f"{run.summary['roles'][id]}ing" for id in errors.index])
     table.insert(0, "client", [run.names[id] for id in errors.index])
     formats = dict.fromkeys(errors.columns, run.in_unit)
+    figures: list[Table | Figure] = [_spread(run)] if len(run.errors) > 1 else []
     return Section(
-        "Every client", [], [_spread(run), Table("clients", f"Test RMSE in {run.unit}.", table, formats)]
+        "Every client", [], [*figures, Table("clients", f"Test RMSE in {run.unit}.", table, formats)]
     )
 
 
@@ -31,7 +32,7 @@ def _spread(run: RunView) -> Figure:
     changes = 100 * (errors[others].div(errors[run.result], axis=0) - 1)
     axes = new_axes(f"test RMSE against that client's {run.result}, %", "method", 1.4 + 0.4 * len(others))
     is_many, roles = len(errors) > _MANY, np.array([run.summary["roles"][id] for id in errors.index])
-    edge = max(float(np.percentile(changes, 98)), 1) if changes.size else 1
+    edge = max(float(np.percentile(changes, 98)), 1) if is_many else np.inf
     rows = np.arange(len(others)) + np.random.default_rng(0).uniform(-0.28, 0.28, (len(errors), 1))
     order = np.argsort(errors[run.result].to_numpy(), kind="stable")  # so that a mark's place tells no id
     for role, color, marker in ("train", BLUE, "o"), ("test", ORANGE, "^"):
@@ -49,5 +50,6 @@ def _spread(run: RunView) -> Figure:
     axes.set_yticks(range(len(others)), others)
     axes.invert_yaxis()
     caption = f"Right of the line, a method is worse than {run.result} for that client."
-    caption += " The worst 2% of the marks stand at the edge."
+    caption += " The worst 2% of the marks stand at the edge." * is_many
+    caption += " Clients with no error at all are left out." * (len(errors) < len(run.errors_by_client))
     return finished("clients", caption, axes)

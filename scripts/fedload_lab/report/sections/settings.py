@@ -17,7 +17,7 @@ def settings_section(run: RunView) -> Section:
     text = (
         "With the same readings, these settings and versions give the same model, on one kind of processor."
     )
-    if not run.is_shared:
+    if not run.is_shared and "server" not in summary:
         text += " They are in the run's folder: fedload run RUN/experiment.toml"
     versions = Table(
         "versions",

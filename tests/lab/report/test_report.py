@@ -8,7 +8,7 @@ import pytest
 from fedload_lab import api
 from fedload_lab.report.writing import write_report
 from tests.support.browser import ODD_NAME, browser_page, fits
-from tests.support.commands import fedload, refusal
+from tests.support.commands import CHECKOUT, fedload, refusal
 from tests.support.fleets import write_fleet
 from tests.support.runs import run_unreported
 from tests.support.stations import SHADED, SOLAR, SUNNY, write_stations
@@ -86,11 +86,16 @@ def test_a_sweep_and_any_runs_side_by_side(run, fleet, tmp_path):
         "--set",
         "baselines=[]",
     ]
+    varied += ["--role", "test", "--set", f"aggregation.rule={CHECKOUT}/examples/scaffold.py:scaffold"]
     assert "Report: " in fedload("sweep", "frugal", "--data", fleet, *varied, "--out", tmp_path / "sweep")
     answer = pd.read_csv(tmp_path / "sweep/report/answer.csv")
     expected = pd.read_csv(tmp_path / "sweep/comparison.csv").query("method == 'personal'")
     assert answer.setting.tolist() == expected.setting.tolist() == ["training.epochs=1", "training.epochs=3"]
-    assert answer.federation.tolist() == pytest.approx(expected.test.tolist())
+    assert answer["RMSE, kW"].tolist() == pytest.approx(expected.test.tolist())
+    fedload("report", tmp_path / "sweep", "--share")
+    assert (tmp_path / "sweep/report-shared/comparison.csv").read_text() == (
+        tmp_path / "sweep/comparison.csv"
+    ).read_text()
 
     fedload("report", run.folder.path, tmp_path / "sweep", "--share", "--out", tmp_path / "all.html")
     assert pd.read_csv(tmp_path / "all/answer.csv").runs.tolist() == [1, 2, 2]

@@ -1,0 +1,49 @@
+"""A sweep on disk: its runs in order, and how it was last asked to compare them."""
+
+import json
+from pathlib import Path
+
+from fedload.basics import Document, Role
+from fedload.errors import FedloadError
+from fedload.files import write_atomically
+from fedload_lab.run_folder import RunFolder
+
+FORMAT = 1
+MARKER = "sweep.json"
+
+
+class Focus(Document):
+    against: str | None = None
+    metric: str = "rmse"
+    role: Role | None = None
+
+
+class Sweep(Document):
+    format: int = FORMAT
+    runs: tuple[str, ...] = ()
+    focus: Focus = Focus()
+
+    @classmethod
+    def read(cls, folder: Path) -> "Sweep":
+        try:
+            if (content := json.loads((folder / MARKER).read_bytes()))["format"] != FORMAT:
+                raise FedloadError(f"{folder} was written by a later fedload. Upgrade this one.")
+            return cls.model_validate(content)
+        except (ValueError, KeyError, TypeError):
+            raise FedloadError(f"{folder / MARKER} is damaged.") from None
+
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / MARKER, self.encode())
+
+
+def complete_runs(path: Path) -> tuple[list[RunFolder], Focus]:
+    """Of a run's folder, or of a sweep's."""
+    sweep = Sweep.read(path) if (path / MARKER).exists() else None
+    if sweep and not sweep.runs:
+        raise FedloadError(f"{path} is not complete. The sweep's own command continues it.")
+    runs = [
+        RunFolder.open(each) for each in ([path / "runs" / name for name in sweep.runs] if sweep else [path])
+    ]
+    for run in runs:
+        run.require_complete()
+    return runs, sweep.focus if sweep else Focus()
