@@ -225,6 +225,7 @@ def test_the_next_hour_at_a_finer_step(tmp_path):
     assert by_lead.personal[4] < by_lead.last_value[4]
 
 
+@pytest.mark.slow
 def test_the_python_example(fleet, tmp_path):
     example = [sys.executable, CHECKOUT / "examples" / "from_python.py", fleet]
     printed = subprocess.run(example, cwd=tmp_path, capture_output=True, text=True, check=True).stdout

@@ -14,7 +14,7 @@ from tests.support.chaos import outcome, stateful
 from tests.support.commands import children_of, fedload, refusal, started, summary_of, wait_until
 from tests.support.fleets import tiny_arguments
 
-ROUNDS = 60
+ROUNDS = 120
 
 
 @pytest.fixture(scope="module")
@@ -56,13 +56,15 @@ def test_a_run_resumes_after_ctrl_c_and_after_a_kill(undisturbed, fleet, tmp_pat
     assert not (run / "state").exists()
 
 
-@pytest.mark.parametrize(("backend", "kills"), [("sim", 2), ("process", 8)])
+@pytest.mark.parametrize(
+    ("backend", "kills"), [("sim", 2), pytest.param("process", 8, marks=pytest.mark.slow)]
+)
 def test_chaos(undisturbed, fleet, tmp_path, backend, kills):
     run, chance = tmp_path / "run", random.Random(0)
     with started(*tiny_arguments(fleet, run, "--backend", backend, *stateful(ROUNDS))) as command:
         for kill in range(kills):
             wait_until(lambda kill=kill: rounds_in(run) > 2 * kill)
-            victims = children_of(command.pid, "LokyProcess|fedload_server|nursery")
+            victims = wait_until(lambda: children_of(command.pid, "LokyProcess|fedload_server|nursery"))
             time.sleep(chance.uniform(0, 0.05))
             with suppress(ProcessLookupError):
                 os.kill(victims[0] if kill == 0 else chance.choice(victims), signal.SIGKILL)

@@ -21,6 +21,7 @@ def make_certificate(folder, name):
     subprocess.run([*command.split(), *more], cwd=folder, check=True, capture_output=True)
 
 
+@pytest.mark.slow
 def test_a_pilot(fleet, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in "server", "other":
