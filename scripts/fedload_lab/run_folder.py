@@ -76,6 +76,14 @@ class RunFolder:
         return self.path / "state"
 
     @property
+    def server_state(self) -> Path:
+        return self.state / "server"
+
+    @property
+    def client_states(self) -> Path:
+        return self.state / "clients"
+
+    @property
     def cancel_request(self) -> Path:
         return self.path / "cancel"
 

@@ -43,9 +43,8 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._coordinator: Coordinator | None = None
         self._held = ExitStack()
         self.tls = site.tls
-        Database(
-            site.state
-        ).close()  # so that a store that will not open is one message, not a worker's crash
+        # So that a store that will not open is one message, not a worker's crash.
+        Database(site.state).close()
         super().__init__()
 
     def load_config(self) -> None:

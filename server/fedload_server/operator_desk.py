@@ -64,11 +64,11 @@ class OperatorDesk:
                 self._take_turn()
             return self._header(id)
 
-    def stop(self, run: str, reason: str = "The operator stopped the run.") -> None:
+    def stop(self, run: str) -> None:
         with self._coordinator.lock:
             if self._header(run).has_ended:
                 raise ConflictError("That run has ended.")
-            self._coordinator.end(run, "stopped", reason)
+            self._coordinator.end(run, "stopped", "The operator stopped the run.")
 
     def resume(self, run: str) -> RunHeader:
         """A run that is going or complete is left as it is."""

@@ -24,7 +24,7 @@ from fedload_lab.study import Study
 @contextmanager
 def open_ray(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
     with ray_cluster(options.workers) as cluster:
-        start = RayClients(cluster, study, folder.state / "clients").start
+        start = RayClients(cluster, study, folder.client_states).start
         with simulation(study, folder, lambda: nullcontext(start)) as testbed:
             yield testbed
 

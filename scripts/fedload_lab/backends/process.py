@@ -40,7 +40,7 @@ class Processes(Operator):
         self._tokens = TemporaryDirectory(prefix="fedload-")  # new at each start, and in no run folder
         self._token = new_token()
         tokens = {Identity(role, name): token_in(self.token_file(name)) for name, role in study.roles.items()}
-        with closing(Database(folder.state / "server")) as database:
+        with closing(Database(folder.server_state)) as database:
             enroll_only(database, tokens | {OPERATOR: self._token})
         # The system picks a free port. The socket outlasts any server that inherits it.
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
@@ -54,7 +54,7 @@ class Processes(Operator):
         descriptor = self._listener.fileno()
         command = [
             *("fedload_lab.child", str(os.getpid()), "fedload_server"),
-            f"--state={self._folder.state / 'server'}",
+            f"--state={self._folder.server_state}",
             "serve",
             f"--fd={descriptor}",
         ]
@@ -70,7 +70,7 @@ class Processes(Operator):
                 [
                     f"--server=http://127.0.0.1:{port}",
                     f"--readings={self._study.dataset.folders[client]}",
-                    f"--state={self._folder.state / 'clients' / client}",
+                    f"--state={self._folder.client_states / client}",
                     f"--token={self.token_file(client)}",
                     *self._file_options,
                 ],
@@ -86,7 +86,7 @@ class Processes(Operator):
         return forward(self.port, self._token, method, path, body, timeout=10)
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
-        copy_local_client_files(self._folder.state / "clients", run, clients, target)
+        copy_local_client_files(self._folder.client_states, run, clients, target)
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass

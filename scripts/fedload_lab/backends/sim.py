@@ -38,7 +38,7 @@ def open_sim(study: Study, folder: RunFolder, options: Options) -> AbstractConte
     @contextmanager
     def workers() -> Iterator[Start]:
         def start(client: str, task: Task, blobs: dict[Blob, bytes]) -> Future[Outcome]:
-            readings, storage = study.dataset.folders[client], folder.state / "clients" / client
+            readings, storage = study.dataset.folders[client], folder.client_states / client
             who = SimulatedClient(client, study.roles[client], readings, storage, study.user_files)
             return pool.submit(client, partial(who.perform, task.encode(), blobs))
 
@@ -50,7 +50,7 @@ def open_sim(study: Study, folder: RunFolder, options: Options) -> AbstractConte
 
 @contextmanager
 def simulation(study: Study, folder: RunFolder, workers: Workers) -> Iterator[Testbed]:
-    with closing(Database(folder.state / "server")) as database:
+    with closing(Database(folder.server_state)) as database:
         enroll_only(database, {Identity(role, name): new_token() for name, role in study.roles.items()})
         yield Simulation(study, database, folder, workers)
 
@@ -89,7 +89,7 @@ class Simulation(OperatorDesk):
                     raise FedloadError("The worker processes keep dying. Try fewer --workers.") from None
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
-        copy_local_client_files(self._folder.state / "clients", run, clients, target)
+        copy_local_client_files(self._folder.client_states, run, clients, target)
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass

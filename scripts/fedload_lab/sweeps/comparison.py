@@ -27,14 +27,15 @@ class Comparison(NamedTuple):
 def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) -> pd.DataFrame:
     parts = []
     for (setting, experiment), run in zip(cells, runs, strict=True):
-        periods = run.summary()["periods"]
+        summary = run.summary()
+        periods = summary["periods"]
         period = f"{periods['test']} {periods['end']}"
         if table == "validation":
             period = f"{periods['validation']} {periods['test']} {experiment.data.test_history}"
-            period += sha256(str(run.summary()["data_hashes"]).encode())  # nor do other readings compare
+            period += sha256(str(summary["data_hashes"]).encode())  # nor do other readings compare
         parts.append(
             run.table(table).assign(
-                unit=run.summary()["unit"], setting=setting, seed=experiment.seed, period=period
+                unit=summary["unit"], setting=setting, seed=experiment.seed, period=period
             )
         )
     return pd.concat(parts, ignore_index=True)

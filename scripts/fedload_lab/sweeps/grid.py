@@ -64,12 +64,7 @@ def make_grid(
 
 def require_method(cells: Sequence[Cell], method: str | None) -> None:
     for setting, experiment in cells:
-        methods = [
-            "global",
-            *["cluster"] * experiment.clustering.enabled,
-            *experiment.personalization.methods.values(),
-            *experiment.baselines,
-        ]
+        methods = experiment.methods
         if method and method not in methods:
             raise FedloadError(
                 f"--against must be a method of every run. With {setting} there are {', '.join(methods)}."

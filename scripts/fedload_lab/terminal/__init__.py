@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 from rich.console import Console
 
 
-def make_console(file: IO[str] | None = None) -> Console:
+def make_console() -> Console:
     """Markup is off, so that a client's name or a path is only ever text."""
-    console = Console(file=file, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
     if not console.is_terminal:
         console.width = 160  # a pipe has no width to cut tables down to
     return console

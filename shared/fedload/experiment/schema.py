@@ -280,6 +280,12 @@ class Experiment(Document):
             raise ValueError("clustering.join_round lies after the last round")
         return self
 
+    @property
+    def methods(self) -> list[str]:
+        """All that a run is scored on."""
+        shared = ["global", "cluster"] if self.clustering.enabled else ["global"]
+        return [*shared, *self.personalization.methods.values(), *self.baselines]
+
     def with_setting(self, key: str, value: object) -> "Experiment":
         """For the settings that are resolved after the experiment is checked."""
         section, name = key.split(".")

@@ -6,7 +6,7 @@ import numpy as np
 
 from fedload.basics import PERIODS
 from fedload.errors import FedloadError
-from fedload.evaluation.naive import NAIVE_FORECASTS
+from fedload.experiment.schema import TRAINED_BASELINES
 from fedload.federation.state import RunState
 from fedload.series.encoders import ENCODERS
 from fedload.series.times import parse_timezone
@@ -84,12 +84,7 @@ def _vet_importance(state: RunState, shares: tuple[float, ...] | None, required:
 
 def _vet_scores(state: RunState, finished: Finished) -> None:
     _vet_importance(state, finished.importance, required=False)
-    experiment = state.experiment
-    methods = {"global", *["cluster"] * experiment.clustering.enabled}
-    methods |= {
-        *experiment.personalization.methods.values(),
-        *set(experiment.baselines) & set(NAIVE_FORECASTS),
-    }
+    methods = set(state.experiment.methods) - set(TRAINED_BASELINES)
     for by_method in filter(None, finished.scores.values()):
         if set(by_method) != methods or not all("rmse" in metrics for metrics in by_method.values()):
             _refuse(f"Its scores must give the RMSE of {', '.join(sorted(methods))}, and of nothing else.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from fedload.basics import Tensor
 from fedload.errors import FedloadError
+from fedload.wire.buffers import encode_weights
 
 
 class Coder(ABC):
@@ -33,7 +34,7 @@ class Float32(Coder):
     """The end of every chain."""
 
     def encode(self, values: Tensor, reference: Tensor) -> bytes:
-        return values.astype("<f4").tobytes()
+        return encode_weights(values)
 
     def decode(self, body: bytes, reference: Tensor) -> Tensor:
         require_length(body, 4 * len(reference))
