@@ -73,10 +73,10 @@ def _perform(
 ) -> tuple[Outcome, Files]:
     name, role, data_hash = who
     with TemporaryDirectory(prefix="fedload-") as scratch:
-        folder, storage = Path(scratch), Path(scratch) / "storage"
+        folder, storage = Path(scratch) / "readings", Path(scratch) / "storage"
         if data_hash not in _HOMES:
-            unpack(readings, folder / name)
-            _HOMES[data_hash] = Home.read(folder / name)
+            unpack(readings, folder)
+            _HOMES[data_hash] = Home.read(folder)
         if len(_HOMES) > MOST_HOMES:
             del _HOMES[next(key for key in _HOMES if key != data_hash)]
         unpack(kept, storage)
