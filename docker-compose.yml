@@ -30,26 +30,26 @@ services:
   house-01:
     <<: *train
     build: {context: ., dockerfile: client_train/Dockerfile}
-    volumes: [./data/fontana/house-01:/readings:ro, house-01:/state]
-  house-02: {<<: *train, volumes: [./data/fontana/house-02:/readings:ro, house-02:/state]}
-  house-03: {<<: *train, volumes: [./data/fontana/house-03:/readings:ro, house-03:/state]}
-  house-04: {<<: *train, volumes: [./data/fontana/house-04:/readings:ro, house-04:/state]}
-  house-05: {<<: *train, volumes: [./data/fontana/house-05:/readings:ro, house-05:/state]}
-  house-06: {<<: *train, volumes: [./data/fontana/house-06:/readings:ro, house-06:/state]}
-  house-07: {<<: *train, volumes: [./data/fontana/house-07:/readings:ro, house-07:/state]}
-  house-08: {<<: *train, volumes: [./data/fontana/house-08:/readings:ro, house-08:/state]}
-  house-09: {<<: *train, volumes: [./data/fontana/house-09:/readings:ro, house-09:/state]}
-  house-10: {<<: *train, volumes: [./data/fontana/house-10:/readings:ro, house-10:/state]}
-  house-11: {<<: *train, volumes: [./data/fontana/house-11:/readings:ro, house-11:/state]}
-  house-12: {<<: *train, volumes: [./data/fontana/house-12:/readings:ro, house-12:/state]}
-  house-13: {<<: *train, volumes: [./data/fontana/house-13:/readings:ro, house-13:/state]}
+    volumes: ["./data/fontana/house-01:/readings:ro,z", house-01:/state]
+  house-02: {<<: *train, volumes: ["./data/fontana/house-02:/readings:ro,z", house-02:/state]}
+  house-03: {<<: *train, volumes: ["./data/fontana/house-03:/readings:ro,z", house-03:/state]}
+  house-04: {<<: *train, volumes: ["./data/fontana/house-04:/readings:ro,z", house-04:/state]}
+  house-05: {<<: *train, volumes: ["./data/fontana/house-05:/readings:ro,z", house-05:/state]}
+  house-06: {<<: *train, volumes: ["./data/fontana/house-06:/readings:ro,z", house-06:/state]}
+  house-07: {<<: *train, volumes: ["./data/fontana/house-07:/readings:ro,z", house-07:/state]}
+  house-08: {<<: *train, volumes: ["./data/fontana/house-08:/readings:ro,z", house-08:/state]}
+  house-09: {<<: *train, volumes: ["./data/fontana/house-09:/readings:ro,z", house-09:/state]}
+  house-10: {<<: *train, volumes: ["./data/fontana/house-10:/readings:ro,z", house-10:/state]}
+  house-11: {<<: *train, volumes: ["./data/fontana/house-11:/readings:ro,z", house-11:/state]}
+  house-12: {<<: *train, volumes: ["./data/fontana/house-12:/readings:ro,z", house-12:/state]}
+  house-13: {<<: *train, volumes: ["./data/fontana/house-13:/readings:ro,z", house-13:/state]}
   house-14:
     <<: *test
     build: {context: ., dockerfile: client_test/Dockerfile}
-    volumes: [./data/fontana/house-14:/readings:ro, house-14:/state]
-  house-15: {<<: *test, volumes: [./data/fontana/house-15:/readings:ro, house-15:/state]}
-  house-16: {<<: *test, volumes: [./data/fontana/house-16:/readings:ro, house-16:/state]}
-  house-17: {<<: *test, volumes: [./data/fontana/house-17:/readings:ro, house-17:/state]}
+    volumes: ["./data/fontana/house-14:/readings:ro,z", house-14:/state]
+  house-15: {<<: *test, volumes: ["./data/fontana/house-15:/readings:ro,z", house-15:/state]}
+  house-16: {<<: *test, volumes: ["./data/fontana/house-16:/readings:ro,z", house-16:/state]}
+  house-17: {<<: *test, volumes: ["./data/fontana/house-17:/readings:ro,z", house-17:/state]}
 
   # Runs once, to put a token into each volume. The server is given only their hashes.
   enroll:

@@ -1,5 +1,6 @@
 """fedload from Python: run an experiment, and get its tables as DataFrames."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +12,17 @@ from rich.console import Console
 
 from fedload.errors import FedloadError
 from fedload.experiment import DEFAULT_PRESET
-from fedload.experiment.loading import load_experiment
+from fedload.experiment.loading import load_experiment, written_keys
+from fedload.experiment.unused import unused_settings
 from fedload_lab.backends import check_for, choose_backend
 from fedload_lab.backends.base import Options
+from fedload_lab.caveats import caveats
 from fedload_lab.run_folder import RunFolder, new_run_folder
 from fedload_lab.runner import run_study
 from fedload_lab.terminal.imports import with_imported_data
 from fedload_lab.terminal.reports import write_and_name_report
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ def run(
     out: str | Path | None = None,
     report: bool = True,
 ) -> Results:
-    """As `fedload run`, but silent. `settings` has dotted keys. Bad input raises FedloadError."""
+    """As `fedload run`, with only warnings. `settings` has dotted keys. Bad input raises FedloadError."""
     if workers is not None and workers < 1:
         raise FedloadError("workers must be at least 1.")
     overrides = {key: _plain(value) for key, value in (settings or {}).items()} | (
@@ -74,13 +79,16 @@ def run(
     folder.require_unused()
     loaded = with_imported_data(Console(quiet=True), loaded)
     backend, _ = choose_backend(backend)
+    ignored = tuple(unused_settings(written_keys(str(experiment), overrides), [loaded]))
     run_study(
         check_for(backend, loaded),
         backend,
         folder,
-        Options(lambda _: None, workers),
+        Options(lambda _: None, workers, ignored=ignored),
         lambda _: None,
     )
+    for caveat in caveats(folder):
+        log.warning("%s", caveat)
     if report:
         write_and_name_report(Console(quiet=True), [folder], folder.path)
     return Results(folder)

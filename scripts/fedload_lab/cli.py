@@ -1,7 +1,6 @@
 """The `fedload` command."""
 
 import logging
-import signal
 import sys
 from typing import Annotated
 
@@ -26,6 +25,7 @@ from fedload_lab.commands.revoke import revoke
 from fedload_lab.commands.run import run
 from fedload_lab.commands.serve import serve
 from fedload_lab.commands.sweep import sweep
+from fedload_lab.interrupts import handle_interrupts
 
 app = typer.Typer(
     help="""A testbed for federated forecasting of electricity load and solar output.
@@ -69,9 +69,7 @@ def main() -> None:
     from fedload.errors import FedloadError
 
     logging.getLogger().addHandler(logging.NullHandler())  # the server's log is not for this terminal
-    for ending in signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
-            signal.signal(ending, signal.default_int_handler)  # clean up as after Ctrl-C
+    handle_interrupts()
     try:
         app()
     except FedloadError as error:

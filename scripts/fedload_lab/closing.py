@@ -24,6 +24,7 @@ def write_results(
     state = record.state
     assert state.layout
     plan = testbed.latest(run, "plan")
+    folder.checksums_file.unlink(missing_ok=True)
     testbed.copy_client_files(run, state.roles, folder.clients)
     write_atomically(folder.plan_file, plan)
     write_atomically(
@@ -41,7 +42,13 @@ def write_results(
         )
         folder.write_table("leads", leads)
         folder.write_table("feeder", feeder)
-    folder.update_summary(status="complete", **summarize(record, folder.summary()["backend"]))
+    folder.write_checksums()
+    summary = folder.summary()
+    folder.update_summary(
+        status="complete",
+        ignored=[*summary["ignored"], *state.ignored],
+        **summarize(record, summary["backend"]),
+    )
 
 
 def _trained_baselines(

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from fedload.errors import FedloadError
+from fedload.files import draft_folder
 from fedload_lab.backends.base import Options
 from fedload_lab.backends.containers import Containers
 from fedload_lab.backends.engine import Project
@@ -25,8 +25,8 @@ def collect_runs(root: Path, say: Callable[[str], None]) -> Iterator[RunFolder]:
                 folder = RunFolder(root / f"testbed-{run.id}")
                 folder.require_unused()
                 root.mkdir(parents=True, exist_ok=True)
-                with TemporaryDirectory(dir=root, prefix=".") as scratch:  # all or nothing
-                    draft = RunFolder(Path(scratch) / "run")
+                with draft_folder(root) as scratch:
+                    draft = RunFolder(scratch / "run")
                     record = testbed.record(run.id)
                     draft.create(record.state.experiment, id=run.id, backend="docker")
                     for round in record.rounds:

@@ -118,10 +118,13 @@ def _path(path: Path, base: Path) -> str:
 
 
 def _read_only(source: str, target: str) -> str:
+    """`z` labels the files for containers on a host with SELinux, and does nothing elsewhere."""
     if _is_plain(source) and _is_plain(target):
-        return f"{source}:{target}:ro"
+        return f'"{source}:{target}:ro,z"'
     fields = f"source: {_scalar(source)}, target: {_scalar(target)}, read_only: true"
-    return f"{{type: bind, {fields}, bind: {{create_host_path: false}}}}"
+    # Compose passes the label on only with create_host_path, and then splits the paths at their colons.
+    options = "create_host_path: false" if ":" in source + target else "create_host_path: true, selinux: z"
+    return f"{{type: bind, {fields}, bind: {{{options}}}}}"
 
 
 def _is_plain(text: str) -> bool:

@@ -2,9 +2,12 @@
 
 import json
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
+import numpy as np
+
+from fedload.client.forecaster import FORMAT as FEEDING_FORMAT
 from fedload.errors import FedloadError
+from fedload.files import draft_folder
 from fedload.models.apart import run_apart
 from fedload.series.encoders import ENCODERS
 from fedload_lab.run_folder import RunFolder
@@ -15,20 +18,27 @@ def export_run(run: RunFolder, client: str | None, out: Path) -> None:
     recipe = run.plan().recipe
     if not client and recipe.personalization.private_layers:
         raise FedloadError("With private layers, only a client has a whole model. Name one with --client.")
-    weights = run.client_folder(client) / "personal.npy" if client else run.path / "model.npy"
+    if client:
+        run.require_client(client)
+    weights = run.weights(client)
+    clients = [client] if client else [id for id in run.summary()["roles"] if run.clients.exists()]
+    feedings = {id: run.feeding(id) for id in clients}
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise FedloadError(f"{out} is not empty. Choose another with --out.")
     out.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=out.parent, prefix=".") as scratch:  # all or nothing
-        draft = Path(scratch) / "export"
+    with draft_folder(out.parent) as scratch:
+        draft = scratch / "export"
+        np.save(scratch / "weights.npy", weights)
         (draft / "feeding").mkdir(parents=True)
-        run_apart("fedload.models.deployment", recipe.model, [weights, draft], run.user_files())
-        for folder in [run.client_folder(client)] if client else run.clients.glob("*"):
-            (draft / "feeding" / f"{folder.name}.json").write_bytes((folder / "feeding.json").read_bytes())
+        run_apart(
+            "fedload.models.deployment", recipe.model, [scratch / "weights.npy", draft], run.user_files()
+        )
+        for id, feeding in feedings.items():
+            (draft / "feeding" / f"{id}.json").write_bytes(feeding.encode())
         for file in run.user_files():  # Keras needs any layers of its own to load the model
             (draft / file.name).write_bytes(file.read_bytes())
         description = {
-            "format": 1,
+            "format": FEEDING_FORMAT,
             "input_shape": [1, *recipe.model.input_shape],
             "features": ENCODERS[recipe.layout.encoder].feature_names(recipe.layout),
             "output_shape": [1, *recipe.model.output_shape],

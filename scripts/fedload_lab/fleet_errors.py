@@ -5,10 +5,12 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from fedload.basics import Floats, Indices
+from fedload.basics import DAY, Floats, Indices
 from fedload.evaluation.metrics import measure, rounded
 from fedload.federation.opening import MOST_HORIZON_STEPS
+from fedload_lab.differences import difference_over_days
 from fedload_lab.run_folder import RunFolder
+from fedload_lab.verdict import federated_result
 
 
 def lead_and_feeder_errors(
@@ -39,11 +41,22 @@ def lead_and_feeder_errors(
         .assign(role=role)
         for role, tables in by_lead.items()
     )
-    feeder = pd.DataFrame(
-        {"method": method, "clients": sums[:, 0].mean()} | rounded(measure(sums[:, 1], sums[:, place]))
-        for place, method in enumerate(methods, 2)
-    )
-    return pd.concat(lead_tables)[["role", "method", "lead", "rmse"]], feeder
+    days = points // (MOST_HORIZON_STEPS + 1) // DAY
+    return pd.concat(lead_tables)[["role", "method", "lead", "rmse"]], _feeder_table(sums, days, methods)
+
+
+def _feeder_table(sums: Floats, days: Indices, methods: list[str]) -> pd.DataFrame:
+    """Each row also says how the federated result does against that method."""
+    by_day = pd.DataFrame((sums[:, 2:] - sums[:, 1:2]) ** 2, columns=methods).groupby(days).sum()
+    result, rows = by_day[federated_result(methods)].to_numpy(), []
+    for place, method in enumerate(methods, 2):
+        difference = difference_over_days(result, by_day[method].to_numpy())
+        rows.append(
+            {"method": method, "clients": sums[:, 0].mean()}
+            | rounded(measure(sums[:, 1], sums[:, place]))
+            | {f"result_{part}": round(value, 7) for part, value in difference._asdict().items()}
+        )
+    return pd.DataFrame(rows)
 
 
 def _add(points: Indices, sums: Floats, more_points: Indices, more: Floats) -> tuple[Indices, Floats]:

@@ -62,6 +62,10 @@ def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
         "data_hashes": state.data,
         "roles": state.roles,
         "left_out": state.left_out,
+        "beyond_span": [client for client in state.beyond_span if client in state.roles],
+        "implausible": {
+            client: count for client in state.roles if (count := state.surveys[client].implausible)
+        },
         "absences": dict(sorted(Counter(client for each in record.rounds for client in each.absent).items())),
         "faults": {"slow": slow_clients(state), "faulty": faulty_clients(state)},
         "periods": dict(zip([*PERIODS, "end"], boundaries, strict=True)),
@@ -76,7 +80,7 @@ def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
 
 def _versions() -> dict[str, str]:
     """All that can change a model's bits."""
-    names = "numpy", "ai-edge-litert", "keras", "tensorflow", "tensorflow-cpu"
+    names = "numpy", "ai-edge-litert", "keras", "tensorflow", "tensorflow-cpu", "tzdata", "holidays"
     return {
         "fedload": f"{__version__} ({code_version('fedload')})",
         "python": platform.python_version(),

@@ -3,26 +3,40 @@
 import json
 import shutil
 import tomllib
+from collections.abc import Callable
 from contextlib import AbstractContextManager
+from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
+from io import BytesIO
 from itertools import count
+from lzma import LZMAError
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 import tomli_w
+from pydantic import TypeAdapter
 
-from fedload.errors import FedloadError, name_some
+from fedload.basics import Tensor
+from fedload.client.forecaster import Feeding
+from fedload.errors import DamagedFileError, FedloadError, name_some
 from fedload.experiment.loading import load_experiment
 from fedload.experiment.schema import Experiment
-from fedload.files import exclusive, is_locked, spreadsheet_text, write_atomically
+from fedload.files import exclusive, is_locked, make_private, spreadsheet_text, write_atomically
+from fedload.hashing import sha256
 from fedload.user_code import UserFiles
+from fedload.wire.buffers import decode_weights
 from fedload.wire.operator import RoundLog
 from fedload.wire.plan import Plan
 
-FORMAT = 1
+FORMAT = 2
+# Format 1 lacks these fields of the summary, the checksums, and the intervals in feeder.csv.
+_ADDED_IN_FORMAT_2: dict[str, Any] = {"beyond_span": [], "implausible": {}, "ignored": []}
+_CHECKSUMS = TypeAdapter(dict[str, str])
+
+ContentT = TypeVar("ContentT")
 
 
 @dataclass(frozen=True)
@@ -36,8 +50,8 @@ class RunFolder:
             found = folder.summary()["format"]
         except (OSError, ValueError, KeyError, TypeError):
             raise FedloadError(f"{path} is not a run folder: it has no readable summary.json.") from None
-        if found != FORMAT:
-            raise FedloadError(f"{path} has format {found}; this fedload reads {FORMAT}. Upgrade it.")
+        if found not in range(1, FORMAT + 1):
+            raise FedloadError(f"{path} has format {found}; this fedload reads up to {FORMAT}. Upgrade it.")
         return folder
 
     def require_unused(self) -> None:
@@ -47,7 +61,8 @@ class RunFolder:
 
     def create(self, experiment: Experiment, user_files: UserFiles = (), **summary: Any) -> None:
         self.require_unused()
-        self.logs.mkdir(parents=True)  # fails if another run claimed the folder meanwhile
+        make_private(self.path)
+        self.logs.mkdir()  # fails if another run claimed the folder meanwhile
         for file in user_files:  # beside the settings that name it, so that they still repeat the run
             (self.path / file.name).write_bytes(file.read_bytes())
         self.experiment_file.write_text(
@@ -69,6 +84,10 @@ class RunFolder:
     @property
     def plan_file(self) -> Path:
         return self.path / "plan.xz"
+
+    @property
+    def checksums_file(self) -> Path:
+        return self.path / "checksums.json"
 
     @property
     def state(self) -> Path:
@@ -112,7 +131,8 @@ class RunFolder:
         return tomllib.loads(self.experiment_file.read_text(encoding="utf-8"))
 
     def summary(self) -> dict[str, Any]:
-        return dict(json.loads((self.path / "summary.json").read_bytes()))
+        summary = dict(json.loads((self.path / "summary.json").read_bytes()))
+        return summary | {key: copy(value) for key, value in _ADDED_IN_FORMAT_2.items() if key not in summary}
 
     def update_summary(self, **fields: Any) -> None:
         """None removes a field."""
@@ -127,8 +147,11 @@ class RunFolder:
             file.write(f"{round}\n")
 
     def rounds(self) -> list[RoundLog]:
-        *lines, _unfinished = (self.path / "rounds.jsonl").read_bytes().split(b"\n")
-        return [RoundLog.model_validate_json(line) for line in lines]
+        def parse(content: bytes) -> list[RoundLog]:
+            *lines, _unfinished = content.split(b"\n")
+            return [RoundLog.model_validate_json(line) for line in lines]
+
+        return self.read("rounds.jsonl", parse)
 
     def mend_rounds(self) -> int:
         """Both logs with the whole lines that a kill left, and how many those are."""
@@ -144,49 +167,110 @@ class RunFolder:
         write_atomically(self.path / f"{name}.csv", safe.to_csv(index=False).encode())
 
     def table(self, name: str) -> pd.DataFrame:
-        return pd.read_csv(
-            self.path / f"{name}.csv", dtype={"client": str}, keep_default_na=False, na_values=[""]
-        )
+        table = self.read(f"{name}.csv", _parse_table)
+        if name == "metrics" and not self._has_all_scores(table):
+            raise DamagedFileError(self.path / "metrics.csv")
+        return table
 
     def plan(self) -> Plan:
         self.require_complete()
-        return Plan.decode(self.plan_file.read_bytes())
+        return self.read(self.plan_file.name, Plan.decode)
+
+    def weights(self, client: str | None = None) -> Tensor:
+        """Of a client's personal model or, with no client, of the global one."""
+        name = f"clients/{client}/personal.npy" if client else "model.npy"
+        size = self.plan().recipe.size
+        return self.read(name, lambda content: decode_weights(np.load(BytesIO(content)).tobytes(), size))
+
+    def feeding(self, client: str) -> Feeding:
+        return self.read(f"clients/{client}/feeding.json", Feeding.model_validate_json)
+
+    def read(self, name: str, parse: Callable[[bytes], ContentT]) -> ContentT:
+        """Every result is read through here, so that damage is named and never taken for a result."""
+        content = (self.path / name).read_bytes()
+        checksum = self._checksums().get(name)
+        try:
+            if checksum in (None, sha256(content)):
+                return parse(content)
+        except (ValueError, KeyError, EOFError, LZMAError, FedloadError):
+            pass
+        raise DamagedFileError(self.path / name)
+
+    def write_checksums(self) -> None:
+        patterns = "*.csv", "model.npy", self.plan_file.name, "rounds.jsonl", "clients/*/*"
+        files = sorted(file for pattern in patterns for file in self.path.glob(pattern))
+        checksums = {str(file.relative_to(self.path)): sha256(file.read_bytes()) for file in files}
+        write_atomically(self.checksums_file, _CHECKSUMS.dump_json(checksums, indent=0))
 
     def user_files(self) -> UserFiles:
         return tuple(self.path.glob("*.py"))
 
-    def client_folder(self, client: str) -> Path:
+    def require_client(self, client: str) -> None:
         self.require_complete()
         if client not in (roles := self.summary()["roles"]):
             raise FedloadError(f"The run has no client {client!r}. It has {name_some(list(roles))}.")
         if not self.clients.exists():
             raise FedloadError("A pilot's clients keep their personal models and forecasts on their devices.")
-        return self.clients / client
 
     def forecasts(self, client: str) -> pd.DataFrame:
-        table = pd.read_csv(
-            self.clients / client / "forecasts.csv", dtype={"unique_id": str}, keep_default_na=False
-        )
-        # Without their Z, which NumPy parses several times faster than pandas does with it.
-        stamps = {
-            name: pd.to_datetime(np.array(table[name].tolist(), "S19").astype("datetime64[s]"), utc=True)
-            for name in ("ds", "cutoff")
-        }
-        return table.assign(unique_id=client, **stamps)
+        return self.read(f"clients/{client}/forecasts.csv", _parse_forecasts).assign(unique_id=client)
 
     def require_complete(self) -> None:
         if (status := self.summary()["status"]) != "complete":
-            raise FedloadError(
-                f"{self.path} is not a complete run: it is {status}."
-                + " `fedload resume` continues it." * (status != "canceled")
-            )
+            raise FedloadError(f"{self.path} is not a complete run: it is {status}. {self.advice()}")
+
+    def advice(self) -> str:
+        """On how to go on with a run that is not complete."""
+        summary = self.summary()
+        if summary["status"] == "canceled":
+            return "Its experiment.toml starts it afresh."
+        if summary.get("can_resume", True):
+            return f"`fedload resume {self.path}` continues the run."
+        return "This run would only stop again. Mend the cause, and start a new one."
 
     def require_unfinished(self) -> None:
         if (status := self.summary()["status"]) in ("complete", "canceled"):
             raise FedloadError(f"{self.path} is {status} already.")
 
+    def _checksums(self) -> dict[str, str]:
+        try:
+            return _CHECKSUMS.validate_json(self.checksums_file.read_bytes())
+        except FileNotFoundError:  # the run is not complete, or has format 1
+            return {}
+        except ValueError:
+            raise DamagedFileError(
+                self.checksums_file, "Restore it, or remove it to read the run unchecked."
+            ) from None
+
+    def _has_all_scores(self, metrics: pd.DataFrame) -> bool:
+        """Format 1 has no checksums, and a table that is cut at a line's end still parses."""
+        if metrics.empty or not {"client", "method", "rmse"} <= set(metrics):
+            return False
+        if metrics["rmse"].dtype.kind not in "fi" or metrics["client"].value_counts().nunique() > 1:
+            return False
+        scored = set(metrics["client"])
+        others = [id for id in self.summary()["roles"] if spreadsheet_text(id) not in scored]
+        return not self.clients.exists() or all(self.forecasts(id).empty for id in others)
+
     def _write_summary(self, summary: dict[str, Any]) -> None:
         write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
+
+
+def _parse_table(content: bytes) -> pd.DataFrame:
+    if not content.endswith(b"\n"):
+        raise ValueError("The last line is cut short.")
+    ids = dict.fromkeys(["client", "unique_id"], str)
+    return pd.read_csv(BytesIO(content), dtype=ids, keep_default_na=False, na_values=[""])
+
+
+def _parse_forecasts(content: bytes) -> pd.DataFrame:
+    table = _parse_table(content)
+    # Without their Z, which NumPy parses several times faster than pandas does with it.
+    stamps = {
+        name: pd.to_datetime(np.array(table[name].tolist(), "S19").astype("datetime64[s]"), utc=True)
+        for name in ("ds", "cutoff")
+    }
+    return table.assign(**stamps)
 
 
 def new_run_folder(experiment: str) -> RunFolder:

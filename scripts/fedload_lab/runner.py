@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import TypeAlias
 
-from fedload.errors import FedloadError
+from fedload.errors import FedloadError, name_some
+from fedload.files import make_private
+from fedload.user_code import UserCodeError
 from fedload.wire.operator import Progress
 from fedload_lab.backends import BACKENDS, QUICK_TO_START, standing_server
 from fedload_lab.backends.base import Options, ServerAccess, Testbed
 from fedload_lab.closing import write_results
-from fedload_lab.run_folder import RunFolder
+from fedload_lab.run_folder import FORMAT, RunFolder
 from fedload_lab.study import Study
 
 Watcher: TypeAlias = Callable[[Progress], None]
@@ -18,6 +20,10 @@ Watcher: TypeAlias = Callable[[Progress], None]
 
 class StoppedError(FedloadError):
     """A run that has begun cannot go on for now."""
+
+
+class LastingError(FedloadError):
+    """The server stopped a run for a cause that resuming does not change."""
 
 
 def run_study(study: Study, backend: str, folder: RunFolder, options: Options, watch: Watcher) -> None:
@@ -29,6 +35,7 @@ def run_study(study: Study, backend: str, folder: RunFolder, options: Options, w
         id=secrets.token_hex(4),
         backend=backend,
         inputs_sha256=study.fingerprint(),
+        ignored=options.ignored,
         **{"server": options.server.model_dump(mode="json")} if options.server else {},
     )
     try:
@@ -43,7 +50,7 @@ def run_study(study: Study, backend: str, folder: RunFolder, options: Options, w
 def resume_run(folder: RunFolder, options: Options, watch: Watcher) -> None:
     summary = folder.summary()
     if summary["status"] == "canceled":
-        raise FedloadError(f"{folder.path} was canceled. Its experiment.toml starts it afresh.")
+        raise FedloadError(f"{folder.path} was canceled. {folder.advice()}")
     if summary["status"] == "complete":
         folder.drop_state()
         return
@@ -81,7 +88,8 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
     with folder.writing():
         summary, has_begun = folder.summary(), False
         try:
-            folder.update_summary(status="running", error=None)
+            make_private(folder.path)  # format 1 was open to all
+            folder.update_summary(format=FORMAT, status="running", error=None, can_resume=None)
             with BACKENDS[summary["backend"]](study, folder, options) as testbed:
                 # Past its first round, a server that has lost the run must say so, and not start it anew.
                 if not folder.rounds():
@@ -90,7 +98,7 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
                 # Where the opening is also the check of the data, a run that cannot open is bad input.
                 has_begun = summary["backend"] not in QUICK_TO_START
                 try:
-                    for progress in _follow(testbed, run.id, folder):
+                    for progress in _follow(testbed, run.id, folder, list(study.roles), options):
                         has_begun = has_begun or progress.round > 0 or bool(progress.rounds)
                         watch(progress)
                     write_results(testbed, run.id, folder, options, study.dataset)
@@ -106,8 +114,9 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
                 f"{error.strerror or error}." if isinstance(error, OSError) else str(error) or "Interrupted."
             )
             with suppress(OSError):  # on a full disk, the folder is as a kill leaves it
-                folder.update_summary(status="stopped", error=reason)
-            advice = f"`fedload resume {folder.path}` continues the run."
+                is_lasting = isinstance(error, LastingError | UserCodeError)
+                folder.update_summary(status="stopped", error=reason, can_resume=not is_lasting)
+            advice = folder.advice()
             if isinstance(error, KeyboardInterrupt):
                 options.say(f"Interrupted. {advice}")
             elif folder.cancel_request.exists():
@@ -118,17 +127,30 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
         folder.drop_state()
 
 
-def _follow(testbed: Testbed, run: str, folder: RunFolder) -> Iterator[Progress]:
+def _follow(
+    testbed: Testbed, run: str, folder: RunFolder, clients: list[str], options: Options
+) -> Iterator[Progress]:
     logged = folder.mend_rounds()
     for progress in testbed.follow(run):
         fresh = tuple(round for round in progress.rounds if round.round > logged)
         for round in fresh:
             folder.add_round(round)
         yield progress.model_copy(update={"rounds": fresh})
+        errors = _describe_errors(testbed.client_errors(run, clients)) if progress.run.has_ended else []
         if problem := progress.run.error or progress.trouble:
-            raise FedloadError(problem)
+            raise (FedloadError if progress.run.can_resume else LastingError)("\n".join([problem, *errors]))
+        for error in errors:
+            options.say(error)
         if folder.cancel_request.exists():
             raise FedloadError("The run was canceled.")
+
+
+def _describe_errors(errors: dict[str, str]) -> list[str]:
+    """The server was told only their types."""
+    clients_by_text: dict[str, list[str]] = {}
+    for client, text in errors.items():
+        clients_by_text.setdefault("".join(filter(str.isprintable, text[:500])), []).append(client)
+    return [f"The error on {name_some(clients)}: {text}" for text, clients in clients_by_text.items()][:3]
 
 
 def _server_of(folder: RunFolder) -> ServerAccess | None:

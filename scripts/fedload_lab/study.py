@@ -5,8 +5,6 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from fedload.basics import Role, Tensor
 from fedload.client.identity import Home
 from fedload.client.work import describe, survey
@@ -25,6 +23,9 @@ from fedload.wire.buffers import encode_weights
 from fedload.wire.operator import Submission
 from fedload_lab.dataset import DataSet
 from fedload_lab.run_folder import RunFolder
+
+# Settings that format 1 lacks. At their defaults they leave a fingerprint as it was, so older runs resume.
+_ADDED_SETTINGS = {("data", "keep_implausible"): False}
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Study:
         if rehearse or start:
             state = _rehearsed(state, dataset, user_files)
         first_model = _model_of(RunFolder.open(Path(start)), state) if start else None
-        return cls(experiment, dataset, state.roles, user_files, first_model)
+        return cls(experiment, dataset, state.enrolled, user_files, first_model)
 
     @classmethod
     def elsewhere(cls, experiment: Experiment, server: str, roles: dict[str, Role]) -> "Study":
@@ -73,6 +74,9 @@ class Study:
     def fingerprint(self) -> str:
         """Of all that decides the result: settings, readings, first weights and the user's code."""
         submission = self.submission().model_dump(mode="json")
+        for (section, name), default in _ADDED_SETTINGS.items():
+            if submission["experiment"][section][name] == default:
+                del submission["experiment"][section][name]
         return sha256(json.dumps([submission, describe_files(self.user_files)], sort_keys=True).encode())
 
 
@@ -134,5 +138,4 @@ def _model_of(run: RunFolder, state: RunState) -> Tensor:
         raise FedloadError(
             f"The model of {run.path} has other layers. Give this one the same model settings."
         )
-    weights: Tensor = np.load(run.path / "model.npy")
-    return weights
+    return run.weights()

@@ -15,6 +15,7 @@ from fedload.errors import FedloadError
 from fedload.federation.attendance import NoQuorumError
 from fedload.federation.run import Exporter, Tools, advance
 from fedload.hashing import code_version
+from fedload.models.cache import CacheError
 from fedload.user_code import UserFiles
 from fedload.wire.reports import Registration
 from fedload_server.database import Database
@@ -27,6 +28,7 @@ from fedload_server.tokens import enrolled_roles
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
+_PASSING_ERRORS = (NoQuorumError, CacheError, StorageError)
 
 
 class Coordinator:
@@ -97,7 +99,9 @@ class Coordinator:
                 if self.step is step:
                     if not isinstance(error, NoQuorumError):  # one of them may be the cause
                         self.store.forget_answers(run)
-                    self.end(run, "stopped", str(error))
+                    # Absent clients may return, and a disk may be mended. A bad rule or setting stays bad.
+                    is_lasting = isinstance(error, FedloadError) and not isinstance(error, _PASSING_ERRORS)
+                    self.end(run, "stopped", str(error), can_resume=not is_lasting)
             return
         with self.lock:
             if self.step is not step:  # stopped meanwhile
@@ -110,6 +114,8 @@ class Coordinator:
                 round_log = make_round_log(step, closed, self.store.round_costs(run, state.round))
             self.store.commit(transition, round_log)
             self.trouble = None
+            for notice in transition.state.ignored if state.stage == "survey" else ():
+                log.info("%s", notice)
             if round_log:
                 log.info("%s", round_log)
             if transition.state.stage == "done":
@@ -120,9 +126,11 @@ class Coordinator:
             else:
                 self._open(OpenStep(transition.state, self._clock))
 
-    def end(self, run: str, status: Literal["stopped", "canceled"], reason: str) -> None:
+    def end(
+        self, run: str, status: Literal["stopped", "canceled"], reason: str, *, can_resume: bool = True
+    ) -> None:
         with self.lock:
-            self.store.end(run, status, reason)
+            self.store.end(run, status, reason, can_resume)
             log.info("run %s is %s: %s", run, status, reason)
             if self.step and self.step.state.id == run:
                 self.open_next_run()
@@ -166,7 +174,9 @@ class Coordinator:
         """Why a client, as it has registered, cannot take part in the open run."""
         if not (self.step and (registration := self.registrations.get(client))):
             return None
-        if self.step.state.data.get(client, registration.data) != registration.data:
+        state = self.step.state
+        # A client reads its files again to describe them, so until then its registration may be out of date.
+        if state.stage != "describe" and state.data.get(client, registration.data) != registration.data:
             return "holds other readings than the run's"
         if registration.version != self._version:
             return "has another version of fedload than the server"

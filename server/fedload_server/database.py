@@ -10,11 +10,8 @@ from typing import Any
 from fedload.errors import FedloadError
 from fedload_server.refusals import StorageError
 
-FORMAT = 1
-
 _SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512;"
-_SCHEMA = f"""
-BEGIN;
+_SCHEMA = """
 CREATE TABLE tokens (hash TEXT PRIMARY KEY, role TEXT NOT NULL, name TEXT NOT NULL);
 CREATE TABLE runs (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, submitted TEXT NOT NULL,
@@ -36,9 +33,11 @@ CREATE TABLE reports (
     seconds REAL NOT NULL, bytes INTEGER NOT NULL,
     PRIMARY KEY (run, round, client)
 ) WITHOUT ROWID;
-PRAGMA user_version = {FORMAT};
-COMMIT;
 """
+# Entry n takes a store from format n to the next. A new store has format 0, and takes them all.
+# Format 2 also adds optional fields to the JSON of a run's state and of its answers.
+_MIGRATIONS = [_SCHEMA, "ALTER TABLE runs ADD COLUMN can_resume INTEGER NOT NULL DEFAULT 1;"]
+FORMAT = len(_MIGRATIONS)
 
 
 class Database:
@@ -46,23 +45,29 @@ class Database:
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._path = folder / "server.db"
+        self.path = folder / "server.db"
         self._lock = threading.RLock()
         try:
-            self._connection = sqlite3.connect(self._path, timeout=30, check_same_thread=False)
+            self._connection = sqlite3.connect(self.path, timeout=30, check_same_thread=False)
             [(found,)] = self.query("PRAGMA user_version")
-            if found not in (0, FORMAT):
+            if found > FORMAT:
                 self.close()
                 raise FedloadError(
-                    f"{self._path} has format {found}; this fedload reads {FORMAT}. Upgrade it."
+                    f"{self.path} has format {found}; this fedload reads up to {FORMAT}. Upgrade it."
                 )
-            self._connection.executescript(_SETTINGS + _SCHEMA * (not found))
+            self._connection.executescript(_SETTINGS)
+            if found < FORMAT:
+                steps = "".join(_MIGRATIONS[found:])
+                self._connection.executescript(f"BEGIN; {steps} PRAGMA user_version = {FORMAT}; COMMIT;")
         except sqlite3.DatabaseError as error:
-            raise StorageError(f"The store {self._path} cannot be opened: {error}.") from None
+            raise StorageError(f"The store {self.path} cannot be opened: {error}.") from None
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._lock:
-            return self._connection.execute(sql, values).fetchall()
+            try:
+                return self._connection.execute(sql, values).fetchall()
+            except sqlite3.DatabaseError as error:
+                raise StorageError(f"The store {self.path} cannot be read: {error}.") from None
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
@@ -72,8 +77,10 @@ class Database:
                 self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
                 with self._connection:
                     yield self._connection
-            except sqlite3.OperationalError as error:
-                raise StorageError(f"The store {self._path} cannot be written: {error}.") from None
+            except sqlite3.IntegrityError:
+                raise
+            except sqlite3.DatabaseError as error:
+                raise StorageError(f"The store {self.path} cannot be written: {error}.") from None
 
     def close(self) -> None:
         with self._lock:

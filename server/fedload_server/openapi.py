@@ -7,16 +7,12 @@ from typing import Any
 from flask import Response
 from pydantic import TypeAdapter
 
-from fedload.basics import Document
+from fedload.wire.reports import Refusal
 from fedload_server.routes import ROUTES, Route
 
 
-class Error(Document):
-    error: str
-
-
 def describe_api() -> dict[str, Any]:
-    types = dict.fromkeys([Error, *(part for route in ROUTES for part in (route.takes, route.gives))])
+    types = dict.fromkeys([Refusal, *(part for route in ROUTES for part in (route.takes, route.gives))])
     schemas, definitions = TypeAdapter.json_schemas(
         [(part, "validation", TypeAdapter(part)) for part in types if part not in (None, bytes, Response)],
         ref_template="#/components/schemas/{model}",
@@ -47,8 +43,8 @@ def _operation(route: Route, contents: dict[Any, Any]) -> dict[str, Any]:
         responses["200"] = {"description": "Done", "content": contents[route.gives]}
     if not route.gives or "wait" in route.query:
         responses["204"] = {"description": "Done, with nothing to say"}
-    responses["4XX"] = {"description": "Refused", "content": contents[Error]}
-    responses["507"] = {"description": "The server's disk is full", "content": contents[Error]}
+    responses["4XX"] = {"description": "Refused", "content": contents[Refusal]}
+    responses["507"] = {"description": "The server's disk is full", "content": contents[Refusal]}
     operation: dict[str, Any] = {
         "operationId": route.handler.__name__,
         "summary": route.handler.__doc__,

@@ -109,6 +109,7 @@ class OperatorDesk:
                 return progress.model_copy(update={"queued_behind": step.state.id})
             return progress.model_copy(
                 update={
+                    "ignored": step.state.ignored,
                     "stage": step.state.stage,
                     "round": step.state.round,
                     "tasks": len(step.tasks),

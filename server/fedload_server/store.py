@@ -3,6 +3,9 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
+from fedload.errors import DamagedFileError
 from fedload.federation.run import Answer, Transition
 from fedload.federation.state import RunState
 from fedload.hashing import sha256
@@ -11,7 +14,7 @@ from fedload.wire.reports import Report
 from fedload.wire.traffic import Kind
 from fedload_server.database import Database
 
-_HEADERS = "SELECT id, status, error, submitted FROM runs"
+_HEADERS = "SELECT id, status, error, can_resume, submitted FROM runs"
 
 
 class Costs(NamedTuple):
@@ -83,9 +86,12 @@ class Store:
             if log:
                 sql.execute("INSERT INTO rounds VALUES (?, ?, ?)", (state.id, log.round, log.encode()))
 
-    def end(self, run: str, status: Status, reason: str) -> None:
+    def end(self, run: str, status: Status, reason: str, can_resume: bool) -> None:
         with self._database.transaction(durable=True) as sql:
-            sql.execute("UPDATE runs SET status = ?, error = ? WHERE id = ?", (status, reason, run))
+            sql.execute(
+                "UPDATE runs SET status = ?, error = ?, can_resume = ? WHERE id = ?",
+                (status, reason, can_resume, run),
+            )
 
     def forget_answers(self, run: str) -> None:
         with self._database.transaction() as sql:
@@ -94,7 +100,9 @@ class Store:
     def queue_again(self, run: str) -> None:
         """The open step keeps its results, and those who failed at it are asked again."""
         with self._database.transaction() as sql:
-            sql.execute("UPDATE runs SET status = 'queued', error = NULL WHERE id = ?", (run,))
+            sql.execute(
+                "UPDATE runs SET status = 'queued', error = NULL, can_resume = 1 WHERE id = ?", (run,)
+            )
             sql.execute("DELETE FROM answers WHERE run = ? AND NOT has_result", (run,))
 
     def charge(
@@ -117,7 +125,10 @@ class Store:
 
     def state(self, run: str) -> RunState:
         [(state,)] = self._database.query("SELECT state FROM runs WHERE id = ?", run)
-        return RunState.model_validate_json(state)
+        try:
+            return RunState.model_validate_json(state)
+        except ValidationError:
+            raise DamagedFileError(self._database.path) from None
 
     def answered(self, run: str) -> dict[str, bool]:
         return dict(self._database.query("SELECT client, has_result FROM answers WHERE run = ?", run))
@@ -136,7 +147,9 @@ class Store:
         )
         if not rows:
             raise KeyError(hash)
-        return bytes(rows[0][0])
+        if not sha256(body := bytes(rows[0][0])).startswith(hash):
+            raise DamagedFileError(self._database.path)
+        return body
 
     def rounds(self, run: str, after: int = 0) -> tuple[RoundLog, ...]:
         rows = self._database.query(

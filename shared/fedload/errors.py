@@ -7,6 +7,16 @@ class FedloadError(Exception):
     """Shown as its message alone, with no traceback."""
 
 
+class DamagedFileError(FedloadError):
+    """A file that fedload wrote no longer holds what was written."""
+
+    def __init__(self, path: object, advice: str = "Restore it from a copy.") -> None:
+        super().__init__(path, advice)
+
+    def __str__(self) -> str:
+        return "{} is damaged, or was changed after fedload wrote it. {}".format(*self.args)
+
+
 def explain(error: ValidationError) -> str:
     """Say in one line what is first wrong with a document."""
     problem = error.errors()[0]

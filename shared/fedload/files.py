@@ -3,9 +3,11 @@
 import fcntl
 import io
 import os
+import shutil
+import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +16,12 @@ from fedload.basics import Tensor
 from fedload.errors import FedloadError
 
 
-def write_atomically(path: Path, content: bytes, *, durable: bool = False) -> None:
+def write_atomically(path: Path, content: bytes, *, durable: bool = False, mode: int = 0o666) -> None:
     """A reader finds the old content or the new, never a part. What is durable outlasts a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
+        draft.touch(mode)
         draft.write_bytes(content)
         if durable:
             with _opened(draft) as descriptor:
@@ -43,6 +46,32 @@ def exclusive(path: Path, refusal: str, patience: float = 0) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def draft_folder(parent: Path | None) -> Iterator[Path]:
+    """A private, hidden folder for work that must appear whole or not at all. None is the system's place.
+
+    A killed process cannot remove its draft, which may hold readings. So this removes any that nobody holds.
+    """
+    parent = (parent or Path(tempfile.gettempdir())).absolute()
+    for abandoned in (each for folder in (parent, *parent.parents) for each in _drafts_in(folder)):
+        with suppress(FedloadError, OSError), exclusive(abandoned, "It is in use."):
+            shutil.rmtree(abandoned)
+    # It gets its name once it is locked, so that no other process takes it for abandoned.
+    fresh = Path(tempfile.mkdtemp(prefix=".fedload-new-", dir=parent))
+    with exclusive(fresh, f"{fresh} is in use."):
+        draft = fresh.rename(fresh.with_name(fresh.name.replace("new", "draft", 1)))
+        try:
+            yield draft
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def make_private(folder: Path) -> None:
+    """Create it if need be, and let no other user of the machine into it."""
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    folder.chmod(0o700)
+
+
 def is_locked(path: Path) -> bool:
     with _opened(path) as descriptor:
         return not _try_lock(descriptor, fcntl.LOCK_SH)
@@ -61,6 +90,10 @@ def as_npy(weights: Tensor) -> bytes:
     file = io.BytesIO()
     np.save(file, weights)
     return file.getvalue()
+
+
+def _drafts_in(folder: Path) -> list[Path]:
+    return [*folder.glob(".fedload-draft-*"), *folder.glob(".fedload-import-*")]
 
 
 @contextmanager

@@ -19,6 +19,17 @@ from fedload.hashing import sha256
 UserFiles: TypeAlias = tuple[Path, ...]
 
 
+class UserCodeError(FedloadError):
+    """An exception in a user's code. Its text may quote readings, so only `summary` may leave a client."""
+
+    def __init__(self, summary: str, text: str) -> None:
+        super().__init__(summary, text)
+        self.summary = summary  # the file, the line and the exception's type
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, self.args))
+
+
 def split_user_name(name: str) -> tuple[Path, str] | None:
     match = re.fullmatch(r"(.+\.py):([A-Za-z_]\w*)", name)
     return (Path(match[1]), match[2]) if match else None
@@ -49,8 +60,6 @@ def blaming(name: str) -> Iterator[None]:
     """An exception in a user's code becomes a message with its file and line."""
     try:
         yield
-    except FedloadError:
-        raise
     except Exception as error:
         if not (parts := split_user_name(name)):
             raise
@@ -60,8 +69,10 @@ def blaming(name: str) -> Iterator[None]:
             for frame in traceback.extract_tb(error.__traceback__)
             if Path(frame.filename).name == file
         ]
+        if not lines and isinstance(error, FedloadError):  # fedload raised it, not the user
+            raise
         where = f"{file}, line {lines[-1]}" if lines else file
-        raise FedloadError(f"{where}: {type(error).__name__}: {' '.join(str(error).split())[:300]}") from None
+        raise UserCodeError(f"{where}: {type(error).__name__}", " ".join(str(error).split())[:300]) from error
 
 
 def describe_files(files: UserFiles) -> dict[str, str]:

@@ -25,7 +25,7 @@ def test_each_house_alone_mounts_its_readings():
     }
     houses = [f"house-{number:02}" for number in range(1, 18)]
     assert from_host == {"server": [], "enroll": []} | {
-        house: [f"./data/fontana/{house}:/readings:ro"] for house in houses
+        house: [f"./data/fontana/{house}:/readings:ro,z"] for house in houses
     }
     assert [services[house]["image"] for house in houses] == ["fedload-train"] * 13 + ["fedload-test"] * 4
     assert [port[:10] for service in services.values() for port in service.get("ports", [])] == ["127.0.0.1:"]
@@ -38,6 +38,7 @@ def test_odd_ids_stay_text(tmp_path):
     assert len(services) == len(names) + 2
     for name in names:
         assert services[service_name(name)]["volumes"][0]["source"] == str(data / name).replace("$", "$$")
+    assert services["home-1"]["volumes"][0]["bind"] == {"create_host_path": True, "selinux": "z"}
 
 
 @given(st.text(min_size=1), st.text(min_size=1))

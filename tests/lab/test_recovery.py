@@ -74,6 +74,21 @@ def test_chaos(undisturbed, fleet, tmp_path, backend, kills):
     assert outcome(run) == undisturbed
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("pause", [0.002, 0.01, 0.03])
+def test_two_quick_ctrl_c_end_the_command_cleanly(fleet, tmp_path, pause):
+    with started(*tiny_arguments(fleet, tmp_path / "run", "--set", "training.rounds=9999")) as command:
+        assert any(line.startswith("round") for line in command.stdout)
+        for _ in range(2):
+            command.send_signal(signal.SIGINT)
+            time.sleep(pause)
+        try:
+            assert "Traceback" not in command.communicate(timeout=20)[0]
+        finally:
+            command.kill()
+    assert summary_of(tmp_path / "run")["status"] == "stopped"
+
+
 def test_a_full_disk_stops_the_run_cleanly(undisturbed, fleet, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))

@@ -31,7 +31,7 @@ def hash_of(data, out, *more):
 def test_the_terminal_shows_rounds_tables_gain_and_a_verdict(run):
     printed = (run.parent / "printed").read_text()
     metrics = pd.read_csv(run / "metrics.csv")
-    winner = metrics.groupby("method").rmse.mean().idxmin()
+    error = metrics.query("method == 'personal'").rmse.mean()
     training = metrics[(metrics.role == "train") & (metrics.method == "global")].rmse
     [row, *_] = [line.split() for line in printed.splitlines() if line.startswith("global ")]
     assert row[1:4] == [f"{value:.4f}" for value in (training.min(), training.mean(), training.max())]
@@ -40,7 +40,8 @@ def test_the_terminal_shows_rounds_tables_gain_and_a_verdict(run):
         "WMAPE",
         "Network gain",
         "headers are left out",
-        f"\n{winner} won",
+        "scored for 4 of 4 clients",
+        f"Federation (personal) has a mean RMSE of {error:.4f} kW",
     ):
         assert expected in printed
 
@@ -52,7 +53,7 @@ def test_no_report_is_written_if_it_is_declined(run):
 def test_the_folder_adds_up(run, fleet):
     summary, traffic = summary_of(run), pd.read_csv(run / "traffic.csv")
     rounds = [json.loads(line) for line in (run / "rounds.jsonl").read_text().splitlines()]
-    assert (summary["format"], summary["status"]) == (1, "complete")
+    assert (summary["format"], summary["status"]) == (2, "complete")
     assert summary["model_sha256"] == sha256(np.load(run / "model.npy").tobytes())
     assert summary["bytes"]["total"] == traffic.bytes_up.sum() + traffic.bytes_down.sum()
     assert summary["bytes_by_kind"]["update"] == 2 * 2 * 4 * summary["weights"]
@@ -152,7 +153,9 @@ def test_logs(run):
         (["--scenario", "5"], "no scenario 5"),
         (["--backend", "cloud"], "no back end 'cloud'"),
         (["--set", "training.clients_per_round=4"], "only 3 of the 4 are training clients"),
-        (["--set", "model.lookback=600"], "Too little data"),
+        (["--set", "model.lookback=600", "--set", "runtime=tensorflow"], "Too little data"),
+        (["--token", "operator.token"], "--token is for a pilot"),
+        (["--ca", "server.pem"], "--ca is for a pilot"),
         (["--data", "nowhere"], "nowhere"),
         (["--backend", "docker", "--set", "runtime=tensorflow"], "hold no TensorFlow"),
     ],

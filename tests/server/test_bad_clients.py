@@ -69,6 +69,28 @@ def test_no_count_outweighs_the_rest(four, most, share):
     assert np.frombuffer(four.model(run), "<f4") == pytest.approx([share, 0, 0], abs=1e-7)
 
 
+def test_no_count_outweighs_the_rest_of_its_cluster(tmp_path):
+    with closing(Server(tmp_path, dict.fromkeys("abcde", "train") | {"z": "test"})) as server:
+        server.submit(training__clients_per_round="all", clustering__enabled=True, data__test_clients=["z"])
+        server.everyone_reports(DESCRIBED)
+        for client, samples in zip("abcdez", [700, 15, 15, 700, 700, 50], strict=True):
+            server.report(client, COUNTS | {"train": samples, "summary": [float(client in "abc")] * 8})
+        server.coordinator.close_step()
+        for client in "abcde":
+            server.upload(client, weights(client == "a", 0, 0))
+        server.coordinator.close_step()
+        state = server.coordinator.step.state
+        assert [state.cluster_of[client] for client in "abcde"] == [0, 0, 0, 1, 1]
+        assert server.coordinator.store.blob(state.id, state.clusters[0].model) == weights(0.5, 0, 0)
+
+
+def test_a_damaged_model_in_the_store_is_named_and_not_sent(server):
+    run = server.open_first_round()
+    with server.database.transaction() as sql:
+        sql.execute("UPDATE blobs SET body = zeroblob(length(body))")
+    assert "server.db is damaged" in server.call("operator", "GET", f"/runs/{run}/model").json["error"]
+
+
 def test_a_diverged_aggregate_is_never_committed(server):
     run = server.open_first_round(aggregation__fedavg__step=100)
     for client in "ab":
@@ -167,7 +189,7 @@ def test_odd_devices_are_left_out_and_a_fleet_with_no_majority_can_be_mended(fou
     four.everyone_reports(DESCRIBED)
     assert four.operator.record(run).state.left_out == {
         "a": "has the step 30min, and most have 1h",
-        "b": "has readings from another time than the others",
+        "b": "has readings from another time than the others (1970-01-01 to 1970-01-01)",
     }
 
 

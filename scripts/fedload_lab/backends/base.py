@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
 from fedload.basics import Document
-from fedload.client.identity import kept_files
+from fedload.client.identity import ERROR_FILE, kept_files
 from fedload.wire.operator import Artifact, Progress, RunHeader, RunRecord, Submission
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study
@@ -33,6 +33,9 @@ class Testbed(Protocol):
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         """From each client's own storage, which is not the wire, to `target/<client>`."""
 
+    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
+        """The text of each client's latest exception, where the experimenter owns the clients' storage."""
+
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         """Those that are not written there in the first place."""
 
@@ -49,9 +52,15 @@ class Options(NamedTuple):
     say: Callable[[str], None]
     workers: int | None = None
     server: ServerAccess | None = None
+    ignored: tuple[str, ...] = ()  # a sentence for each setting that has no effect
 
 
 Opener: TypeAlias = Callable[[Study, RunFolder, Options], AbstractContextManager[Testbed]]
+
+
+def local_client_errors(storages: Path, run: str, clients: Iterable[str]) -> dict[str, str]:
+    files = {client: kept_files(storages / client, run) / ERROR_FILE for client in clients}
+    return {client: file.read_text(encoding="utf-8") for client, file in files.items() if file.exists()}
 
 
 def copy_local_client_files(storages: Path, run: str, clients: Iterable[str], target: Path) -> None:

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Self
 
+from fedload.client.identity import ERROR_FILE
 from fedload.errors import FedloadError
 from fedload.files import write_atomically
 from fedload.wire.operator import Progress, RunHeader
@@ -59,13 +60,22 @@ class Containers(Operator):
                 looked = time.monotonic()
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
-        """From the volumes, which outlast their containers. This process writes the files."""
+        for client, name, content in self._kept_files(run, clients):
+            write_atomically(target / client / name, content)
+
+    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
+        return {client: text.decode() for client, _, text in self._kept_files(run, clients, ERROR_FILE)}
+
+    def _kept_files(
+        self, run: str, clients: Iterable[str], file_name: str = ""
+    ) -> Iterator[tuple[str, str, bytes]]:
+        """Each one's client, name and content. They come from the volumes, which outlast their containers."""
         names = {service_name(client): client for client in clients}
         command = [
             *("docker", "run", "--rm", "--network", "none", "--entrypoint", "tar", "--workdir", "/tmp"),
             *(f"--volume={self._project.name}_{name}:/tmp/{name}:ro" for name in names),
             *("fedload-train", "--create", "--ignore-failed-read"),
-            *(f"{name}/runs/{run}" for name in names),
+            *(f"{name}/runs/{run}/{file_name}" for name in names),
         ]
         with (
             subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tar,
@@ -75,7 +85,7 @@ class Containers(Operator):
             for member in archive:
                 if member.isfile() and (file := archive.extractfile(member)):
                     path = PurePosixPath(member.name)
-                    write_atomically(target / names[path.parts[0]] / path.name, file.read())
+                    yield names[path.parts[0]], path.name, file.read()
         if tar.returncode:
             raise FedloadError("The clients' volumes could not be read.")
 

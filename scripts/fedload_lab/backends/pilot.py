@@ -1,6 +1,6 @@
 """`server`: a pilot's server, which `fedload serve` runs. Its clients and their readings are elsewhere."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -40,6 +40,9 @@ class Pilot(Operator):
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         """A client on someone else's machine gives metrics only."""
 
+    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
+        return {}
+
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass
 
@@ -52,6 +55,16 @@ def open_pilot(study: Study, folder: RunFolder, options: Options) -> Iterator[Te
     assert options.server
     with closing(Pilot(options.server)) as testbed:
         yield testbed
+
+
+def unused_in_a_pilot(experiment: Experiment, study: Study, written: Collection[str]) -> list[str]:
+    """A sentence for each of these settings or options that the pilot's own setup overrules."""
+    reasons = {"--workers": "the clients work on their own devices"}
+    if experiment.data.path != study.experiment.data.path:
+        reasons["data.path"] = "the clients have their own readings"
+    if experiment.data.test_clients != study.experiment.data.test_clients:
+        reasons["data.test_clients"] = "`fedload enroll` fixes each client's role"
+    return [f"{key} has no effect, since {reason}." for key, reason in reasons.items() if key in written]
 
 
 def study_on_server(experiment: Experiment, access: ServerAccess, say: Callable[[str], None]) -> Study:

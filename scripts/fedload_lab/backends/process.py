@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fedload.wire.operator import RunHeader
-from fedload_lab.backends.base import Options, Testbed, copy_local_client_files
+from fedload_lab.backends.base import Options, Testbed, copy_local_client_files, local_client_errors
 from fedload_lab.backends.capacity import require_room
 from fedload_lab.backends.operator import Operator
 from fedload_lab.backends.supervisor import Program, Supervisor
@@ -87,6 +87,9 @@ class Processes(Operator):
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         copy_local_client_files(self._folder.client_states, run, clients, target)
+
+    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
+        return local_client_errors(self._folder.client_states, run, clients)
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass

@@ -13,7 +13,7 @@ from fedload.models.cache import exported_model
 from fedload.wire.operator import Progress, RunHeader
 from fedload.wire.reports import Report
 from fedload.wire.tasks import Blob, Task
-from fedload_lab.backends.base import Options, Testbed, copy_local_client_files
+from fedload_lab.backends.base import Options, Testbed, copy_local_client_files, local_client_errors
 from fedload_lab.backends.simulated_network import SimulatedNetwork
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.simulated_client import SimulatedClient
@@ -90,6 +90,9 @@ class Simulation(OperatorDesk):
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         copy_local_client_files(self._folder.client_states, run, clients, target)
+
+    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
+        return local_client_errors(self._folder.client_states, run, clients)
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass

@@ -1,10 +1,12 @@
 """A simulation's wire. It counts the bodies that HTTP would carry, and computes their time on a link."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
 from fedload.client.work import Outcome
+from fedload.errors import DamagedFileError
 from fedload.files import write_atomically
 from fedload.wire.patches import NOTHING
 from fedload.wire.tasks import Blob, Task, kind_of
@@ -23,13 +25,19 @@ class Line:
     busy: float = 0.0  # seconds from the start of the step. A transfer that has begun runs to its end
 
 
+_LINES = TypeAdapter(dict[str, Line])
+
+
 class SimulatedNetwork:
     def __init__(self, clients: ClientDesk, file: Path) -> None:
         """The lines outlast a restart in `file`, as a real client's holdings do."""
         self._clients = clients
         self._file = file
-        saved = json.loads(file.read_bytes()) if file.exists() else {}
-        self.lines = {client: Line(**line) for client, line in saved.items()}
+        try:
+            self.lines = _LINES.validate_json(file.read_bytes()) if file.exists() else {}
+        except ValidationError:
+            advice = "Restore it, or remove it. The clients then download the plan and the model again."
+            raise DamagedFileError(file, advice) from None
         self._bodies: dict[Blob, tuple[str, bytes]] = {}  # the last of each, since most tasks name the same
 
     def deliver(self, step: OpenStep, client: str, task: Task) -> dict[Blob, bytes] | None:
@@ -60,7 +68,7 @@ class SimulatedNetwork:
     def end_step(self, seconds: float) -> None:
         for line in self.lines.values():
             line.busy = max(line.busy - seconds, 0)
-        write_atomically(self._file, json.dumps(self.lines, default=vars).encode())
+        write_atomically(self._file, _LINES.dump_json(self.lines))
 
     def _cross(self, client: str, kind: Kind, up: int = 0, down: int = 0, legs: int = 1) -> None:
         """A download takes two legs, since it is asked for first."""

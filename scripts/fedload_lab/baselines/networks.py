@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count, islice
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 
 from fedload.basics import Tensor
-from fedload.client.batches import Examples, batches
+from fedload.client.batches import Examples, batches, usual_scale
 from fedload.client.descent import Adam, Descent
 from fedload.client.learner import Learner
 from fedload.hashing import random_stream
@@ -36,8 +36,9 @@ def _with_own_validation(learner: Learner) -> Learner:
     origins = windows.origins("train")
     start, end = windows.layout.span("train")
     cut = int(windows.readings.times(origins)[3 * len(origins) // 4])
+    cleaned_already = {"outliers": 0, "keep_implausible": True}
     layout = windows.layout.model_copy(
-        update={"boundaries": (start, cut, end, end), "min_samples": 1, "outliers": 0}
+        update={"boundaries": (start, cut, end, end), "min_samples": 1, **cleaned_already}
     )
     held_out = Windows(windows.readings, layout, windows.encoder.scaling)
     return Learner(learner.runtime, held_out) if held_out.samples("train") else learner
@@ -84,6 +85,16 @@ def _train(basis: Basis, stream: Iterator[Examples], rows: int, judges: Sequence
 def _validation_error(learners: Sequence[Learner]) -> Callable[[Tensor], float]:
     """With no validation samples it is always the same, and the last weights are kept."""
     able = [learner for learner in learners if learner.windows.samples("validation")]
+    if not able:
+        return lambda _: 0
+    shares = capped_shares([usual_scale(learner.windows) for learner in able])
     return lambda weights: fmean(
-        [np.sqrt(each.squared_errors(weights, "validation").mean()) for each in able] or [0]
+        share * np.sqrt(learner.squared_errors(weights, "validation").mean())
+        for share, learner in zip(shares, able, strict=True)
     )
+
+
+def capped_shares(scales: Sequence[float]) -> list[float]:
+    """A site counts as at most ten usual clients, so that it cannot decide alone when training stops."""
+    most = 10 * median(scales)
+    return [min(most / scale, 1) for scale in scales]

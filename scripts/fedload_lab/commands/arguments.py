@@ -1,9 +1,12 @@
 """The arguments that `run` and `sweep` share."""
 
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from fedload_lab.backends.base import ServerAccess
 
 ExperimentName: TypeAlias = Annotated[
     str, Argument(help="A TOML file, or a name that `fedload presets` lists.")
@@ -27,7 +30,10 @@ ServerState: TypeAlias = Annotated[Path, Option(help="The server's folder, with 
 Authority: TypeAlias = Annotated[
     Path | None, Option(help="The server's certificate to trust. The default is the system's authorities.")
 ]
-OperatorToken: TypeAlias = Annotated[Path, Option(help="With --server: the file of the operator's token.")]
+OperatorToken: TypeAlias = Annotated[
+    Path | None,
+    Option(help="With --server: the operator's token. The default is fedload-server/operator.token."),
+]
 UserFiles: TypeAlias = Annotated[
     list[Path] | None,
     Option("--user-file", metavar="FILE", exists=True, dir_okay=False, help="Your own model or rule."),
@@ -35,6 +41,18 @@ UserFiles: TypeAlias = Annotated[
 
 SERVER_STATE = Path("fedload-server")
 OPERATOR_TOKEN = "operator.token"
+
+
+def server_access(server: str | None, token: Path | None, ca: Path | None) -> "ServerAccess | None":
+    from fedload.errors import FedloadError
+    from fedload_lab.backends.base import ServerAccess
+
+    if not server:
+        if token or ca:
+            raise FedloadError(f"{'--token' if token else '--ca'} is for a pilot, and needs its --server.")
+        return None
+    token = token or SERVER_STATE / OPERATOR_TOKEN
+    return ServerAccess(url=server, token_file=token.absolute(), authority=ca and ca.absolute())
 
 
 def overrides_from(settings: list[str] | None, data: str | None, seed: int | None) -> dict[str, Any]:

@@ -15,6 +15,7 @@ def forecast(
     dates: Annotated[
         Literal["dmy", "mdy", "ymd"] | None, Option(help="The order of dates such as 01/02/24.")
     ] = None,
+    cumulative: Annotated[bool | None, Option(help="Whether values are a meter's running total.")] = None,
 ) -> None:
     """Print a client's next forecast as CSV.
 
@@ -26,7 +27,7 @@ def forecast(
     from fedload_lab.run_folder import RunFolder
     from fedload_lab.terminal import without_native_notices
 
-    options = ImportOptions(unit=unit, timezone=timezone, dates=dates)
+    options = ImportOptions(unit=unit, timezone=timezone, dates=dates, cumulative=cumulative)
     with without_native_notices() as warn:
         table = next_forecast(RunFolder.open(run), client, readings, options, warn)
     print(table.to_csv(index=False, float_format="%.7g"), end="")

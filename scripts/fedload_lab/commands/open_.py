@@ -2,14 +2,18 @@ from typing import Annotated
 
 from typer import Option
 
-from fedload_lab.commands.arguments import OPERATOR_TOKEN, SERVER_STATE, Authority, OperatorToken
+from fedload_lab.commands.arguments import (
+    Authority,
+    OperatorToken,
+    server_access,
+)
 
 
 def open_(
     server: Annotated[
         str | None, Option(metavar="URL", help="A pilot's. The default is the Compose testbed.")
     ] = None,
-    token: OperatorToken = SERVER_STATE / OPERATOR_TOKEN,
+    token: OperatorToken = None,
     ca: Authority = None,
 ) -> None:
     """Open the server's live page. The link can only watch, and voids any earlier one.
@@ -21,14 +25,13 @@ def open_(
     import webbrowser
     from contextlib import closing
 
-    from fedload_lab.backends.base import ServerAccess
     from fedload_lab.backends.containers import Containers
     from fedload_lab.backends.engine import Project
     from fedload_lab.backends.pilot import Pilot
 
-    if server:
-        with closing(Pilot(ServerAccess(url=server, token_file=token, authority=ca))) as pilot:
-            link = server.rstrip("/") + pilot.live_page()
+    if access := server_access(server, token, ca):
+        with closing(Pilot(access)) as pilot:
+            link = access.url.rstrip("/") + pilot.live_page()
     else:
         with closing(Containers.standing(project := Project())) as testbed:
             link = f"http://{project.compose('port', 'server', '8000').strip()}{testbed.live_page()}"

@@ -5,8 +5,6 @@ from typer import Option
 
 from fedload.experiment import DEFAULT_PRESET
 from fedload_lab.commands.arguments import (
-    OPERATOR_TOKEN,
-    SERVER_STATE,
     Authority,
     Backend,
     Data,
@@ -18,6 +16,7 @@ from fedload_lab.commands.arguments import (
     Settings,
     Workers,
     overrides_from,
+    server_access,
 )
 
 
@@ -34,7 +33,7 @@ def run(
     server: Annotated[
         str | None, Option(metavar="URL", help="Run on a pilot's server and its clients.")
     ] = None,
-    token: OperatorToken = SERVER_STATE / OPERATOR_TOKEN,
+    token: OperatorToken = None,
     ca: Authority = None,
 ) -> None:
     """Run an experiment and print its tables.
@@ -43,10 +42,11 @@ def run(
     Example: fedload run paper --scenario 3 --set training.rounds=10
     """
     from fedload.errors import FedloadError
-    from fedload.experiment.loading import load_experiment
+    from fedload.experiment.loading import load_experiment, written_keys
+    from fedload.experiment.unused import unused_settings
     from fedload_lab.backends import check_for, choose_backend
-    from fedload_lab.backends.base import Options, ServerAccess
-    from fedload_lab.backends.pilot import study_on_server
+    from fedload_lab.backends.base import Options
+    from fedload_lab.backends.pilot import study_on_server, unused_in_a_pilot
     from fedload_lab.run_folder import RunFolder, new_run_folder
     from fedload_lab.runner import run_study
     from fedload_lab.terminal import make_console
@@ -55,20 +55,18 @@ def run(
     from fedload_lab.terminal.reports import write_and_name_report
     from fedload_lab.terminal.tables import print_results
 
-    loaded = load_experiment(experiment, scenario, overrides_from(settings, data, seed))
+    access, overrides = server_access(server, token, ca), overrides_from(settings, data, seed)
+    loaded, written = load_experiment(experiment, scenario, overrides), written_keys(experiment, overrides)
+    ignored = unused_settings(written, [loaded])
     if server and (data or backend != "sim"):
         raise FedloadError("With --server the clients have the readings, so it takes no --data or --backend.")
     backend, reason = ("server", "") if server else choose_backend(backend)
     folder = RunFolder(out) if out else new_run_folder(experiment)
     folder.require_unused()
     console = make_console()
-    access = (
-        ServerAccess(url=server, token_file=token.absolute(), authority=ca and ca.absolute())
-        if server
-        else None
-    )
     if access:
         study = study_on_server(loaded, access, console.print)
+        ignored += unused_in_a_pilot(loaded, study, written | {"--workers"} if workers else written)
     else:
         loaded = with_imported_data(console, loaded)
         with console.status("Checking the data"):
@@ -79,8 +77,10 @@ def run(
     console.print(
         f"Data: {study.dataset.name}, {len(study.roles) - testing} training and {testing} testing clients."
     )
+    for sentence in ignored:
+        console.print(sentence)
     with progress_bar(console, loaded.training.rounds) as watch:
-        run_study(study, backend, folder, Options(console.print, workers, access), watch)
+        run_study(study, backend, folder, Options(console.print, workers, access, tuple(ignored)), watch)
     print_results(console, folder)
     if not no_report:
         write_and_name_report(console, [folder], folder.path)

@@ -46,10 +46,12 @@ def sweep(
     Example: fedload sweep household --vary data.test_history=14d,90d --role test --against local
     """
     from fedload.errors import FedloadError
+    from fedload.experiment.loading import written_keys
+    from fedload.experiment.unused import unused_settings
     from fedload.files import write_atomically
     from fedload_lab.backends import choose_backend
     from fedload_lab.backends.base import Options
-    from fedload_lab.sweeps.comparison import compare_runs, gather_scores
+    from fedload_lab.sweeps.comparison import compare_runs, gather_scores, verdicts_by_setting
     from fedload_lab.sweeps.costs import gather_rounds
     from fedload_lab.sweeps.folder import Focus, Sweep
     from fedload_lab.sweeps.grid import default_folder, make_grid, parse_variation, require_method
@@ -61,8 +63,12 @@ def sweep(
 
     console = make_console()
     varied = [parse_variation(text) for text in vary or []]
-    cells = make_grid(experiment, scenario, overrides_from(settings, data, seed), varied, seeds)
+    overrides = overrides_from(settings, data, seed)
+    cells = make_grid(experiment, scenario, overrides, varied, seeds)
     require_method(cells, against)
+    written = written_keys(experiment, overrides) | {key for key, _ in varied}
+    for sentence in unused_settings(written, [cell.experiment for cell in cells]):
+        console.print(sentence)
     if role == "test" and not all(cell.experiment.data.test_clients for cell in cells):
         raise FedloadError("--role test needs testing clients. Set data.test_clients.")
     cells = [cell._replace(experiment=with_imported_data(console, cell.experiment)) for cell in cells]
@@ -80,7 +86,7 @@ def sweep(
     rounds = gather_rounds(cells, runs)
     write_atomically(folder / "rounds.csv", rounds.to_csv(index=False, float_format="%.7g").encode())
     print_costs(console, rounds)
-    print_comparison(console, comparison)
+    print_comparison(console, comparison, verdicts_by_setting(cells, runs, focus))
     console.print(f"Results: {folder}")
     if not no_report:
         write_and_name_report(console, runs, folder, focus)

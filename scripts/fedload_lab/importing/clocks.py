@@ -8,6 +8,7 @@ import pandas as pd
 
 from fedload.basics import Floats, Mask
 from fedload.errors import FedloadError
+from fedload.series.calendar import local_times
 from fedload.series.times import format_offset, format_stamp, parse_timezone
 from fedload_lab.importing.intervals import usual_gap
 from fedload_lab.importing.spool import Source
@@ -38,17 +39,33 @@ def to_utc(clock: Floats, offset: Floats, has_load: Mask, source: Source, droppe
     return utc
 
 
-def local_timezone(source: Source, clock: float, offsets: Floats) -> str:
-    """The zone of the client's calendar, given its first stamp's clock and all of its offsets."""
+def local_timezone(source: Source, clock: Floats, offsets: Floats) -> str:
+    """The zone of the client's calendar, given its stamps."""
     if source.timezone:
         return source.timezone
     if np.isnan(offsets[0]):
-        return next(iter(source.layout.timezones), source.clock or "UTC")
-    for name in source.layout.timezones:
-        offset = datetime.fromtimestamp(clock - offsets[0], parse_timezone(name)).utcoffset()
-        if source.layout.clock or (offset and offset.total_seconds() == offsets[0]):
+        return source.stated_zone or next(iter(source.layout.timezones), source.clock or "UTC")
+    if source.layout.clock:
+        return source.layout.timezones[0]
+    stated = ~np.isnan(offsets)
+    distinct = np.unique(offsets[stated]).astype(int).tolist()
+    for name in filter(None, [source.stated_zone, *source.layout.timezones, source.clock]):
+        if _fits(name, clock[stated] - offsets[stated], offsets[stated]):
             return name
-    return format_offset(int(np.nanmin(offsets)))
+    # A zone that the table states is the home's, also where the stamps are on another clock, such as UTC.
+    if len(distinct) > 1 and "/" not in (source.stated_zone or ""):
+        raise FedloadError(
+            f"{source.path}: its stamps' offsets change ({', '.join(map(format_offset, distinct[:4]))}), "
+            "and an offset does not tell the local calendar. Add --timezone, such as Europe/London."
+        )
+    return source.stated_zone or format_offset(distinct[0])
+
+
+def _fits(zone: str, times: Floats, offsets: Floats) -> bool:
+    """Whether these are the zone's offsets. At a change, an interval's end may still have the old one."""
+    distinct, first = np.unique(times.astype(np.int64), return_index=True)
+    own, earlier = (local_times(distinct - back, zone) - (distinct - back) for back in (0, 1))
+    return bool(((own == offsets[first]) | (earlier == offsets[first])).all())
 
 
 def _localize(clock: Floats, zone: str) -> tuple[Floats, Mask]:

@@ -50,6 +50,7 @@ class Extraction:
             layout,
             clock=options.clock or layout.clock or columns.time.zone or local_zone,
             timezone=options.timezone or table.timezone,
+            stated_zone=columns.time.stated_zone,
             stamps_at_end=options.stamps == "end" if options.stamps else usually_at_end,
             inputs=[layout.weather or column_key(table.path.stem)]
             if is_daily_weather

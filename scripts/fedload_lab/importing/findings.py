@@ -8,9 +8,11 @@ import numpy as np
 from fedload.basics import PERIODS, Mask, Period
 from fedload.client.identity import Home
 from fedload.client.work import describe, survey
-from fedload.errors import FedloadError
+from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
-from fedload.federation.opening import agree_on_layout
+from fedload.federation.opening import agree_on_layout, require_alike
+from fedload.federation.span import beyond_span, outside_span, shared_span
+from fedload.series.plausibility import ImplausibleReading, find_implausible
 from fedload.series.readings import TARGET, Meter, Readings
 from fedload.series.windows import Windows
 
@@ -25,6 +27,7 @@ class ClientFindings:
     dropped: dict[str, int]  # rows, by reason
     longest_zero: int  # in seconds
     longest_flat: int  # at a value other than zero
+    implausible: list[ImplausibleReading]
     too_little_for: list[Period] = field(default_factory=list)
 
     @classmethod
@@ -41,6 +44,7 @@ class ClientFindings:
             dropped=dict((+dropped).most_common()),
             longest_zero=int(seconds[power[starts] == 0].max(initial=0)),
             longest_flat=int(seconds[np.abs(power[starts]) > 0].max(initial=0)),
+            implausible=find_implausible(readings),
         )
 
     def outline(self) -> Home:
@@ -61,9 +65,20 @@ class Findings:
         """Under the default split, and with a day or less of look-back."""
         descriptions = {name: describe(client.outline()) for name, client in self.clients.items()}
         try:
-            layout = agree_on_layout(Experiment(), descriptions)
+            require_alike(descriptions)
         except FedloadError as error:
             raise FedloadError(f"{error} Import such clients apart.") from None
+        experiment = Experiment()
+        if not shared_span(descriptions):
+            self.note("There is no span of time in which most clients have readings, and a run needs one.")
+            for client in self.clients.values():
+                client.too_little_for = list(PERIODS)
+            return
+        outside = outside_span(experiment.data.split, descriptions)
+        inside = {name: found for name, found in descriptions.items() if name not in outside}
+        if odd := [*outside, *beyond_span(experiment.data.split, inside)]:
+            self.note(f"Readings outside the span that most clients share: {name_some(odd)}.")
+        layout = agree_on_layout(experiment, inside)
         for client in self.clients.values():
             counts = survey(Windows(client.outline().readings, layout))
             client.too_little_for = [period for period in PERIODS if not getattr(counts, period)]

@@ -14,7 +14,7 @@ from fedload.hashing import sha256
 from fedload.series.calendar import country_of
 from fedload.series.readings import TARGET, Meter, Readings
 from fedload.series.times import format_duration, parse_duration
-from fedload_lab.importing.assembly import choose_grid, target_in_kilowatts
+from fedload_lab.importing.assembly import MOST_STEPS, choose_grid, target_in_kilowatts
 from fedload_lab.importing.findings import ClientFindings, Findings
 from fedload_lab.importing.intake import Intake, Progress
 from fedload_lab.importing.intervals import most_common
@@ -135,6 +135,11 @@ class Importer:
                 power * np.nan if values is None else timeline.resample(values, grid, partial=True)
             )
         columns |= weather.on(id, grid)
+        if self._options.keep_future:  # with the empty rows at the end, which show that readings are overdue
+            empty = min(max((timeline.last_row - grid.start) // grid.step - grid.length, 0), MOST_STEPS)
+            columns = {
+                column: np.append(values, np.full(empty, np.nan)) for column, values in columns.items()
+            }
         span = slice(present[0], None if self._options.keep_future else present[-1] + 1)
         if any(np.isnan(columns[column][span]).all() for column in weather.columns):
             self.findings.note("Some clients have no weather at all in their span.")
@@ -142,7 +147,7 @@ class Importer:
         own = {
             "timezone": timeline.timezone,
             "country": self._options.country
-            or channels[0].source.layout.country
+            or channels[0].source.layout.country_of(id)
             or country_of(timeline.timezone),
             "capacity": capacity and capacity / kilowatts,
             "source_id": id if id != name else None,

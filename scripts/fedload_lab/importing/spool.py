@@ -25,6 +25,7 @@ class Source:
     layout: FileLayout
     clock: str | None  # the zone of stamps that have no offset
     timezone: str | None  # the local one, where the file or the user names it
+    stated_zone: str | None  # in a column of the table, or above its header
     stamps_at_end: bool
     inputs: list[str] = field(default_factory=list)
 

@@ -26,6 +26,7 @@ class TimeColumns:
     unused: tuple[int, ...]  # other columns of times, such as an interval's end beside its start
     at_end: bool
     zone: str | None  # of the stamps, where the table states it
+    stated_zone: str | None  # in a column of its own, or among the title lines
 
     @property
     def used(self) -> tuple[int, ...]:
@@ -37,6 +38,7 @@ def find_time_columns(table: Table, named: list[int]) -> TimeColumns:
     slots = {} if any(_has_clock(table, column) for column in dated) else _slots(table)
     chosen = named or _guess(table, dated, needs_clock=not slots)
     split = 3 if len(chosen) >= 3 and chosen[0] not in dated else 1
+    stated_zone = _stated_zone(table)
     return TimeColumns(
         date=tuple(chosen[:split]),
         clock=tuple(chosen[split:]),
@@ -45,7 +47,8 @@ def find_time_columns(table: Table, named: list[int]) -> TimeColumns:
             column for column in dated + _holding(table, _TIME_OF_DAY.fullmatch) if column not in chosen
         ),
         at_end=max(slots.values()) == DAY if slots else has_word(table.header[chosen[-1]], vocabulary.END),
-        zone=_stated_zone(table, chosen),
+        zone=_zone_in_header(table, chosen) or stated_zone,
+        stated_zone=stated_zone,
     )
 
 
@@ -121,13 +124,17 @@ def _slots(table: Table) -> dict[int, int]:
     return slots
 
 
-def _stated_zone(table: Table, chosen: list[int]) -> str | None:
-    """In the stamps' header, in a column of its own, or in a little table among the title lines."""
+def _zone_in_header(table: Table, chosen: list[int]) -> str | None:
     for column in chosen:
         if found := re.search(
             r"(?i)(?<![a-z])(?:utc|gmt)(?:\s*[+-]\s*\d\d?(?::?\d\d)?)?(?![a-z])", table.header[column]
         ):
             return _as_zone(found[0].replace(" ", ""))
+    return None
+
+
+def _stated_zone(table: Table) -> str | None:
+    """In a column of its own, or in a little table among the title lines."""
     for header, *rows in [*pairwise(table.title), [table.header, *table.sample]]:
         for place, name in enumerate(header):
             if re.fullmatch(r"(?i)time[ _]?zone|tz", name.strip()):

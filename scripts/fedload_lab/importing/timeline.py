@@ -30,6 +30,7 @@ class Timeline:
     durations: Indices
     columns: dict[str, Floats]  # terms are in kW or kWh
     timezone: str
+    last_row: int  # its stamp, whether it has a value or not
 
     def resample(self, values: Floats, grid: Grid, partial: bool) -> Floats:
         """Means over a grid that is no finer. Unless `partial`, a step needs all of its readings."""
@@ -53,12 +54,13 @@ def read_timeline(
             f"Some files of {client} stamp an interval's start and some its end. Set --stamps."
         )
     at_end = channels[0].source.stamps_at_end and not options.cumulative  # a register is read at an instant
-    frames, zones = zip(
+    frames, clocks, offsets = zip(
         *(_in_utc(spool, client, channel, options, dropped) for channel in channels), strict=True
     )
     rows = pd.concat(frames)
     rows.index = pd.Index(without_jitter(rows.index.to_numpy()))
     usual = usual_gap(np.unique(rows.index))  # empty rows show the interval as well as any
+    last_row = int(rows.index.to_numpy().max(initial=0))
     rows = rows.dropna(how="all")
     terms = {term.key: term for channel in channels for term, _ in channel.terms}
     counted = [name for name in rows if name in terms or not terms]
@@ -87,15 +89,22 @@ def read_timeline(
         return None
     if at_end:  # 00:59 is how some write the end of the hour
         times = times + 60 * ((times % durations == durations - 60) & (durations > 120))
+    # Weather has no calendar of its own.
+    timezone = (
+        local_timezone(channels[0].source, np.concatenate(clocks), np.concatenate(offsets))
+        if terms
+        else "UTC"
+    )
     zeros = {name: 0 for name, term in terms.items() if term.empty_is_zero}
     rows = rows[trusted].fillna(zeros).replace(SPOILED, np.nan)
     columns = {str(name): column.to_numpy() for name, column in rows.items()}
-    return Timeline((times - at_end * durations)[trusted], durations[trusted], columns, zones[0])
+    return Timeline((times - at_end * durations)[trusted], durations[trusted], columns, timezone, last_row)
 
 
 def _in_utc(
     spool: Spool, client: str, channel: Channel, options: ImportOptions, dropped: Counter[str]
-) -> tuple[pd.DataFrame, str]:
+) -> tuple[pd.DataFrame, Floats, Floats]:
+    """The rows by their times, and each stamp's clock and offset as they were written."""
     rows = spool.rows(client, channel)
     clock, offset = rows.pop(CLOCK).to_numpy(), rows.pop(OFFSET).to_numpy()
     sizes = {term.key: unit.kilo for term, unit in channel.terms}
@@ -109,4 +118,4 @@ def _in_utc(
     has_load = (rows[[name for name in rows if name in sizes or not sizes]].abs() > 0).any(axis=1).to_numpy()
     times = to_utc(clock, offset, has_load, channel.source, dropped)
     keep = ~np.isnan(times)
-    return rows[keep].set_axis(times[keep].astype(np.int64)), local_timezone(channel.source, clock[0], offset)
+    return rows[keep].set_axis(times[keep].astype(np.int64)), clock, offset

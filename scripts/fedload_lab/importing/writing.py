@@ -1,11 +1,12 @@
 """Writing a data set: all of it or nothing, and never over another unasked."""
 
+import os
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from fedload.errors import FedloadError
+from fedload.files import draft_folder, make_private
 from fedload.series.readings import METER_FILE, READINGS_FILE, write_readings
 from fedload_lab.importing.findings import Findings
 from fedload_lab.importing.importer import Importer
@@ -27,10 +28,10 @@ def import_files(
     # Beside the result: a rename there is atomic, and the system's scratch folder may be memory.
     beside = out and next(folder for folder in out.parents if folder.exists())
     with (
-        TemporaryDirectory(dir=beside, prefix=".fedload-import-") as scratch,
-        closing(Importer(options, Path(scratch), progress)) as importer,
+        draft_folder(beside) as scratch,
+        closing(Importer(options, scratch, progress)) as importer,
     ):
-        draft = Path(scratch) / "new"
+        make_private(draft := scratch / "new")
         for name, readings in importer.clients(paths):
             if out:
                 write_readings(draft / name, readings)
@@ -38,7 +39,7 @@ def import_files(
         if out:
             _require_free(out, overwrite)
             out.parent.mkdir(parents=True, exist_ok=True)
-            _swap(draft, out, Path(scratch) / "old")
+            _swap(draft, out, scratch / "old")
     return importer.findings
 
 
@@ -56,18 +57,19 @@ def _require_free(out: Path, overwrite: bool) -> None:
 
 
 def _share_with_container(folder: Path) -> None:
-    """A container's user must read this. The folder above it still follows the user's umask."""
+    """A container's user must read this. The folder above it keeps the machine's other users out."""
     folder.chmod(0o755)
     for file in folder.iterdir():
         file.chmod(0o644)
 
 
 def _swap(draft: Path, out: Path, old: Path) -> None:
+    """Until the new data set is in place the old one stays outside the draft, which a kill would doom."""
+    aside = out.with_name(f"{out.name}.replaced-{os.getpid()}")
     try:
         if out.exists():
-            out.rename(old)
+            out.rename(aside)
         draft.rename(out)
-    except BaseException:
-        if old.exists() and not out.exists():
-            old.rename(out)
-        raise
+    finally:
+        if aside.exists():
+            aside.rename(old if out.exists() else out)

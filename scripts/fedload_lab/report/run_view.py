@@ -6,21 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.experiment.schema import BUNDLED_DATA
+from fedload.federation.rules import RULES, table_of
 from fedload.files import spreadsheet_text
+from fedload.user_code import split_user_name
 from fedload.wire.operator import RoundLog
+from fedload_lab.formatting import format_number
 from fedload_lab.report.parts import Format
 from fedload_lab.run_folder import RunFolder
-from fedload_lab.terminal.tables import format_number
 from fedload_lab.verdict import federated_result
 
 WITHHELD = "withheld"
-RIVALS = {
-    "the best naive forecast": list(NAIVE_FORECASTS),
-    "training alone": ["local"],
-    "pooling the readings": ["pooled", "pooled_trees"],
-}
 
 
 @dataclass(frozen=True)
@@ -71,16 +67,6 @@ class RunView:
         return federated_result(self.errors)
 
     @property
-    def rivals(self) -> dict[str, str | None]:
-        """What could be done without federation, and the best method of each kind that the run has."""
-        return {
-            kind: min(
-                (name for name in methods if name in self.errors), key=self.errors.__getitem__, default=None
-            )
-            for kind, methods in RIVALS.items()
-        }
-
-    @property
     def bytes_a_client(self) -> float:
         return float(self.summary["bytes"]["total"] / len(self.summary["roles"]))
 
@@ -95,8 +81,23 @@ class RunView:
             data, model = settings["data"], settings["model"]
             data["path"] = data["path"] if data["path"] == BUNDLED_DATA else WITHHELD
             model["start_from"] = model["start_from"] and WITHHELD
+            data["source"] = data["source"] and WITHHELD
+            model["name"] = WITHHELD if split_user_name(model["name"]) else model["name"]
+            settings["aggregation"] = _without_own_rules(settings["aggregation"])
             with_ids = [(data, "clients"), (data, "test_clients"), (settings["clustering"], "late_joiners")]
             for table, key in [*with_ids, (settings["links"], "by_client")]:
                 if table[key] and isinstance(table[key], list):
                     table[key] = f"{len(table[key])} {WITHHELD}"
         return settings
+
+
+def _without_own_rules(aggregation: dict[str, Any]) -> dict[str, Any]:
+    """A user's rule keeps only its numbers, since its name and its other settings could say anything."""
+    shared = {name: table for name, table in aggregation.items() if name in RULES}
+    if (rule := aggregation["rule"]) in RULES:
+        return {"rule": rule} | shared
+    own = aggregation.get(table_of(rule), {})
+    numbers = {key: value if isinstance(value, int | float) else WITHHELD for key, value in own.items()}
+    return {"rule": WITHHELD, WITHHELD: numbers} | {
+        name: shared[name] for name in shared if name != table_of(rule)
+    }

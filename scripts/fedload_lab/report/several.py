@@ -1,24 +1,26 @@
 """The report of several runs side by side. Those that differ only in their seeds are one setting."""
 
 import json
-import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from statistics import fmean
 
 import pandas as pd
 
-from fedload.basics import Role
 from fedload.errors import FedloadError
 from fedload.experiment.loading import flatten
 from fedload.wire.operator import format_bytes
+from fedload_lab.caveats import caveats
+from fedload_lab.formatting import format_number
 from fedload_lab.report.parts import Format, Section, Table, percent
-from fedload_lab.report.run_view import RIVALS, RunView
+from fedload_lab.report.run_view import RunView
 from fedload_lab.report.sections.convergence import error_by_round
 from fedload_lab.report.sections.settings import settings_section
-from fedload_lab.sweeps.comparison import compare_runs
+from fedload_lab.sweeps.comparison import Comparison, compare_runs, verdicts_by_setting
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
+from fedload_lab.verdict import RIVALS, Verdict, forecast_task
 
 _MOST_LABEL = 70
 
@@ -33,14 +35,19 @@ def sections_of_several(views: Sequence[RunView], focus: Focus) -> list[Section]
     cells = [Cell(label, view.folder.experiment()) for label, view in zip(labels, views, strict=True)]
     comparison = compare_runs(cells, [view.folder for view in views], focus)
     first = views[0]
-    in_unit = dict.fromkeys(["validation", "test", "difference", "low", "high"], first.in_unit)
+    scale = comparison.table["test"].median()
+    in_unit: dict[str, Format] = dict.fromkeys(
+        ["validation", "test", "difference", "low", "high"], partial(format_number, scale=scale)
+    )
     caption = (
         f"Mean {comparison.measure}, and its difference from {comparison.reference}, paired by client "
         "and seed, with a 95% interval from low to high and the share of clients that are worse."
     )
     settings = settings_section(first)
     return [
-        _answer(groups, comparison.best, focus.role),
+        _answer(
+            groups, comparison, verdicts_by_setting(cells, [view.folder for view in views], focus), focus
+        ),
         Section("Error by round", [], [error_by_round(groups)]),
         Section(
             "Every method",
@@ -63,34 +70,48 @@ def sections_of_several(views: Sequence[RunView], focus: Focus) -> list[Section]
     ]
 
 
-def _answer(groups: dict[str, list[RunView]], best: str | None, role: Role | None) -> Section:
-    rows, first = [], next(iter(groups.values()))[0]
+def _answer(
+    groups: dict[str, list[RunView]], comparison: Comparison, verdicts: dict[str, Verdict], focus: Focus
+) -> Section:
+    first = next(iter(groups.values()))[0]
+    unit = {"rmse": f", {first.unit}", "mae": f", {first.unit}", "nrmse": ""}.get(focus.metric, ", %")
+    heading, rows = focus.metric.upper() + unit, []
     for label, views in groups.items():
-        metrics = pd.concat(view.metrics for view in views)
-        errors = (metrics[metrics["role"] == role] if role else metrics).groupby("method")["rmse"].mean()
-        result = errors.get(views[0].result, math.nan)
-        rivals = {kind: errors.filter(methods).min() for kind, methods in RIVALS.items()}
+        verdict = verdicts[label]
+        rivals = {kind: verdict.rivals.get(kind) for kind in RIVALS}
         rows.append(
-            {"setting": label, "runs": len(views), f"RMSE, {first.unit}": result}
-            | {f"against {kind}": result / error - 1 for kind, error in rivals.items() if error > 0}
+            {"setting": label, "task": forecast_task(views[0].folder), "runs": len(views)}
+            | {heading: verdict.errors[verdict.result].mean()}
+            | {
+                f"against {kind}": rival.difference.headline() if rival else ""
+                for kind, rival in rivals.items()
+            }
             | {"bytes a client": fmean(view.bytes_a_client for view in views)}
             | {"gain against compressed": fmean(view.summary["network_gain"]["compressed"] for view in views)}
         )
+    table = pd.DataFrame(rows)
+    needless = ["task"] * (table["task"].nunique() == 1) + [
+        name for name in table if (table[name] == "").all()
+    ]
     formats: dict[str, Format] = {
         "runs": str,
-        f"RMSE, {first.unit}": first.in_unit,
+        heading: partial(format_number, scale=table[heading].median()),
         "bytes a client": format_bytes,
+        "gain against compressed": percent,
     }
-    formats |= {f"against {kind}": "{:+,.1%}".format for kind in RIVALS} | {
-        "gain against compressed": percent
-    }
-    clients = f"the {role}ing" if role else "all"
+    clients = f"the {focus.role}ing" if focus.role else "all"
     caption = (
-        f"Federation's mean test error over {clients} clients. Below zero, it beats what it is set against."
+        f"Federation's mean test error over {clients} clients, and how it does for the typical one. "
+        "A gain above zero means fewer bytes than uploading the compressed readings."
     )
-    no_best = "The runs have different readings or validation periods, so none is named best."
-    text = f"Best on validation: {best}." if best else no_best
-    return Section("The answer", [text], [Table("answer", caption, pd.DataFrame(rows), formats)])
+    text = list(comparison.ranking)
+    for label in comparison.leading:
+        text.append(f"Verdict, {label}: {' '.join(verdicts[label].sentences())}")
+    # Counts alone, as this page names no client. Each run's own report does.
+    text += dict.fromkeys(
+        each for views in groups.values() for each in caveats(views[0].folder, is_shared=True)
+    )
+    return Section("The answer", text, [Table("answer", caption, table.drop(columns=needless), formats)])
 
 
 def _labels(views: Sequence[RunView]) -> tuple[list[str], pd.DataFrame]:

@@ -1,15 +1,14 @@
 """From runs to the page and its files."""
 
 import base64
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
 
-from fedload.errors import FedloadError
 from fedload.files import write_atomically
 from fedload_lab.report.drawing import figure_style
+from fedload_lab.report.exhibit_files import replace_exhibits
 from fedload_lab.report.parts import Figure, Section, Table
 from fedload_lab.report.run_view import RunView
 from fedload_lab.report.sections import RUN_SECTIONS
@@ -17,16 +16,12 @@ from fedload_lab.report.several import sections_of_several
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.sweeps.folder import Focus
 
-_MARK = ".report"  # in a folder of tables and figures, which the next report may then replace
-
 
 def write_report(
     runs: Sequence[RunFolder], page: Path, focus: Focus | None = None, *, is_shared: bool = False
 ) -> None:
     """The tables and figures go into a folder of the page's name. `focus` is for several runs."""
     exhibits_folder = page.with_suffix("")
-    if exhibits_folder.exists() and not (exhibits_folder / _MARK).exists():
-        raise FedloadError(f"{exhibits_folder} is in the way of the report's files. Choose another --out.")
     views = [RunView(run, is_shared) for run in runs]
     with figure_style():
         if len(views) == 1:
@@ -38,15 +33,16 @@ def write_report(
     )
     html = _page(subject, sections, exhibits_folder.name, is_shared)
 
-    shutil.rmtree(exhibits_folder, ignore_errors=True)
-    write_atomically(exhibits_folder / _MARK, b"")
+    files = {}
     for exhibit in (each for section in sections for each in section.exhibits):
         if isinstance(exhibit, Table):
-            write_atomically(exhibits_folder / f"{exhibit.name}.csv", exhibit.as_csv().encode())
-            write_atomically(exhibits_folder / f"{exhibit.name}.tex", exhibit.as_latex().encode())
+            files[f"{exhibit.name}.csv"] = exhibit.as_csv().encode()
+            files[f"{exhibit.name}.tex"] = exhibit.as_latex().encode()
         else:
-            write_atomically(exhibits_folder / f"{exhibit.name}.svg", exhibit.svg)
-    write_atomically(page, html.encode())
+            files[f"{exhibit.name}.svg"] = exhibit.svg
+    is_private = any(section.shows_readings for section in sections)
+    replace_exhibits(exhibits_folder, files, is_private=is_private)
+    write_atomically(page, html.encode(), mode=0o600 if is_private else 0o666)
 
 
 def _page(subject: str, sections: list[Section], files: str, is_shared: bool) -> str:

@@ -12,7 +12,8 @@ from fedload.hashing import random_stream, sha256
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
-from fedload_lab.verdict import federated_result
+from fedload_lab.sweeps.ranking import rank_settings
+from fedload_lab.verdict import Verdict, federated_result, forecast_task
 
 RESAMPLES = 4000
 
@@ -21,7 +22,15 @@ class Comparison(NamedTuple):
     table: pd.DataFrame
     measure: str  # the metric, with its unit and the clients that it is of
     reference: str
-    best: str | None  # on validation, where all settings have the same readings and period for it
+    leading: list[str]  # the setting with the lowest validation error, or all if they cannot be ranked
+    ranking: list[str]  # that in words, unless there is only one setting
+
+
+def verdicts_by_setting(cells: Sequence[Cell], runs: Sequence[RunFolder], focus: Focus) -> dict[str, Verdict]:
+    groups: dict[str, list[RunFolder]] = {}
+    for cell, run in zip(cells, runs, strict=True):
+        groups.setdefault(cell.setting, []).append(run)
+    return {setting: Verdict(group, focus.metric, focus.role) for setting, group in groups.items()}
 
 
 def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) -> pd.DataFrame:
@@ -33,6 +42,7 @@ def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) 
         if table == "validation":
             period = f"{periods['validation']} {periods['test']} {experiment.data.test_history}"
             period += sha256(str(summary["data_hashes"]).encode())  # nor do other readings compare
+        period += forecast_task(run)  # the next hour is easier than the next day
         parts.append(
             run.table(table).assign(
                 unit=summary["unit"], setting=setting, seed=experiment.seed, period=period
@@ -87,16 +97,15 @@ def compare(
         "change",
         "worse",
     ]
-    best = min(results, key=lambda setting: on_validation.get((setting, results[setting]), np.inf))
     reference_name = f"{against} in the same setting" if against else f"{results[first]} with {first}"
-    is_comparable = validation["period"].nunique() == 1
+    federated = validation[validation["method"] == validation["setting"].map(results)]
     unit = f" in {test['unit'].iloc[0]}" if metric in ("rmse", "mae") else ""
     clients = f"the {test['role'].iloc[0]}ing" if test["role"].nunique() == 1 else "all"
     return Comparison(
         pd.DataFrame(rows, columns=columns),
         f"{metric.upper()}{unit} of {clients} clients",
         reference_name,
-        best if is_comparable else None,
+        *rank_settings(federated, list(results), metric),
     )
 
 

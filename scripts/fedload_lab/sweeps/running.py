@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fedload.errors import FedloadError
-from fedload.files import exclusive
+from fedload.files import exclusive, make_private
 from fedload_lab.backends.base import Options
 from fedload_lab.pool import worker_pool
 from fedload_lab.run_folder import RunFolder
@@ -35,6 +35,7 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
         studies = [check.result() for check in checks]
     for study in studies:
         study.dataset.require_apart(folder)
+    make_private(folder)
     sweep.write(folder)
     with exclusive(folder, f"Another sweep is writing to {folder}."):
         due = [place for place, run in enumerate(runs) if not _is_done(run, studies[place])]
@@ -54,7 +55,9 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
 
 
 def _is_done(run: RunFolder, study: Study) -> bool:
-    if not (run.path / "summary.json").exists() or (summary := run.summary())["status"] != "complete":
+    if not (run.path / "summary.json").exists():
+        return False
+    if (summary := RunFolder.open(run.path).summary())["status"] != "complete":
         return False
     if summary["inputs_sha256"] != study.fingerprint():
         raise FedloadError(

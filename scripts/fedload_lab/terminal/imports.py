@@ -58,11 +58,18 @@ def print_findings(console: Console, findings: Findings) -> None:
     console.print()
     for note in findings.notes:
         console.print(note)
+    for name, client in clients.items():
+        if client.implausible:
+            readings = name_some([reading.describe(unit) for reading in client.implausible])
+            console.print(f"Implausible for {name}: {readings}. Kept as read; a run treats that as missing.")
     zones = sorted({client.meter.timezone for client in clients.values()})
     countries = sorted({client.meter.country or "none" for client in clients.values()})
     console.print(
         f"Local calendar (--timezone): {name_some(zones)}. Holidays (--country): {name_some(countries)}."
     )
+
+    if "GB" in map(str.upper, countries):
+        console.print("GB has only the holidays that all its parts share. England's are GB-ENG.")
 
 
 def _cells(client: ClientFindings) -> list[str]:

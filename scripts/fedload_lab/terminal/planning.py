@@ -4,7 +4,8 @@ import pandas as pd
 from rich.console import Console
 
 from fedload.wire.operator import format_bytes
-from fedload_lab.terminal.tables import format_number, print_table
+from fedload_lab.formatting import format_number
+from fedload_lab.terminal.tables import print_table
 
 _GAINS = ["gain against\ncsv", "gain against\ncompressed"]
 

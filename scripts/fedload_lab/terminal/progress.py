@@ -25,7 +25,7 @@ def progress_bar(console: Console, rounds: int) -> Iterator[Callable[[Progress],
     columns = (BarColumn(bar_width=30), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(_ACTIVITIES[""], total=rounds + 1)
-        queued = False
+        queued, said = False, set[str]()
 
         def watch(progress: Progress) -> None:
             nonlocal queued
@@ -34,6 +34,10 @@ def progress_bar(console: Console, rounds: int) -> Iterator[Callable[[Progress],
                 console.print(
                     f"Queued behind run {progress.queued_behind}, which `docker compose logs server` shows."
                 )
+            for notice in progress.ignored:
+                if notice not in said:
+                    said.add(notice)
+                    console.print(notice)
             for round in progress.rounds:
                 console.print(str(round))
             if progress.stage:

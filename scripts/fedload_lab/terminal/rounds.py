@@ -31,13 +31,11 @@ def print_rounds(
         raise FedloadError(f"There is no round {number}: the run has {seen}.")
     summary = folder.summary()
     if summary["status"] == "stopped":
-        console.print(f"The run stopped: {summary['error']} `fedload resume` continues it.")
+        console.print(f"The run stopped: {summary['error']} {folder.advice()}")
     elif summary["status"] == "canceled":
         console.print("The run was canceled.")
     elif summary["status"] == "running" and not is_live:
-        console.print(
-            "The command that ran it was killed before the run ended. `fedload resume` continues it."
-        )
+        console.print(f"The command that ran it was killed before the run ended. {folder.advice()}")
 
 
 def _lines(round: RoundLog, client: str | None, in_detail: bool) -> list[str]:

@@ -5,11 +5,14 @@ from rich.console import Console
 
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.wire.operator import format_bytes
+from fedload_lab.caveats import caveats
+from fedload_lab.formatting import format_number
 from fedload_lab.sweeps.comparison import Comparison
-from fedload_lab.terminal.tables import format_number, print_table
+from fedload_lab.terminal.tables import print_table, print_verdict
+from fedload_lab.verdict import Verdict
 
 
-def print_comparison(console: Console, comparison: Comparison) -> None:
+def print_comparison(console: Console, comparison: Comparison, verdicts: dict[str, Verdict]) -> None:
     table = comparison.table
     scale = table["test"].median()
 
@@ -39,8 +42,12 @@ def print_comparison(console: Console, comparison: Comparison) -> None:
         "clients\nworse",
     ]
     print_table(console, f"Mean {comparison.measure}, paired with {comparison.reference}", header, rows)
-    no_best = "The settings have different readings or validation periods, so none is named best."
-    console.print(f"\nBest on validation: {comparison.best}." if comparison.best else f"\n{no_best}")
+    found = (caveat for verdict in verdicts.values() for caveat in caveats(verdict.runs[0]))
+    for sentence in "", *dict.fromkeys(found), *comparison.ranking:
+        console.print(sentence)
+    for setting in comparison.leading:
+        print_verdict(console, verdicts[setting], f"Verdict, {setting}")
+    console.print()
 
 
 def print_costs(console: Console, rounds: pd.DataFrame) -> None:

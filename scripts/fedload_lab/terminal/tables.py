@@ -11,10 +11,11 @@ from rich.table import Table
 from rich.text import Text
 
 from fedload.errors import name_some
-from fedload.federation.attendance import describe_absences
 from fedload.wire.operator import Timing, format_bytes
+from fedload_lab.caveats import caveats
+from fedload_lab.formatting import format_number
 from fedload_lab.run_folder import RunFolder
-from fedload_lab.verdict import verdict
+from fedload_lab.verdict import Verdict
 
 _FEW_CLIENTS = 10
 _ROLES = {"train": "training", "test": "testing"}
@@ -36,10 +37,10 @@ def print_table(
     console.print(table, soft_wrap=False)
 
 
-def format_number(value: float, scale: float = 1) -> str:
-    """With as many decimals as suit numbers of about the size `scale`."""
-    decimals = 4 if scale < 10 else 2 if scale < 1000 else 0
-    return "" if pd.isna(value) else f"{value:,.{decimals}f}"
+def print_verdict(console: Console, verdict: Verdict, title: str = "Verdict") -> None:
+    console.print(f"\n{title}", style="bold")
+    for sentence in verdict.sentences():
+        console.print(sentence)
 
 
 def print_results(console: Console, folder: RunFolder) -> None:
@@ -53,6 +54,8 @@ def print_results(console: Console, folder: RunFolder) -> None:
     )
     _print_gain(console, summary)
     console.print()
+    for caveat in caveats(folder):
+        console.print(caveat)
     _print_attendance(console, summary)
     absent = [
         name for name in summary["roles"] if all(name in names for names in summary["sat_out"].values())
@@ -67,19 +70,13 @@ def print_results(console: Console, folder: RunFolder) -> None:
             console.print(
                 f"Cluster {number}: {name_some([name for name in clusters if clusters[name] == number], 10)}."
             )
-    if summary["is_estimate"]:
-        console.print(
-            "The model is given weather measured at the same instant: it estimates, and does not forecast."
-        )
     if summary["stopped_at"] == "target_rmse":
         console.print(f"The target RMSE was reached in round {summary['rounds']}.")
-    console.print(verdict(metrics, summary["unit"]))
-    console.print(f"Results: {folder.path}  (model {summary['model_sha256'][:12]})")
+    print_verdict(console, Verdict([folder]))
+    console.print(f"\nResults: {folder.path}  (model {summary['model_sha256'][:12]})")
 
 
 def _print_attendance(console: Console, summary: dict[str, Any]) -> None:
-    if summary["left_out"]:
-        console.print(f"Missing from these results: {describe_absences(summary['left_out'])}")
     if absences := Counter(summary["absences"]).most_common():
         console.print(f"Rounds missed: {name_some([f'{client} ({count})' for client, count in absences])}.")
     for fault, clients in summary["faults"].items():

@@ -32,7 +32,8 @@ def usual_scale(windows: Windows) -> float:
 
 def batches(examples: Iterable[Tensor], size: int) -> Iterator[Examples]:
     inputs, targets, emphasis, stakes = (in_batches(part, size) for part in examples)
-    return map(Examples, inputs, targets, emphasis / emphasis.sum(axis=(1, 2), keepdims=True), stakes)
+    counts = np.maximum(emphasis.sum(axis=(1, 2), keepdims=True), 1)  # a batch may hold only gaps
+    return map(Examples, inputs, targets, emphasis / counts, stakes)
 
 
 def chunks(windows: Windows, rows: Indices, batch_size: int) -> Iterator[Indices]:

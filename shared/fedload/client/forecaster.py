@@ -1,11 +1,13 @@
 """Feeding a finished model with a client's latest readings."""
 
+import json
+import time
 from pathlib import Path
 
 import numpy as np
 
-from fedload.basics import Document, Indices
-from fedload.errors import FedloadError
+from fedload.basics import DAY, HOUR, Document, Indices
+from fedload.errors import DamagedFileError, FedloadError
 from fedload.series.encoders.base import Encoded
 from fedload.series.gaps import take
 from fedload.series.layout import Layout
@@ -13,18 +15,33 @@ from fedload.series.readings import Meter, Readings
 from fedload.series.times import format_stamp
 from fedload.series.windows import Windows
 
+FORMAT = 2  # format 1 lacks `layout.keep_implausible`, and is read with its default
+
+# With fewer recent readings than this, the band is too narrow. docs/models.md has the figures.
+MIN_HISTORY, RECENT = 3 * DAY, 14 * DAY
+# After a gap of more than a day, fewer readings than this are more likely a stray row than a meter's return.
+MIN_RETURN = 3 * HOUR
+
 
 class Feeding(Document):
     """All that it takes, besides the weights, to forecast for one client."""
 
-    format: int = 1
+    format: int = FORMAT
     layout: Layout
     meter: Meter
     scaling: dict[str, tuple[float, float]]
 
     @classmethod
     def read(cls, path: Path) -> "Feeding":
-        return cls.model_validate_json(Path(path).read_bytes())
+        content = Path(path).read_bytes()
+        try:
+            if (found := json.loads(content)["format"]) > FORMAT:
+                raise FedloadError(
+                    f"{path} has format {found}; this fedload reads up to {FORMAT}. Upgrade it."
+                )
+            return cls.model_validate_json(content)
+        except (ValueError, KeyError, TypeError):
+            raise DamagedFileError(path) from None
 
     def next_inputs(self, readings: Readings) -> tuple[Indices, Encoded]:
         """The times that the next forecast covers, and its inputs.
@@ -41,6 +58,9 @@ class Feeding(Document):
         origin = windows.issue_times(np.arange(read.max(initial=-1) + 2 + slack))[-1:]
         if origin.size:
             self._require_columns(readings, windows.targets(origin)[0])
+        self._require_current(readings, read)
+        if origin.size and self.layout.encoder != "weather":
+            self._require_history(windows.readings, int(origin[0]))
         if not (origin.size and windows.encoder.can_encode(origin).all()):
             raise FedloadError(
                 f"Too few readings: the model looks back {self.layout.lookback} steps"
@@ -53,6 +73,40 @@ class Feeding(Document):
                 offset=np.where(is_dark, 0, encoded.offset), scale=np.where(is_dark, 0, encoded.scale)
             )
         return readings.times(targets[0]), encoded
+
+    def _require_current(self, readings: Readings, read: Indices) -> None:
+        """The last reading decides when the forecast starts, so it must really be the latest."""
+        if not read.size:
+            raise FedloadError("There is no reading to forecast from.")
+        layout, last = self.layout, format_stamp(int(readings.times(read)[-1]))
+        # Rows for the future are rightly empty, and so are those that only bring a weather forecast.
+        later = np.arange(read[-1] + 1, readings.index(int(time.time())))
+        filled = {name: ~np.isnan(values[later]) for name, values in readings.columns.items()}
+        ahead = [filled.pop(name) for name in self.meter.known_ahead if name in filled]
+        is_missed = np.any(list(filled.values()), axis=0) | ~np.any(ahead, axis=0)
+        if (missed := np.count_nonzero(is_missed)) > layout.horizon + layout.max_gap:
+            raise FedloadError(
+                f"The last reading is at {last}, and {missed:,} later steps have none, so a forecast would "
+                "be for a time that has passed. Add their readings, or remove those rows."
+            )
+        gaps = np.flatnonzero(np.diff(read) * layout.step > DAY + layout.step)
+        if gaps.size and (len(read) - 1 - gaps[-1]) * layout.step < max(MIN_RETURN, 2 * layout.step):
+            before = format_stamp(int(readings.times(read)[gaps[-1]]))
+            raise FedloadError(
+                f"The last reading, at {last}, comes long after the others, which end at {before}. "
+                "Remove it if it is a stray row. If the meter is back, wait for a few more readings."
+            )
+
+    def _require_history(self, readings: Readings, origin: int) -> None:
+        layout = self.layout
+        steps = min(layout.lookback, RECENT // layout.step)
+        found = np.count_nonzero(~np.isnan(readings.power[max(origin - steps, 0) : origin]))
+        # A short look-back may have its usual gaps.
+        if found < (needed := min(MIN_HISTORY // layout.step, steps // 2)):
+            raise FedloadError(
+                f"Too few readings: a forecast needs {needed} in the {steps} steps before "
+                f"{format_stamp(readings.start + origin * layout.step)}, and there are {found}."
+            )
 
     def _require_columns(self, readings: Readings, targets: Indices) -> None:
         layout = self.layout

@@ -10,6 +10,10 @@ from fedload.series.readings import READINGS_FILE, Readings, data_hash, read_rea
 from fedload.series.windows import Windows
 from fedload.user_code import UserFiles
 
+# Among a run's kept files: the text of the client's latest exception, and the readings that it dropped.
+ERROR_FILE = "error.txt"
+IMPLAUSIBLE_FILE = "implausible.csv"
+
 
 class Home(NamedTuple):
     """A client's folder of readings, as it was when read."""
@@ -20,7 +24,8 @@ class Home(NamedTuple):
 
     @classmethod
     def read(cls, folder: Path) -> "Home":
-        return cls(read_readings(folder), data_hash(folder), (folder / READINGS_FILE).stat().st_size)
+        hash = data_hash(folder)  # first, so that a change during the read is noticed the next time
+        return cls(read_readings(folder), hash, (folder / READINGS_FILE).stat().st_size)
 
 
 @dataclass(frozen=True)

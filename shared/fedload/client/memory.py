@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from fedload.basics import Floats, Tensor
+from fedload.errors import DamagedFileError
 from fedload.files import write_atomically
+from fedload.hashing import sha256
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,7 @@ class Memory:
                 log.warning("%s is gone, so any private state of this run starts afresh", folder)
             write_atomically(folder / "begun", b"")
         for path in sorted(folder.glob("[0-9]*")):
-            written, _, name = path.name.partition("-")
+            written, _, name = path.stem.partition("-")
             if int(written) > (last_accepted or 0):
                 path.unlink()
                 continue
@@ -36,8 +38,18 @@ class Memory:
             self._latest[name] = path
 
     def recall(self, name: str) -> Tensor | None:
-        return np.fromfile(self._latest[name], np.float32) if name in self._latest else None
+        if not (path := self._latest.get(name)):
+            return None
+        content = path.read_bytes()
+        if path.suffix not in ("", _checksum(content)) or len(content) % 4:  # format 1 has no checksum
+            raise DamagedFileError(path, "Restore it, or remove it to let this client's state start afresh.")
+        return np.frombuffer(content, np.float32).copy()
 
     def keep(self, name: str, values: Floats) -> None:
         content = values.astype(np.float32).tobytes()
-        write_atomically(self._folder / f"{self._step:07}-{name}", content, durable=True)
+        write_atomically(self._folder / f"{self._step:07}-{name}{_checksum(content)}", content, durable=True)
+
+
+def _checksum(content: bytes) -> str:
+    """As a file's suffix, so that one rename commits both."""
+    return f".{sha256(content)[:8]}"

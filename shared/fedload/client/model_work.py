@@ -11,7 +11,7 @@ from fedload.basics import Floats, Period, Tensor
 from fedload.client.descent import Adam, Correction, Optimizer, Plain
 from fedload.client.explanation import importance
 from fedload.client.forecaster import Feeding
-from fedload.client.identity import Client, kept_files
+from fedload.client.identity import IMPLAUSIBLE_FILE, Client, kept_files
 from fedload.client.learner import Epoch, Learner
 from fedload.client.memory import Memory
 from fedload.client.personalization import personalize
@@ -23,8 +23,9 @@ from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import ClientHalf, Rule
 from fedload.files import as_npy, write_atomically
 from fedload.hashing import random_stream
+from fedload.series.plausibility import as_csv
 from fedload.user_code import blaming
-from fedload.wire.buffers import decode_weights
+from fedload.wire.buffers import decode_weights, is_sound
 from fedload.wire.reports import Evaluated, Finished, Trained
 from fedload.wire.tasks import Blob, ModelTask
 from fedload.wire.updates import join_update
@@ -87,6 +88,8 @@ class ModelWork:
                 layout=self._recipe.layout, meter=home.readings.meter, scaling=windows.encoder.scaling
             ).encode(),
         }
+        if windows.implausible:
+            kept[IMPLAUSIBLE_FILE] = as_csv(windows.implausible)
         for name, content in kept.items():
             write_atomically(kept_files(self._client.storage, self._task.run) / name, content)
         return Finished(
@@ -119,16 +122,25 @@ class ModelWork:
         shared, training = ~self._is_private, self._recipe.training
 
         def correct(gradient: Tensor, weights: Tensor) -> Tensor:
-            gradient[shared] = half.correct(gradient[shared], weights[shared])
+            current = weights[shared]
+            current.flags.writeable = False  # a change to this copy would be lost without a word
+            gradient[shared] = half.correct(gradient[shared], current)
             return gradient
 
         last = self._train(start, correct)
         steps = training.epochs * math.ceil(len(self._learner.windows.origins("train")) / training.batch_size)
-        extra = half.finish(last.weights[shared], steps, self._optimizer().learning_rate)
+        trained = last.weights[shared]
+        extra = half.finish(trained, steps, self._optimizer().learning_rate)
         if len(extra) != rule.extra_values(int(shared.sum())) or not np.isfinite(extra).all():
             raise FedloadError(
-                "The rule's client half must send finite values, as many as the rule declares."
+                "The client half's `finish` must return finite values, as many as the rule's `extra_values`. "
+                "To send other weights, change them in place."
             )
+        if not is_sound(trained):
+            raise FedloadError(
+                "The client half's `finish` left weights that are not finite, or far too large."
+            )
+        last.weights[shared] = trained
         if half.memory is not None:
             self._memory.keep(self._rule_memory, half.memory)
         return last, extra

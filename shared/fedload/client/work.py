@@ -9,12 +9,14 @@ import numpy as np
 
 from fedload.basics import PERIODS
 from fedload.client.explanation import summarize
-from fedload.client.identity import Client, Home
+from fedload.client.identity import ERROR_FILE, Client, Home, kept_files
 from fedload.client.model_work import ModelWork
-from fedload.errors import FedloadError
+from fedload.errors import DamagedFileError, FedloadError
 from fedload.federation.correlation import moments_of
+from fedload.files import write_atomically
 from fedload.series.encoders.weather import WeatherEncoder
 from fedload.series.windows import Windows
+from fedload.user_code import UserCodeError
 from fedload.wire.message import Message
 from fedload.wire.reports import Description, Evaluated, Failure, Report, Result, Surveyed, Trained
 from fedload.wire.tasks import Blob, Describe, Survey, Task
@@ -59,30 +61,49 @@ def _attempt(task: Task, client: Client, blobs: Mapping[Blob, bytes]) -> Outcome
         if isinstance(task, Describe):
             return Outcome(describe(client.home))
         if isinstance(task, Survey):
-            return Outcome(survey(client.windows(task.layout), task.summary))
+            windows = client.windows(task.layout)
+            for reading in windows.implausible[:20]:
+                log.info("implausible, so missing: %s", reading.describe(windows.readings.meter.unit))
+            return Outcome(survey(windows, task.summary))
         work = ModelWork(task, client, blobs)
         if task.kind == "train":
             return Outcome(*work.train())
         return Outcome(work.evaluate() if task.kind == "evaluate" else work.finish())
+    except UserCodeError as error:
+        _record(error, task, client)
+        return Outcome(Failure.saying(error.summary, is_lasting=True))
     except FedloadError as error:
-        return Outcome(Failure.saying(str(error)))
+        return Outcome(Failure.saying(str(error), is_lasting=not isinstance(error, DamagedFileError)))
     except OSError:
         raise
     except Exception as error:
-        # The details could quote readings, so they stay in this client's log.
-        log.exception("%s failed on task %s", client.name, task.id)
+        _record(error, task, client)
         return Outcome(Failure(message=f"{type(error).__name__}; see the client's log."))
+
+
+def _record(error: Exception, task: Task, client: Client) -> None:
+    """An exception's text could quote readings, so it goes to this client's log and storage alone."""
+    log.error("%s failed on task %s", client.name, task.id, exc_info=error)
+    text = str(error) if isinstance(error, UserCodeError) else f"{type(error).__name__}: {error}"
+    write_atomically(kept_files(client.storage, task.run) / ERROR_FILE, text.encode(errors="replace"))
 
 
 def describe(home: Home) -> Description:
     readings = home.readings
+    # Empty rows at either end are no part of the span, or they would leave a period with nothing to score.
+    read = np.flatnonzero(~np.isnan(readings.power))
+    start, end = (
+        readings.times(np.array([read[0], read[-1] + 1])).tolist()
+        if read.size
+        else (readings.start, readings.end)
+    )
     return Description(
         data=home.data_hash,
         unit=readings.meter.unit,
         timezone=readings.meter.timezone,
         step=readings.step,
-        start=readings.start,
-        end=readings.end,
+        start=start,
+        end=end,
         columns=tuple(
             name for name, values in list(readings.columns.items())[1:] if not np.isnan(values).all()
         ),
@@ -95,6 +116,14 @@ def survey(windows: Windows, with_summary: bool = False) -> Surveyed:
     moments = None
     if isinstance(windows.encoder, WeatherEncoder) and train:
         origins = windows.origins("train")
+        origins = origins[~np.isnan(windows.actuals(origins)[:, 0])]
         moments = moments_of(windows.encoder.table(origins, windows.actuals(origins)))
     summary = summarize(windows) if with_summary else None
-    return Surveyed(train=train, validation=validation, test=test, moments=moments, summary=summary)
+    return Surveyed(
+        train=train,
+        validation=validation,
+        test=test,
+        implausible=len(windows.implausible) or None,
+        moments=moments,
+        summary=summary,
+    )

@@ -38,6 +38,15 @@ def load_experiment(
         raise FedloadError(explain(error)) from None
 
 
+def written_keys(source: str, overrides: Mapping[str, Any]) -> set[str]:
+    """The settings that the user chose, and that no preset or record of a run chose for them."""
+    settings = {} if source in PRESETS else _read_settings(source)
+    defaults = dict(flatten(Experiment().model_dump(mode="json")))
+    if len(settings) > 0.8 * len(defaults):  # a run's experiment.toml lists every default as well
+        settings = {key: value for key, value in settings.items() if value != defaults.get(key)}
+    return {*settings, *dict(flatten(overrides))}
+
+
 def parse_override(text: str) -> tuple[str, Any]:
     """Read KEY=VALUE, where the value is TOML or a bare word."""
     key, equals, value = text.partition("=")

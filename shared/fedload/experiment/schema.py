@@ -82,6 +82,7 @@ class DataSettings(Document):
     select: Annotated[StrictInt, Field(ge=0)] = 0
     daylight: str = ""
     outliers: Annotated[float, Field(ge=0)] = 0.0
+    keep_implausible: StrictBool = False
     test_history: Annotated[Literal["all"] | Length, _expects('"all", or a duration such as "14d"')] = "all"
     max_gap: Annotated[StrictInt, Field(ge=0, le=1000)] = 3
     min_samples: Count = 24

@@ -37,12 +37,14 @@ class Aggregation:
         """What changes in the run's state."""
         state = self._state
         updates = [self._update(client, body) for client, body in bodies.items()]
-        updates = _capped(updates, state.experiment.training.max_share)
-        clusters = tuple(
-            self._next_cluster(
-                number, [each for each in updates if state.cluster_of.get(each.client, 0) == number]
-            )
+        # With fewer than three clients there is no majority to compare with, so nothing is capped.
+        max_share = state.experiment.training.max_share if len(updates) >= 3 else 1
+        by_cluster = (
+            [each for each in updates if state.cluster_of.get(each.client, 0) == number]
             for number in range(len(state.clusters))
+        )
+        clusters = tuple(
+            self._next_cluster(number, _capped(own, max_share)) for number, own in enumerate(by_cluster)
         )
         model = clusters[0].model if len(clusters) == 1 else self._combine(clusters)
         cost = Cost(cpu_seconds=round(self._cpu_seconds, 6), peak_bytes=self._peak_bytes)
@@ -82,6 +84,7 @@ class Aggregation:
     def _combine(self, clusters: Sequence[Cluster]) -> str:
         """Each cluster counts as one client, with its members' samples and their mean explanation."""
         state, updates = self._state, []
+        samples = _believed_samples(state, able_to_train(state))
         for number, cluster in enumerate(clusters):
             members = self._members(number)
             if reports := [state.trained[client] for client in members if client in state.trained]:
@@ -89,7 +92,7 @@ class Aggregation:
                     Update(
                         str(number),
                         self._shared_part(cluster.model),
-                        sum(state.surveys[client].train for client in members),
+                        sum(samples[client] for client in members),
                         importance=np.mean([report.importance or () for report in reports], axis=0),
                         r2=fmean(report.r2 or 0 for report in reports),
                     )
@@ -157,12 +160,24 @@ class Aggregation:
             tracemalloc.stop()
 
 
-def _capped(updates: list[Update], most_share: float) -> list[Update]:
-    """Nobody can check a count of samples, so none gives more than this share. Of two, either could lie."""
-    if len(updates) < 3 or most_share == 1:
-        return updates
-    total, odds = sum(update.samples for update in updates), most_share / (1 - most_share)
-    return [each._replace(samples=min(each.samples, int(odds * (total - each.samples)))) for each in updates]
+def _capped(updates: list[Update], max_share: float) -> list[Update]:
+    counts = _capped_counts([update.samples for update in updates], max_share)
+    return [update._replace(samples=count) for update, count in zip(updates, counts, strict=True)]
+
+
+def _capped_counts(counts: list[int], max_share: float) -> list[int]:
+    """Nobody can check a count of samples, so none may be more than this share of the total."""
+    if len(counts) < 2 or max_share == 1:
+        return counts
+    total, odds = sum(counts), max_share / (1 - max_share)
+    return [min(count, int(odds * (total - count))) for count in counts]
+
+
+def _believed_samples(state: RunState, clients: list[str]) -> dict[str, int]:
+    """For a mean of these clients' models."""
+    counts = [state.surveys[client].train for client in clients]
+    max_share = state.experiment.training.max_share if len(clients) >= 3 else 1
+    return dict(zip(clients, _capped_counts(counts, max_share), strict=True))
 
 
 def form_clusters(state: RunState, blobs: Blobs) -> dict[str, Any]:
@@ -185,7 +200,7 @@ def form_clusters(state: RunState, blobs: Blobs) -> dict[str, Any]:
         models = [
             blobs.weights(state.cluster(client).model, state.size).astype(np.float64) for client in members
         ]
-        samples = [state.surveys[client].train for client in members]
+        samples = list(_believed_samples(state, members).values())
         mean = np.average(models, axis=0, weights=samples).astype(np.float32)
         return publish(state, mean, None, blobs).model_copy(update={"since": state.round})
 

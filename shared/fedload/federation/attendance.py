@@ -1,7 +1,7 @@
 """Who answered a step, who did not and why, and whether that is enough to go on."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
 
 from fedload.errors import FedloadError, name_some
@@ -33,10 +33,20 @@ def absences(asked: Collection[str], results: Mapping[str, Result]) -> dict[str,
     return silent | failed
 
 
-def require_quorum(state: RunState, asked: Collection[str], absent: Mapping[str, str]) -> None:
+def lasting_failures(results: Iterable[Result]) -> int:
+    """How many clients would fail again if they were asked again."""
+    return sum(isinstance(result, Failure) and result.is_lasting for result in results)
+
+
+def require_quorum(state: RunState, asked: Collection[str], absent: Mapping[str, str], lasting: int) -> None:
     answered, needed = len(set(asked) - set(absent)), quorum(state, asked)
+    where = f" of round {state.round}" * (state.stage == "train")
+    if len(asked) - lasting < needed:
+        raise FedloadError(
+            f"The {state.stage} task{where} failed on {lasting} of {len(asked)} clients. "
+            f"{describe_absences(absent)}"
+        )
     if answered < needed:
-        where = f" of round {state.round}" * (state.stage == "train")
         raise NoQuorumError(
             f"No quorum for the {state.stage} task{where}: {answered} of {len(asked)} clients "
             f"answered, and training.quorum needs {needed}. {describe_absences(absent)}"

@@ -1,22 +1,19 @@
 """Fixing a run's layout from what the clients say of their data."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Mapping
-from datetime import datetime, time
-from fractions import Fraction
-from statistics import median_high, median_low
 
 from fedload.basics import PERIODS
 from fedload.errors import FedloadError, name_some
-from fedload.experiment.schema import Experiment, Length, Split
+from fedload.experiment.schema import Experiment, Length
 from fedload.federation.attendance import describe_absences
 from fedload.federation.cohorts import trainers
+from fedload.federation.span import split_boundaries
 from fedload.federation.state import RunState
-from fedload.models.spec import ModelSpec
+from fedload.models.spec import ModelSpec, require_unrollable
 from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
-from fedload.series.times import format_duration, parse_duration, parse_timezone
+from fedload.series.times import format_duration, parse_duration
 from fedload.wire.reports import Description
 
 MOST_HORIZON_STEPS = 1000
@@ -36,19 +33,23 @@ def odd_ones_out(descriptions: Mapping[str, Description]) -> dict[str, str]:
         for client, found in descriptions.items():
             if 2 * count > len(descriptions) and read(found) != usual:
                 odd.setdefault(client, f"has the {what} {read(found)}, and most have {usual}")
-    start = median_low(found.start for found in descriptions.values())
-    end = median_high(found.end for found in descriptions.values())
-    apart = [client for client, found in descriptions.items() if found.end <= start or found.start >= end]
-    return dict.fromkeys(apart, "has readings from another time than the others") | odd
+    return odd
+
+
+def require_alike(descriptions: Mapping[str, Description]) -> None:
+    for what, read in _ALIKE.items():
+        holders = {read(found): name for name, found in descriptions.items()}
+        if len(holders) > 1:
+            cases = "; ".join(f"{name} has {value}" for value, name in list(holders.items())[:3])
+            raise FedloadError(f"All clients need the same {what}, but {cases}.")
 
 
 def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Description]) -> Layout:
-    for what, read in _ALIKE.items():
-        _require_same(what, descriptions, read)
-    first = next(iter(descriptions.values()))
-    step = first.step
-    start = min(found.start for found in descriptions.values())
-    end = max(found.end for found in descriptions.values())
+    require_alike(descriptions)
+    step = next(iter(descriptions.values())).step
+    lookback = _in_steps("model.lookback", experiment.model.lookback, step)
+    if experiment.model.name == "lstm" and experiment.runtime == "litert":
+        require_unrollable(lookback)
     horizon = _in_steps("model.horizon", experiment.model.horizon, step)
     if horizon > MOST_HORIZON_STEPS:
         raise FedloadError(f"model.horizon is limited to {MOST_HORIZON_STEPS} steps, not {horizon}.")
@@ -74,16 +75,17 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     return Layout(
         encoder=experiment.model.chosen_encoder,
         step=step,
-        boundaries=_boundaries(experiment.data.split, start, end, first),
+        boundaries=split_boundaries(experiment.data.split, descriptions),
         columns=tuple(columns),
         known_ahead=tuple(name for name in columns if name not in afterwards),
         at_midnight=experiment.model.issue == "midnight",
         test_history=None if history == "all" else _in_steps("data.test_history", history, step),
-        lookback=_in_steps("model.lookback", experiment.model.lookback, step),
+        lookback=lookback,
         horizon=horizon,
         clock=experiment.model.clock,
         daylight=daylight,
         outliers=experiment.data.outliers,
+        keep_implausible=experiment.data.keep_implausible,
         max_gap=experiment.data.max_gap,
         min_samples=experiment.data.min_samples,
     )
@@ -139,15 +141,6 @@ def _weather_columns(
     return columns
 
 
-def _require_same(
-    what: str, descriptions: Mapping[str, Description], read: Callable[[Description], str]
-) -> None:
-    holders = {read(found): name for name, found in descriptions.items()}
-    if len(holders) > 1:
-        cases = "; ".join(f"{name} has {value}" for value, name in list(holders.items())[:3])
-        raise FedloadError(f"All clients need the same {what}, but {cases}.")
-
-
 def _in_steps(key: str, length: Length, step: int) -> int:
     if isinstance(length, int):
         return length
@@ -155,15 +148,3 @@ def _in_steps(key: str, length: Length, step: int) -> int:
     if rest:
         raise FedloadError(f"{key} = {length} is no whole number of {format_duration(step)} steps.")
     return steps
-
-
-def _boundaries(split: Split, start: int, end: int, first: Description) -> tuple[int, int, int, int]:
-    """Dates are midnights in the first client's zone, so that the whole fleet has the same ones."""
-    if len(split) == 3:
-        steps = (end - start) // first.step
-        train, validation = Fraction(str(split[0])), Fraction(str(split[1]))  # 0.7 + 0.1 < 0.8 in floats
-        inner = [start + math.floor(share * steps) * first.step for share in (train, train + validation)]
-        return start, inner[0], inner[1], end
-    zone = parse_timezone(first.timezone)
-    days = [int(datetime.combine(day, time(), zone).timestamp()) for day in split]
-    return (start, days[0], days[1], end) if len(days) == 2 else (days[0], days[1], days[2], days[3])

@@ -15,7 +15,13 @@ from fedload.errors import FedloadError
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.experiment.schema import Experiment
 from fedload.federation.aggregation import Aggregation, form_clusters
-from fedload.federation.attendance import DROPPED_OUT, absences, require_a_fleet, require_quorum
+from fedload.federation.attendance import (
+    DROPPED_OUT,
+    absences,
+    lasting_failures,
+    require_a_fleet,
+    require_quorum,
+)
 from fedload.federation.blobs import Blobs
 from fedload.federation.cohorts import assign_roles, draw_cohort, evaluators, trainers
 from fedload.federation.faults import dropouts
@@ -24,6 +30,7 @@ from fedload.federation.opening import agree_on_layout, model_spec, odd_ones_out
 from fedload.federation.publishing import publish
 from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import BROADCAST
+from fedload.federation.span import beyond_span, outside_span
 from fedload.federation.state import RunState
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.user_code import UserFiles, blaming
@@ -112,7 +119,12 @@ def advance(
     absent = dict.fromkeys(_dropped_out(state), DROPPED_OUT) | missing | dict(gone or {})
     if gone:
         require_a_fleet(state := _with(state, left_out=state.left_out | dict(gone)))
-    require_quorum(state, asked, missing)
+    require_quorum(
+        state,
+        asked,
+        missing,
+        lasting_failures(answers[client].result for client in asked if client in answers),
+    )
     answers = {client: answers[client] for client in asked if client not in absent}  # in client order
     if state.stage in ("train", "evaluate"):
         accepted = state.accepted | dict.fromkeys(answers, state.step)
@@ -151,6 +163,10 @@ def _fix_layout(state: RunState, descriptions: dict[str, Description]) -> RunSta
     if not state.data:  # nobody has checked these readings, and one odd device must not stop the rest
         state = _with(state, left_out=state.left_out | odd_ones_out(descriptions))
         descriptions = {client: descriptions[client] for client in state.roles}
+    split = state.experiment.data.split
+    state = _with(state, left_out=state.left_out | outside_span(split, descriptions))
+    descriptions = {client: descriptions[client] for client in state.roles}
+    state = _with(state, beyond_span=beyond_span(split, descriptions))
     data = {client: found.data for client, found in descriptions.items()}
     layout = agree_on_layout(state.experiment, descriptions)
     return _with(state, stage="survey", data=data, unit=next(iter(descriptions.values())).unit, layout=layout)
@@ -192,6 +208,7 @@ def _make_plan(state: RunState, blobs: Blobs, tools: Tools) -> RunState:
         state,
         stage="train",
         layers=recipe.layers,
+        ignored=graphs.ignored,
         extra_values=extra_values,
         needs_importance=rule.needs_importance,
         plan=blobs.add(Plan(recipe, graphs.gradient, graphs.predict).encode()),

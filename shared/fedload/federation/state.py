@@ -51,6 +51,8 @@ class RunState(Document):
     # Fixed while the run opens.
     unit: str = ""
     layout: Layout | None = None
+    beyond_span: tuple[str, ...] = ()  # the clients with readings outside the span that most share
+    ignored: tuple[str, ...] = ()  # what a user's model asks for and the run does not do
     surveys: dict[str, Surveyed] = {}
     correlations: dict[str, float] = {}  # of each candidate feature with the target
     distinctness: tuple[float, ...] = ()  # of each chosen feature

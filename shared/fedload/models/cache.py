@@ -1,49 +1,76 @@
 """Exported models, kept by content, so that a repeated run never starts TensorFlow."""
 
+import math
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter
 
-from fedload.basics import Tensor
-from fedload.files import cache_home, write_atomically
+from fedload.basics import Document, Tensor
+from fedload.errors import FedloadError
+from fedload.files import cache_home, exclusive, write_atomically
 from fedload.hashing import code_version, sha256
 from fedload.models.apart import run_apart
 from fedload.models.linear_runtime import linear_export
 from fedload.models.spec import Graphs, Layer, ModelSpec
 from fedload.user_code import UserFiles, supplied_file
 
-_LAYERS = TypeAdapter(tuple[Layer, ...])
+
+class CacheError(FedloadError):
+    """The cache's folder is at fault, and not the model."""
+
+
+class _Outline(Document):
+    layers: tuple[Layer, ...]
+    ignored: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class CacheEntry:
-    """One model's graphs, and its first weights for each seed."""
+    """One model's graphs, and its first weights for each seed. A file with a bad hash counts as absent."""
 
     folder: Path
 
-    def has_graphs(self) -> bool:
-        return (self.folder / "layers.json").exists()
-
-    def read_graphs(self) -> Graphs:
-        return Graphs(
-            _LAYERS.validate_json((self.folder / "layers.json").read_bytes()),
-            (self.folder / "gradient.tflite").read_bytes(),
-            (self.folder / "predict.tflite").read_bytes(),
-        )
+    def read_graphs(self) -> Graphs | None:
+        outline, gradient, predict = map(self._read, ("layers.json", "gradient.tflite", "predict.tflite"))
+        if outline is None or gradient is None or predict is None:
+            return None
+        found = _Outline.model_validate_json(outline)
+        return Graphs(found.layers, gradient, predict, found.ignored)
 
     def write_graphs(self, graphs: Graphs) -> None:
-        write_atomically(self.folder / "gradient.tflite", graphs.gradient)
-        write_atomically(self.folder / "predict.tflite", graphs.predict)
-        write_atomically(self.folder / "layers.json", _LAYERS.dump_json(graphs.layers))  # last
-
-    def weights_file(self, seed: int) -> Path:
-        return self.folder / f"seed-{seed}.f32"
+        self._write("gradient.tflite", graphs.gradient)
+        self._write("predict.tflite", graphs.predict)
+        self._write("layers.json", _Outline(layers=graphs.layers, ignored=graphs.ignored).encode())
 
     def write_weights(self, seed: int, weights: Tensor) -> None:
-        write_atomically(self.weights_file(seed), weights.tobytes())
+        self._write(f"seed-{seed}.f32", weights.tobytes())
+
+    def read(self, seed: int) -> tuple[Graphs, Tensor] | None:
+        graphs, weights = self.read_graphs(), self._read(f"seed-{seed}.f32")
+        return (graphs, np.frombuffer(weights, np.float32).copy()) if graphs and weights else None
+
+    def require_writable(self) -> None:
+        """Building takes many seconds, so this is tried first."""
+        try:
+            write_atomically(self.folder / "writable", b"")
+        except OSError as error:
+            raise CacheError(
+                f"The model cache in {cache_home()} cannot be written: {error.strerror}. "
+                "Set XDG_CACHE_HOME to a folder that can."
+            ) from None
+
+    def _read(self, name: str) -> bytes | None:
+        try:
+            content, hash = ((self.folder / each).read_bytes() for each in (name, f"{name}.sha256"))
+        except OSError:
+            return None
+        return content if sha256(content).encode() == hash else None
+
+    def _write(self, name: str, content: bytes) -> None:
+        write_atomically(self.folder / name, content)
+        write_atomically(self.folder / f"{name}.sha256", sha256(content).encode())
 
 
 def exported_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> tuple[Graphs, Tensor]:
@@ -52,9 +79,18 @@ def exported_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> tu
         return linear_export(spec)
     sources = tuple(filter(None, [supplied_file(spec.name, user_files)]))
     entry = CacheEntry(cache_home() / "fedload" / "models" / _key(spec, sources))
-    if not (entry.has_graphs() and entry.weights_file(seed).exists()):
-        run_apart("fedload.models.export", spec, [entry.folder, seed], user_files)
-    return entry.read_graphs(), np.fromfile(entry.weights_file(seed), np.float32)
+    if found := entry.read(seed):
+        return found
+    entry.require_writable()
+    # One builder at a time, so that a file and its hash come from the same one.
+    with exclusive(entry.folder, "", patience=math.inf):
+        if not entry.read(seed):
+            run_apart("fedload.models.export", spec, [entry.folder, seed], user_files)
+        if found := entry.read(seed):
+            return found
+    raise CacheError(
+        f"{entry.folder} does not keep what is written to it. Set XDG_CACHE_HOME to another folder."
+    )
 
 
 def _key(spec: ModelSpec, sources: UserFiles) -> str:

@@ -15,8 +15,10 @@ from fedload.user_code import UserFiles
 
 def export_graphs(traced: TracedModel, spec: ModelSpec) -> Graphs:
     if spec.runtime == "tensorflow":
-        return Graphs(traced.layers(), b"", b"")
-    return Graphs(traced.layers(), convert(traced.traced_gradient), convert(traced.traced_predict))
+        return Graphs(traced.layers(), b"", b"", traced.ignored())
+    return Graphs(
+        traced.layers(), convert(traced.traced_gradient), convert(traced.traced_predict), traced.ignored()
+    )
 
 
 def convert(function: Any) -> bytes:
@@ -32,7 +34,7 @@ def convert(function: Any) -> bytes:
 
 def fill_entry(spec: ModelSpec, user_files: UserFiles, folder: str, seed: str) -> None:
     entry, model = CacheEntry(Path(folder)), build_model(spec, int(seed), user_files)
-    if not entry.has_graphs():
+    if not entry.read_graphs():
         entry.write_graphs(export_graphs(TracedModel(model, spec), spec))
     entry.write_weights(int(seed), flat_weights(model))
 

@@ -7,6 +7,9 @@ import numpy as np
 from fedload.basics import Document, Mask
 from fedload.errors import FedloadError
 
+# Unrolling is what lets a recurrent layer convert, and its cost grows faster than its length.
+MAX_UNROLLED_STEPS = 336
+
 
 class ModelSpec(Document):
     name: str
@@ -41,6 +44,15 @@ class Graphs(NamedTuple):
     layers: tuple[Layer, ...]
     gradient: bytes
     predict: bytes
+    ignored: tuple[str, ...] = ()  # what the Keras model asks for and the graphs do not do
+
+
+def require_unrollable(steps: int) -> None:
+    if steps > MAX_UNROLLED_STEPS:
+        raise FedloadError(
+            f"A recurrent layer converts with a look-back of at most {MAX_UNROLLED_STEPS} steps. "
+            'Shorten model.lookback, or set runtime = "tensorflow".'
+        )
 
 
 def private_weights(layers: tuple[Layer, ...], names: tuple[str, ...]) -> Mask:

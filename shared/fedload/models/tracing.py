@@ -15,11 +15,8 @@ from fedload.errors import FedloadError
 from fedload.models import MODELS
 from fedload.models.fast_lstm import speed_up
 from fedload.models.gradients import OVERRIDES
-from fedload.models.spec import Layer, ModelSpec
+from fedload.models.spec import Layer, ModelSpec, require_unrollable
 from fedload.user_code import UserFiles, blaming, load_object
-
-# Unrolling is what lets a recurrent layer convert, and its cost grows faster than its length.
-MOST_UNROLLED_STEPS = 336
 
 
 def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras.Model:
@@ -34,6 +31,8 @@ def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras
         model = build(spec)
     if not isinstance(model, keras.Model):
         raise FedloadError(f"{spec.name} must return a keras.Model, not {type(model).__name__}.")
+    if spec.runtime == "litert" and any(_recurrent_layers(model)):
+        require_unrollable(spec.input_shape[0])
     try:
         outputs = model(np.ones((2, *spec.input_shape), np.float32))  # which also builds its weights
     except (ValueError, tf.errors.OpError) as error:
@@ -64,7 +63,7 @@ class TracedModel:
         self.output_shape = spec.output_shape
         self._refuse_state(spec)
         if spec.runtime == "litert":
-            _unroll(model, spec)
+            _unroll(model)
             _speed_up_dense_layers(model)
 
         weights = tf.TensorSpec([sum(self._sizes)], name="weights")
@@ -95,6 +94,23 @@ class TracedModel:
             start += size
             places[name] = Layer(name=name, start=first, size=start - first)
         return tuple(places.values())
+
+    def ignored(self) -> tuple[str, ...]:
+        """What Keras's own `fit` would honor, and fedload's training does not."""
+        model = self._model
+        constrained = [self._owner(weight) for weight in model.trainable_variables if weight.constraint]
+        found = [
+            f"The constraint of layer {name!r} has no effect: fedload applies no Keras constraints."
+            for name in dict.fromkeys(constrained)
+        ]
+        if model.compiled:
+            found.append(
+                "The model's compiled loss and optimizer have no effect: fedload trains on the squared "
+                "error, with the optimizer of [training]."
+            )
+        if type(model).train_step is not keras.Model.train_step:
+            found.append("The model's train_step has no effect: fedload takes the steps itself.")
+        return tuple(found)
 
     def _gradient(
         self, weights: Any, inputs: Any, targets: Any, emphasis: Any, stakes: Any
@@ -144,13 +160,8 @@ def _trace(function: Any, *arguments: Any) -> Any:
     return tf.function(function, autograph=False).get_concrete_function(*arguments)
 
 
-def _unroll(model: keras.Model, spec: ModelSpec) -> None:
+def _unroll(model: keras.Model) -> None:
     for layer in _recurrent_layers(model):
-        if spec.input_shape[0] > MOST_UNROLLED_STEPS:
-            raise FedloadError(
-                f"A recurrent layer converts with a look-back of at most {MOST_UNROLLED_STEPS} steps. "
-                'Shorten model.lookback, or set runtime = "tensorflow".'
-            )
         layer.unroll = True
         speed_up(layer)
 

@@ -9,6 +9,43 @@ import numpy as np
 from fedload.basics import DAY, Indices, Mask
 from fedload.series.times import parse_timezone
 
+# These countries set most holidays by region, so a zone stands for the region where most of its people live.
+# The last rows are aliases whose zone lies in another region or country.
+_REGIONS = {
+    "Europe/London": "GB-ENG",
+    "Australia/Sydney": "AU-NSW",
+    "Australia/Broken_Hill": "AU-NSW",
+    "Australia/Melbourne": "AU-VIC",
+    "Australia/Brisbane": "AU-QLD",
+    "Australia/Adelaide": "AU-SA",
+    "Australia/Perth": "AU-WA",
+    "Australia/Hobart": "AU-TAS",
+    "Australia/Darwin": "AU-NT",
+    "America/Vancouver": "CA-BC",
+    "America/Edmonton": "CA-AB",
+    "America/Regina": "CA-SK",
+    "America/Winnipeg": "CA-MB",
+    "America/Toronto": "CA-ON",
+    "America/Moncton": "CA-NB",
+    "America/Halifax": "CA-NS",
+    "America/St_Johns": "CA-NL",
+    "America/Whitehorse": "CA-YT",
+    "America/Montreal": "CA-QC",
+    "America/Yellowknife": "CA-NT",
+    "America/Coral_Harbour": "CA-NU",
+    "America/Virgin": "VI",
+    "Africa/Asmera": "ER",
+    "Africa/Timbuktu": "ML",
+    "Atlantic/Jan_Mayen": "NO",
+    "Australia/ACT": "AU-ACT",
+    "Australia/Canberra": "AU-ACT",
+    "Europe/Belfast": "GB-NIR",
+    "Iceland": "IS",
+    "Pacific/Ponape": "FM",
+    "Pacific/Truk": "FM",
+    "Pacific/Yap": "FM",
+}
+
 
 def local_times(times: Indices, timezone: str) -> Indices:
     """Seconds since 1970 as the local clock shows them. `times` is sorted."""
@@ -57,10 +94,20 @@ def holiday_calendar(country: str, years: range) -> list[date]:
 
 @cache
 def country_of(timezone: str) -> str | None:
-    """Where the zone lies in a country whose holidays are known."""
+    """Whose holidays apply in a zone, if they are known. An alias such as US/Eastern counts as its zone."""
     import holidays
 
-    table = files("tzdata").joinpath("zoneinfo", "zone.tab").read_text(encoding="utf-8")
-    rows = (line.split("\t") for line in table.splitlines() if not line.startswith("#"))
-    code = next((row[0] for row in rows if row[2] == timezone), None)
-    return code if code and hasattr(holidays, code) else None
+    countries = {row[2]: row[0] for row in _tzdata_rows("zone.tab")}
+    aliases = {row[2]: row[1] for row in _tzdata_rows("tzdata.zi") if row[0] == "L"}
+    if timezone in _REGIONS:
+        return _REGIONS[timezone]
+    if timezone in countries:
+        return countries[timezone] if hasattr(holidays, countries[timezone]) else None
+    # CET and the like are aliases too, but they name a clock that many countries share.
+    is_a_place = timezone in aliases and timezone not in ("CET", "EET", "MET", "WET", "EST", "MST")
+    return country_of(aliases[timezone]) if is_a_place else None
+
+
+def _tzdata_rows(name: str) -> list[list[str]]:
+    lines = files("tzdata").joinpath("zoneinfo", name).read_text(encoding="utf-8").splitlines()
+    return [line.split() for line in lines if line and not line.startswith("#")]

@@ -18,6 +18,7 @@ class Layout(Document):
     fleet_scaling: tuple[tuple[float, float], ...] = ()  # of its features, once the survey has fixed it
     daylight: str | None = None  # a column that is above zero at the steps that count
     outliers: float = 0.0
+    keep_implausible: bool = False
     max_gap: int
     min_samples: int
     test_history: int | None = None  # all that a testing client has from before the test period

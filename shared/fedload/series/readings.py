@@ -114,12 +114,15 @@ def _format_column(values: Floats) -> list[str]:
     return ["" if math.isnan(value) else f"{value:.9g}" for value in values.tolist()]
 
 
-def read_readings(folder: Path) -> Readings:
+def read_meter(folder: Path) -> Meter:
     try:
-        meter = Meter.model_validate_json((folder / METER_FILE).read_bytes())
+        return Meter.model_validate_json((folder / METER_FILE).read_bytes())
     except ValidationError as error:
         raise FedloadError(f"{folder / METER_FILE}: {explain(error)}") from None
-    path = folder / READINGS_FILE
+
+
+def read_readings(folder: Path) -> Readings:
+    meter, path = read_meter(folder), folder / READINGS_FILE
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
             return _parse_readings(file, meter)

@@ -2,11 +2,16 @@
 
 import re
 from datetime import datetime, tzinfo
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, reset_tzpath
 
 import numpy as np
 
 from fedload.basics import DAY, HOUR, Indices
+
+# Zones come from the tzdata package alone. A host's own may be older, and would shift its clock by an hour.
+# The setting is the process's, so it also holds for pandas, which looks zones up again by name.
+reset_tzpath(())
+ZoneInfo.clear_cache()
 
 _SECONDS_IN = {"d": DAY, "h": HOUR, "min": 60, "s": 1}
 DURATION_PATTERN = r"^([1-9][0-9]{0,5})(d|h|min|s)$"

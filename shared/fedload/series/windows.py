@@ -13,7 +13,8 @@ from fedload.series.encoders.base import Encoded, Encoder, Scaling
 from fedload.series.gaps import take
 from fedload.series.layout import Layout
 from fedload.series.outliers import without_outliers
-from fedload.series.readings import Readings
+from fedload.series.plausibility import find_implausible, first_safe_origin, without
+from fedload.series.readings import TARGET, Readings
 
 # Up to this size a period's inputs are encoded once and kept. Above it, memory matters more than time.
 _MOST_KEPT_BYTES = 8_000_000
@@ -23,13 +24,21 @@ _POINTS_AT_ONCE = 2048
 class Windows:
     def __init__(self, readings: Readings, layout: Layout, scaling: Scaling | None = None) -> None:
         known = readings if layout.earliest is None else _blank_before(readings, layout.earliest)
-        self.readings = without_outliers(known, layout)
+        self.implausible = [] if layout.keep_implausible else find_implausible(known, layout.columns)
+        self.readings = without_outliers(without(known, self.implausible), layout)
+        self._first_origin = first_safe_origin(known, self.implausible)
         self.layout = layout
         self._scaling = scaling
         self._window_bytes = 4 * math.prod(ENCODERS[layout.encoder].input_shape(layout))
         self._targets = self.readings.power
         if layout.daylight:
             self._targets = np.where(readings.columns.get(layout.daylight, 0) > 0, self._targets, np.nan)
+        self._targets_as_read = self._targets
+        if glitches := [each for each in self.implausible if each.column == TARGET]:
+            self._targets_as_read = self._targets.copy()
+            self._targets_as_read[[known.index(each.time) for each in glitches]] = [
+                each.value for each in glitches
+            ]
         self.rows_at_once = max(_POINTS_AT_ONCE // layout.horizon, 1)
         self._origins: dict[Period, Indices] = {}
         self._encoded: dict[Period, Encoded] = {}
@@ -51,15 +60,20 @@ class Windows:
         """
         if period not in self._origins:
             first, end = map(self.readings.index, self.layout.span(period))
-            origins = self.issue_times(np.arange(first, end - self.layout.horizon + 1))
-            origins = origins[(self._samples_at(origins) > 0) & self.encoder.can_encode(origins)]
-            is_enough = self._samples_at(origins).sum() >= self.layout.min_samples
+            origins = self.issue_times(
+                np.arange(max(first, self._first_origin), end - self.layout.horizon + 1)
+            )
+            # An implausible target keeps its place in training, with no weight. Taking it out would deal
+            # every batch anew, which moves a client's error as much as another seed does.
+            targets = self._targets_as_read if period == "train" else self._targets
+            origins = origins[(self._samples_at(origins, targets) > 0) & self.encoder.can_encode(origins)]
+            is_enough = self._samples_at(origins, self._targets).sum() >= self.layout.min_samples
             self._origins[period] = origins if is_enough else origins[:0]
         return self._origins[period]
 
     def samples(self, period: Period) -> int:
         """A sample is one step of one forecast, with a real reading to compare it with."""
-        return int(self._samples_at(self.origins(period)).sum())
+        return int(self._samples_at(self.origins(period), self._targets).sum())
 
     def issue_times(self, origins: Indices) -> Indices:
         """Those of these origins at which a forecast is issued."""
@@ -95,8 +109,8 @@ class Windows:
         """As read: a missing target is never filled in."""
         return take(self._targets, self.targets(origins))
 
-    def _samples_at(self, origins: Indices) -> Indices:
-        present_before = np.concatenate([[0], np.cumsum(~np.isnan(self._targets))])
+    def _samples_at(self, origins: Indices, targets: Floats) -> Indices:
+        present_before = np.concatenate([[0], np.cumsum(~np.isnan(targets))])
         counts: Indices = present_before[origins + self.layout.horizon] - present_before[origins]
         return counts
 

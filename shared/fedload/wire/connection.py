@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import requests
+from pydantic import ValidationError
 from requests.adapters import HTTPAdapter
 from urllib3 import HTTPConnectionPool
 from urllib3.connection import HTTPConnection
@@ -16,8 +17,12 @@ from urllib3.util import SKIP_HEADER
 
 from fedload.errors import FedloadError
 from fedload.wire import LONGEST_WAIT_SECONDS
+from fedload.wire.reports import Refusal
 from fedload.wire.tls import TlsSocket, client_context, is_loopback
 from fedload.wire.traffic import ByteCounter, CountingSocket
+
+_CONTENT_TYPES = ("application/json", "application/octet-stream")
+_NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's codes
 
 
 class RefusedError(FedloadError):
@@ -26,6 +31,23 @@ class RefusedError(FedloadError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+class ForeignAnswerError(RefusedError):
+    """Something other than fedload's server answered, such as a proxy or a captive portal."""
+
+    def __init__(self, status: int) -> None:
+        super().__init__(
+            status, f"The answer, with status {status}, is not fedload's. Is a proxy in between?"
+        )
+
+
+class HandshakeError(FedloadError):
+    """The peer did not prove to be the server."""
+
+
+class CertificateDateError(HandshakeError):
+    """The certificate is not valid at the time that this machine's clock shows."""
 
 
 def read_token(file: Path) -> str:
@@ -73,12 +95,14 @@ class Connection:
             timeout=(60, timeout),
             allow_redirects=False,
         )
-        if response.status_code >= 300:
+        status = response.status_code
+        if status != 204 and response.headers.get("Content-Type") not in _CONTENT_TYPES:
+            raise ForeignAnswerError(status)
+        if status >= 300:
             try:
-                message = str(response.json()["error"])
-            except (ValueError, KeyError, TypeError):
-                message = f"The server answered with status {response.status_code}. Is it fedload's?"
-            raise RefusedError(response.status_code, message)
+                raise RefusedError(status, Refusal.model_validate_json(response.content).error)
+            except ValidationError:
+                raise ForeignAnswerError(status) from None
         return response.content
 
     def close(self) -> None:
@@ -95,6 +119,13 @@ def _split(url: str) -> tuple[str, str, int]:
     raise FedloadError("A server's address looks like https://mec.example.org:8000.")
 
 
+def _distrust(error: ssl.SSLCertVerificationError) -> HandshakeError:
+    problem = f"The server's certificate is not trusted: {error.verify_message.rstrip('.')}."
+    if error.verify_code in (_NOT_YET_VALID, _EXPIRED):
+        return CertificateDateError(f"{problem} Is this machine's clock right?")
+    return HandshakeError(f"{problem} --ca names one to trust.")
+
+
 def _counting_adapter(counter: ByteCounter, context: ssl.SSLContext | None) -> HTTPAdapter:
     class CountingConnection(HTTPConnection):
         def _new_conn(self) -> socket.socket:
@@ -107,12 +138,9 @@ def _counting_adapter(counter: ByteCounter, context: ssl.SSLContext | None) -> H
             except OSError as error:
                 secured.close()
                 if isinstance(error, ssl.SSLCertVerificationError):
-                    raise FedloadError(
-                        f"The server's certificate is not trusted: {error.verify_message.rstrip('.')}. "
-                        "--ca names one to trust."
-                    ) from None
+                    raise _distrust(error) from None
                 if getattr(error, "reason", "") == "WRONG_VERSION_NUMBER":
-                    raise FedloadError("The server does not speak TLS. Start it with --cert.") from None
+                    raise HandshakeError("The server does not speak TLS. Start it with --cert.") from None
                 raise NewConnectionError(self, f"The TLS handshake failed: {error}") from None
             return secured
 

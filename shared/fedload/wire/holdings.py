@@ -9,6 +9,7 @@ from pathlib import Path
 from fedload.files import write_atomically
 from fedload.wire.patches import NOTHING, unpack
 from fedload.wire.plan import Plan, Recipe
+from fedload.wire.reports import MAX_AMOUNT
 from fedload.wire.tasks import Blob, Task, kind_of, short_hash
 
 _COUNTS = struct.Struct("<QQ")
@@ -25,7 +26,10 @@ class Holdings:
             self._folder = self._root / run
             for other in set(self._root.glob("*")) - {self._folder}:
                 shutil.rmtree(other)
-            self._up, self._down = _COUNTS.unpack(self._read("counts").ljust(_COUNTS.size, b"\0"))
+            # The server's count is the record, so a damaged count of the client's own starts again at zero.
+            saved = self._read("counts")
+            counts = _COUNTS.unpack(saved) if len(saved) == _COUNTS.size else (0, 0)
+            self._up, self._down = counts if max(counts) < MAX_AMOUNT else (0, 0)
 
     def count(self, up: int, down: int) -> None:
         self._up += up

@@ -7,32 +7,46 @@ from pathlib import Path
 from typing import NoReturn
 
 import requests
+from pydantic import ValidationError
 
-from fedload.client.identity import Client
+from fedload.client.identity import Client, Home
 from fedload.client.work import Outcome, perform
-from fedload.wire import LONGEST_WAIT_SECONDS
-from fedload.wire.connection import Connection, RefusedError
+from fedload.errors import FedloadError
+from fedload.hashing import code_version
+from fedload.series.readings import data_hash
+from fedload.wire.connection import (
+    CertificateDateError,
+    Connection,
+    ForeignAnswerError,
+    HandshakeError,
+    RefusedError,
+)
 from fedload.wire.holdings import Holdings
 from fedload.wire.reports import Failure, Registration, Welcome
-from fedload.wire.tasks import TASK, Task
+from fedload.wire.tasks import TASK, Describe, Task
+from fedload.wire.waiting import WaitLimit
 
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.2
 LONGEST_RETRY_SECONDS = 5.0
-_WAIT = f"?wait={LONGEST_WAIT_SECONDS}"
 
 
 class ClientLoop:
     def __init__(
         self,
         connection: Connection,
-        registration: Registration,
-        make_client: Callable[[Welcome], Client],
+        readings: Path,
+        home: Home,
+        make_client: Callable[[Welcome, Home], Client],
         storage: Path,
     ) -> None:
         self._connection = connection
-        self._registration = registration
+        self._readings = readings
+        self._home = home
+        self._version = code_version("fedload")
+        self._wait_limit = WaitLimit()
+        self._has_connected = False
         self._make_client = make_client
         self._health_file = storage / "connected"
         self._health_file.unlink(missing_ok=True)
@@ -40,14 +54,25 @@ class ClientLoop:
         self._done: tuple[str, Outcome] | None = None  # to send again, should the server not have it
 
     def run_forever(self) -> NoReturn:
-        """Only a token or a certificate that will not do ends it."""
+        """It ends only if the server refuses its token, or if it could never trust the server."""
         delay, last_trouble = FIRST_RETRY_SECONDS, ""
         while True:
             try:
-                client, task = self._register(), None
+                self._register()
+                task = None
                 while True:
-                    task = self._serve(task, client) if task else self._wait()
+                    task = (
+                        self._serve(task) if task else self._receive(self._request_and_wait("GET", "/task"))
+                    )
                     delay, last_trouble = FIRST_RETRY_SECONDS, ""
+            except ForeignAnswerError as error:
+                trouble = f"trying again: {error}"
+            except ValidationError:
+                trouble = "trying again: The answer is not fedload's. Is a proxy in between?"
+            except HandshakeError as error:
+                if not (self._has_connected or isinstance(error, CertificateDateError)):
+                    raise
+                trouble = f"trying again: {error}"
             except RefusedError as refusal:
                 if refusal.status in (401, 403):
                     raise
@@ -62,19 +87,45 @@ class ClientLoop:
             time.sleep(delay)
             delay = min(2 * delay, LONGEST_RETRY_SECONDS)
 
-    def _register(self) -> Client:
+    def _register(self) -> None:
         # Its bytes stay on the counter, and are charged with the next request.
-        answer = self._connection.request("PUT", "/registration", self._registration.encode())
+        registration = Registration(version=self._version, data=self._home.data_hash)
+        answer = self._connection.request("PUT", "/registration", registration.encode())
+        self._client = self._make_client(Welcome.model_validate_json(answer), self._home)
         self._health_file.touch()
-        return self._make_client(Welcome.model_validate_json(answer))
+        self._has_connected = True
 
-    def _wait(self) -> Task | None:
-        return self._receive(self._connection.request("GET", f"/task{_WAIT}"))
+    def _request_and_wait(
+        self, method: str, path: str, body: bytes | None = None, headers: dict[str, str] | None = None
+    ) -> bytes:
+        """The server holds such a request open until it has a task for this client."""
+        limit, started = self._wait_limit, time.monotonic()
+        try:
+            answer = self._connection.request(method, f"{path}?wait={limit.seconds}", body, headers)
+        except (ForeignAnswerError, requests.RequestException) as error:
+            if limit.note_cut(time.monotonic() - started, getattr(error, "status", None)):
+                log.info("a proxy seems to cut long requests, so each now waits %d s at most", limit.seconds)
+            raise
+        if not answer:
+            limit.note_whole_wait()
+        return answer
 
-    def _serve(self, task: Task, client: Client) -> Task | None:
+    def _work(self, task: Task) -> Outcome:
+        if isinstance(task, Describe):  # a run opens, and takes the readings as they are now
+            try:
+                if data_hash(self._readings) != self._home.data_hash:
+                    self._home = Home.read(self._readings)
+            except (FedloadError, OSError) as error:
+                log.error("%s", error)  # the text may quote a reading
+                return Outcome(Failure(message="cannot read its readings; see the client's log."))
+            if self._home is not self._client.home:
+                self._register()
+        blobs = self._holdings.fetch(task, lambda path: self._connection.request("GET", path))
+        return perform(task, self._client, blobs)
+
+    def _serve(self, task: Task) -> Task | None:
         if not self._done or self._done[0] != task.id:
-            blobs = self._holdings.fetch(task, lambda path: self._connection.request("GET", path))
-            self._done = task.id, perform(task, client, blobs)
+            self._done = task.id, self._work(task)
             log.info("%s", self._done[1].describe(task))
         outcome = self._done[1]
         if isinstance(outcome.result, Failure):  # a resumed run may ask again, when the cause is mended
@@ -82,7 +133,8 @@ class ClientLoop:
         try:
             return self._deliver(task, outcome)
         except RefusedError as refusal:
-            if refusal.status not in (400, 413):
+            # A proxy's 413 is as final as the server's, but its 400 may be about anything.
+            if refusal.status not in ((413,) if isinstance(refusal, ForeignAnswerError) else (400, 413)):
                 raise
             log.info("refused: %s", refusal)
             return self._deliver(task, outcome.refused(str(refusal)))  # so that nobody waits for it
@@ -90,8 +142,8 @@ class ClientLoop:
     def _deliver(self, task: Task, outcome: Outcome) -> Task | None:
         self._holdings.count(*self._connection.counter.take())
         route, body, headers = outcome.message(self._holdings.save_counts())
-        wait = "" if task.kind == "finish" else _WAIT
-        answer = self._connection.request("PUT", f"/tasks/{task.id}/{route}{wait}", body, headers)
+        request = self._connection.request if task.kind == "finish" else self._request_and_wait
+        answer = request("PUT", f"/tasks/{task.id}/{route}", body, headers)
         self._holdings.count(self._connection.counter.sent, 0)  # the answer may be another run's
         self._connection.counter.sent = 0
         return self._receive(answer)

@@ -93,6 +93,7 @@ class RunHeader(Document):
     id: str
     status: Status
     error: str | None = None
+    can_resume: bool = True  # false if a stopped run would only stop again, for the same cause
     submitted: str
 
     @property
@@ -124,6 +125,7 @@ class Progress(Document):
     revision: int  # changes whenever anything else here does
     queued_behind: str | None = None
     trouble: str | None = None  # with the server's disk. The run goes on by itself once that is mended
+    ignored: tuple[str, ...] = ()  # what a user's model asks for and the run does not do
     stage: str = ""
     round: int = 0
     tasks: int = 0

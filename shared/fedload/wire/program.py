@@ -9,14 +9,14 @@ from typing import NoReturn
 
 from fedload.basics import Role
 from fedload.client.identity import Client, Home
+from fedload.client.state_folder import require_known_format
 from fedload.errors import FedloadError
-from fedload.files import exclusive
-from fedload.hashing import code_version
+from fedload.files import exclusive, make_private
 from fedload.user_code import UserFiles
 from fedload.wire import COMPOSE_SERVER, TOKEN_FILE
 from fedload.wire.connection import Connection, read_token
 from fedload.wire.loop import ClientLoop
-from fedload.wire.reports import Registration, Welcome
+from fedload.wire.reports import Welcome
 
 
 def serve_tasks(
@@ -25,9 +25,9 @@ def serve_tasks(
     """With no role, in the one that its token has."""
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout, force=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # process 1 has no default handler
-    home = Home.read(readings)
+    first_home = Home.read(readings)
 
-    def make_client(welcome: Welcome) -> Client:
+    def make_client(welcome: Welcome, home: Home) -> Client:
         if role not in (None, welcome.role):
             raise FedloadError(f"This token is for a {welcome.role}ing client.")
         logging.info("connected as %s, a %sing client", welcome.client, welcome.role)
@@ -35,8 +35,10 @@ def serve_tasks(
 
     storage.mkdir(parents=True, exist_ok=True, mode=0o700)
     with exclusive(storage, f"Another client is using {storage}.", patience=5):
-        registration = Registration(version=code_version("fedload"), data=home.data_hash)
-        ClientLoop(connection, registration, make_client, storage).run_forever()
+        require_known_format(storage)
+        for name in "runs", "private":  # the folder above them may have been there already, and open to all
+            make_private(storage / name)
+        ClientLoop(connection, readings, first_home, make_client, storage).run_forever()
 
 
 def run_client(role: Role) -> None:

@@ -7,13 +7,14 @@ from pydantic import Field, field_validator
 from fedload.basics import DAY, Document, Period, Role
 from fedload.evaluation.metrics import BAND_METRICS, COUNTS, METRICS, Metrics
 
+MAX_AMOUNT = 2**40
 _PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"  # such text goes into logs and terminals
 
 Name: TypeAlias = Annotated[str, Field(max_length=200, pattern=_PRINTABLE)]
 Word: TypeAlias = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,30}$")]
 Number: TypeAlias = Annotated[float, Field(gt=-1e30, lt=1e30)]  # so that squares and sums stay finite
 Seconds: TypeAlias = Annotated[float, Field(ge=0, lt=1e7)]
-Amount: TypeAlias = Annotated[int, Field(ge=0, lt=2**40)]
+Amount: TypeAlias = Annotated[int, Field(ge=0, lt=MAX_AMOUNT)]
 Vector: TypeAlias = Annotated[tuple[Number, ...], Field(max_length=200)]
 Time: TypeAlias = Annotated[int, Field(gt=-(2**33), lt=2**33)]
 
@@ -28,6 +29,12 @@ class Welcome(Document):
 
     client: str
     role: Role
+
+
+class Refusal(Document):
+    """The server's answer to a request that it turns down."""
+
+    error: str
 
 
 class Description(Document):
@@ -47,6 +54,7 @@ class Surveyed(Document):
     train: Amount
     validation: Amount
     test: Amount
+    implausible: Amount | None = None  # how many of its readings it treats as missing, if any
     moments: tuple[Vector, ...] | None = None  # cross-products of the features and the output
     summary: Vector | None = None  # of the training period, for clustering
 
@@ -77,7 +85,9 @@ class Finished(Document):
         for metrics in (each for by_method in scores.values() for each in by_method.values()):
             if not set(metrics) <= {*METRICS, *BAND_METRICS, *COUNTS}:
                 raise ValueError("names a metric that does not exist")
-            if not all(0 <= metrics.get(name, 0) < 2**40 and not metrics.get(name, 0) % 1 for name in COUNTS):
+            if not all(
+                0 <= metrics.get(name, 0) < MAX_AMOUNT and not metrics.get(name, 0) % 1 for name in COUNTS
+            ):
                 raise ValueError("has a count that is no whole number")
         return scores
 
@@ -86,9 +96,12 @@ class Failure(Document):
     kind: Literal["failure"] = "failure"
     message: Annotated[str, Field(max_length=1000, pattern=_PRINTABLE)]
 
+    is_lasting: bool = False  # whether the cause lies in the settings or the code, so a retry fails too
+
     @classmethod
-    def saying(cls, message: str) -> Self:
-        return cls(message="".join(letter if letter.isprintable() else " " for letter in message[:1000]))
+    def saying(cls, message: str, *, is_lasting: bool = False) -> Self:
+        printable = "".join(letter if letter.isprintable() else " " for letter in message[:1000])
+        return cls(message=printable, is_lasting=is_lasting)
 
 
 Result: TypeAlias = Annotated[

@@ -1,6 +1,7 @@
 """Counting bytes. Up is from a client to the server, on both sides."""
 
 import socket
+from contextlib import suppress
 from typing import Any, Literal, Self, TypeAlias, get_args
 
 Kind: TypeAlias = Literal["plan", "model", "update", "metrics", "polling"]
@@ -33,11 +34,13 @@ class CountingSocket(socket.socket):
         timeout = plain.gettimeout()
         adopted = cls(plain.family, plain.type, plain.proto, plain.detach())
         adopted.settimeout(timeout)
-        adopted.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         idle = getattr(socket, "TCP_KEEPIDLE", None) or getattr(socket, "TCP_KEEPALIVE")  # noqa: B009, macOS
-        adopted.setsockopt(socket.IPPROTO_TCP, idle, KEEPALIVE_SECONDS)
-        adopted.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 10)
-        adopted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        # macOS refuses options on a connection that is already reset. The first read then reports the reset.
+        with suppress(OSError):
+            adopted.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            adopted.setsockopt(socket.IPPROTO_TCP, idle, KEEPALIVE_SECONDS)
+            adopted.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 10)
+            adopted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         adopted.counter = counter
         return adopted
 

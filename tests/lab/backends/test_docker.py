@@ -12,6 +12,7 @@ from fedload_lab.compose_file import service_name
 from tests.support.chaos import outcome, stateful
 from tests.support.commands import CHECKOUT, fedload, refusal, started, summary_of, wait_until
 from tests.support.fleets import tiny_arguments, write_fleet
+from tests.support.rules import write_rule
 from tests.support.runs import run_unreported
 from tests.support.stations import SCAFFOLD, SHADED, SOLAR, SUNNY, write_stations
 
@@ -159,6 +160,15 @@ def test_clusters_and_a_rule_with_state_give_the_same_bits_everywhere(tmp_path, 
         len({summary_of(tmp_path / backend)["model_sha256"] for backend in ("docker", "process", "sim")}) == 1
     )
     assert len(set(summary_of(tmp_path / "docker")["clusters"].values())) == 2
+
+
+def test_the_text_of_a_clients_error_is_shown_and_stays_off_the_server(odd_fleet, tmp_path):
+    odd_fleet.chmod(0o700)  # as an import leaves a data set
+    rule = write_rule(tmp_path, "raise ValueError('the kettle drew 2.71')")
+    message = refusal(*tiny_arguments(odd_fleet, tmp_path / "run", "--backend", "docker", "--set", rule))
+    assert "ValueError: the kettle drew 2.71" in message
+    assert "kettle" not in docker("compose", "logs", "server")
+    assert "ValueError" in docker("compose", "logs", "server")
 
 
 def test_new_readings_under_the_same_names_are_noticed(odd_fleet, tmp_path):

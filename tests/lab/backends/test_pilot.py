@@ -1,5 +1,6 @@
 """`serve`, `enroll`, `client`, `run --server` and `revoke`, over TLS on loopback."""
 
+import shutil
 import socket
 import struct
 import subprocess
@@ -11,7 +12,7 @@ import requests
 
 from fedload.wire.connection import Connection
 from tests.support.commands import fedload, refusal, started, summary_of
-from tests.support.fleets import NAMES, tiny_arguments
+from tests.support.fleets import NAMES, tiny_arguments, write_fleet
 from tests.support.proxy import RecordingProxy
 
 
@@ -65,6 +66,51 @@ def test_a_pilot(fleet, tmp_path, monkeypatch):
     kept = b"".join(path.read_bytes() for path in tmp_path.glob("pilot/**/*") if path.is_file())
     assert not any(path.read_bytes() in kept + crossed for path in tmp_path.rglob("*.token"))
     assert b"HTTP/1.1" not in crossed
+
+
+@pytest.mark.slow
+def test_each_run_takes_the_readings_as_they_are_when_it_opens(tmp_path, monkeypatch):
+    def write(hours):
+        shutil.rmtree("homes", ignore_errors=True)
+        write_fleet(tmp_path / "homes", change=lambda name, power: power[:hours])
+
+    def run(out, command=fedload, *more):
+        settings = ["--set", "baselines=[]", "--set", "training.deadline=20", *more]
+        return command("run", "frugal", "--server", url, "--no-report", "--out", out, *settings)
+
+    monkeypatch.chdir(tmp_path)
+    write(400)
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        url = f"http://127.0.0.1:{(port := probe.getsockname()[1])}"
+    for name in NAMES:
+        fedload("enroll", name, "--role", "test" if name == "home-4" else "train")
+    with ExitStack() as stack:
+        stack.enter_context(started("serve", "--port", port))
+        for name in NAMES:
+            files = ["--token", f"{name}.token", "--readings", f"homes/{name}", "--state", name]
+            client = stack.enter_context(started("client", "--server", url, *files))
+            assert any("connected" in line for line in client.stdout)
+        run("first")
+        assert "past the readings' end" in run("late", refusal, "--set", "data.split=[2024-01-20,2024-01-25]")
+        write(720)
+        run("second")
+        with (tmp_path / "homes/home-1/readings.csv").open("a") as file:
+            file.write("2024-01-31T00:00:00Z,2.71 kettle\n")
+        assert "home-1: cannot read its readings" in run("third")
+    assert b"kettle" not in b"".join(path.read_bytes() for path in tmp_path.glob("fedload-server/*"))
+    fedload(
+        "run",
+        "frugal",
+        "--data",
+        write_fleet(tmp_path / "all"),
+        "--no-report",
+        "--out",
+        "sim",
+        "--set",
+        "baselines=[]",
+    )
+    first, second, sim = (summary_of(tmp_path / name)["model_sha256"] for name in ("first", "second", "sim"))
+    assert first != second == sim
 
 
 def test_a_handshake_that_is_cut_off_is_a_reason_to_retry():

@@ -42,13 +42,31 @@ def test_spellings_of_a_stamp(load, spelling):
         ("1704067200", "1704070800"),
         ("1704067200000", "1704070800000"),
         ("2023-12-31 18:00:00-06", "2023-12-31 19:00:00-06"),
-        ("2024-01-01T05:30+0530", "2024-01-01 01:00 UTC"),
+        ("2024-01-01T05:30+0530", "2024-01-01 06:30 UTC+05:30"),
     ],
 )
 def test_on_stamps_with_an_offset_the_zone_sets_only_the_calendar(load, cells):
     text = rows(*(f"{cell},1" for cell in cells))
     assert load(text).start() == load(text, timezone="Asia/Tokyo").start() == "2024-01-01T00:00:00Z"
     assert load(text, timezone="Asia/Tokyo").meter()["timezone"] == "Asia/Tokyo"
+
+
+def autumn_in_berlin(more=""):
+    stamps = pd.date_range("2024-10-26", periods=72, freq="h", tz="Europe/Berlin")
+    return "\n".join(f"{stamp.isoformat()},{1 + stamp.hour % 3}{more}" for stamp in stamps)
+
+
+def test_a_column_of_zones_is_the_calendar_of_stamps_with_offsets(load):
+    meter = load("time,kWh,timezone\n" + autumn_in_berlin(",Europe/Berlin")).meter()
+    assert (meter["timezone"], meter["country"]) == ("Europe/Berlin", "DE")
+    in_utc = load(series_text(["1,Asia/Tokyo", "2,Asia/Tokyo"], header="time,kWh,tz"))
+    assert (in_utc.start(), in_utc.meter()["timezone"]) == ("2024-01-01T00:00:00Z", "Asia/Tokyo")
+
+
+@pytest.mark.parametrize(("header", "more"), [("time,kWh", ""), ("time,kWh,tz", ",UTC+01:00")])
+def test_offsets_that_change_need_a_zone(load, header, more):
+    with pytest.raises(FedloadError, match=r"offsets change .* Add --timezone"):
+        load(f"{header}\n{autumn_in_berlin(more)}")
 
 
 def test_a_zone_is_never_guessed(load):

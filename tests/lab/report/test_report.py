@@ -4,9 +4,11 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
+from markupsafe import escape
 
 from fedload_lab import api
 from fedload_lab.report.writing import write_report
+from fedload_lab.verdict import Verdict
 from tests.support.browser import ODD_NAME, browser_page, fits
 from tests.support.commands import CHECKOUT, fedload, refusal
 from tests.support.fleets import write_fleet
@@ -47,9 +49,9 @@ def all_text(page):
 def test_it_leads_with_the_answer(run):
     errors = run.metrics.groupby("method").rmse.mean()
     answer = (run.folder.path / "report.html").read_text().partition('<section id="section-2">')[0]
-    margin = errors["personal"] / errors["local"] - 1
+    assert f"training alone (local, {errors['local']:.4f} kW)</div>" in answer
+    assert all(escape(sentence) in answer for sentence in Verdict([run.folder]).sentences())
     assert f"mean RMSE of {errors['personal']:.4f} kW" in answer
-    assert f"{abs(margin):.1%} {'worse' if margin > 0 else 'better'}</strong> than training alone" in answer
     assert f"{run.summary['bytes']['total'] / 4000:.1f} kB</strong> a client" in answer
     assert "names clients and shows their readings" in answer
 
@@ -73,6 +75,29 @@ def test_one_to_share_has_no_id_path_or_curve(run):
     for secret in "=1+1", "cmd", "oak-lane", "zinc-works", "secret-street", "actual":
         assert (secret in whole, secret in shared) == (True, False)
     assert "client 4" in shared
+
+
+def test_a_new_report_keeps_the_users_files_and_removes_its_own(run, tmp_path):
+    write_report([run.folder], page := tmp_path / "page.html")
+    assert [path.stat().st_mode & 0o077 for path in (page, tmp_path / "page")] == [0, 0]
+    (tmp_path / "page" / "notes.tex").write_text("mine")
+    write_report([run.folder], page, is_shared=True)
+    assert (tmp_path / "page" / "notes.tex").read_text() == "mine"
+    assert not list(tmp_path.glob("page/week-*"))
+
+
+def test_one_to_share_names_no_source_and_no_file_of_the_users(fleet, tmp_path):
+    (tmp_path / "acme_trial.py").write_text(
+        "from fedload.basics import Document\n"
+        "from fedload.federation.rules.base import Rule\n"
+        "class Settings(Document):\n    site: str = 'acme-north'\n"
+        "acme_rule = Rule(lambda round, _: (round.plain_mean(), {}), Settings)\n"
+    )
+    settings = {"data.source": "Ask ACME", "aggregation.rule": f"{tmp_path}/acme_trial.py:acme_rule"}
+    own = run_unreported("frugal", data=fleet, settings=settings | {"baselines": []}, out=tmp_path / "run")
+    write_report([own.folder], tmp_path / "page.html", is_shared=True)
+    assert "acme" in own.folder.experiment_file.read_text()
+    assert "acme" not in re.sub(r"base64,[^\"]*", "", all_text(tmp_path / "page.html")).lower()
 
 
 def test_a_sweep_and_any_runs_side_by_side(run, fleet, tmp_path):

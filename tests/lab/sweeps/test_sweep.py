@@ -36,14 +36,40 @@ def test_settings_are_paired_by_client_and_chosen_on_validation():
     row = comparison.table.set_index("setting").loc["b"]
     assert row[["test", "difference", "change", "worse"]].tolist() == [4, -1, -0.2, 0.25]
     assert row.low < -1 < row.high
-    assert comparison.best == "a"  # though b is better on test
+    assert comparison.leading == ["a"]  # though b is better on test
 
 
 def test_settings_with_other_periods_are_neither_paired_nor_ranked():
     table = scores(a=[[1]], b=[[2]]).assign(period=["May", "June"])
     comparison = compare(table, table, against=None)
-    assert comparison.best is None
+    assert "none is named best" in comparison.ranking[0]
     assert comparison.table.difference.isna().all()
+
+
+def test_one_large_client_does_not_choose_the_best_setting():
+    table = scores(a=[[1], [2], [3], [4], [1000]], b=[[1.1], [2.2], [3.3], [4.5], [900]])
+    assert (
+        compare(table, table, against=None).ranking[0] == "Best on validation: a, over 5 clients and 1 seed."
+    )
+
+
+def test_a_lead_within_the_noise_is_a_tie():
+    table = scores(a=[[1.0], [2.1], [3.0], [3.9]], b=[[1.02], [2.0], [3.1], [4.0]])
+    assert "No setting is best on validation: a ties with b" in compare(table, table, against=None).ranking[0]
+
+
+@pytest.mark.slow
+def test_the_next_hour_is_never_ranked_against_the_next_day(fleet, tmp_path):
+    arguments = ["--vary", "model.horizon=1h,24h", "--seeds", 1, "--set", "baselines=[]", "--metric", "mae"]
+    printed = fedload("sweep", "frugal", "--data", fleet, *arguments, "--out", tmp_path)
+    table, answer = (pd.read_csv(tmp_path / name) for name in ("comparison.csv", "report/answer.csv"))
+    for text in printed, (tmp_path / "report.html").read_text():
+        assert "none is named best" in text
+        assert "the next 24h of power" in text
+        assert "Below zero" not in text
+    assert table.query("setting == 'model.horizon=24h'").difference.isna().all()
+    assert answer["MAE, kW"].tolist() == pytest.approx(table.query("method == 'personal'").test.tolist())
+    assert tmp_path.stat().st_mode & 0o077 == 0
 
 
 def test_the_interval_over_clients_is_scipys_and_seeds_widen_it():

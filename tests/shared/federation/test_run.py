@@ -108,11 +108,60 @@ def test_cohorts_are_even_and_follow_the_seed():
 def test_the_fleet_shares_its_split_and_its_columns():
     descriptions = {
         "a": description(start=START, end=START + 50 * HOUR, columns=("oven",)),
-        "b": description(start=START + 20 * HOUR, end=START + 8760 * HOUR, columns=("car",)),
+        "b": description(end=START + 8760 * HOUR, columns=("car",)),
+        "c": description(end=START + 8760 * HOUR),
     }
     layout = agree_on_layout(tiny_experiment(model__lookback="1d"), descriptions)
     assert [(time - START) // HOUR for time in layout.boundaries] == [0, 6132, 7008, 8760]
     assert (layout.columns, layout.lookback) == (("car", "oven"), 24)
+
+
+@pytest.mark.parametrize(
+    ("odd", "first_hour", "left_out", "beyond"),
+    [
+        ((0, 600), 0, [], ("b",)),
+        ((-500, 100), -500, [], ("b",)),
+        ((40, 60), 0, [], ()),
+        ((8760, 8860), 0, ["b"], ()),
+        ((-8760, -8660), 0, ["b"], ()),
+    ],
+)
+@pytest.mark.parametrize("hashes", [{}, dict.fromkeys("abc", "hash")])
+def test_one_odd_span_moves_no_period_and_is_named(odd, first_hour, left_out, beyond, hashes):
+    answers = dict.fromkeys("ac", Answer(description()))
+    answers["b"] = Answer(description(start=START + odd[0] * HOUR, end=START + odd[1] * HOUR))
+    state = open_run("0" * 8, tiny_experiment(), SAMPLES, hashes)
+    state = advance(state, answers, Tools({}.get, export_three_weights)).state
+    assert [(time - START) // HOUR for time in state.layout.boundaries] == [first_hour, 70, 80, 100]
+    assert (list(state.left_out), state.beyond_span) == (left_out, beyond)
+
+
+def test_a_fleet_with_no_shared_span_is_told_so():
+    later = description(start=START + 200 * HOUR, end=START + 300 * HOUR)
+    with pytest.raises(FedloadError, match="no span of time in which most clients"):
+        agree_on_layout(tiny_experiment(), {"a": description(), "b": later})
+
+
+@pytest.mark.parametrize(
+    ("dates", "message"),
+    [
+        (
+            ["2024-01-03", "2024-02-01"],
+            "test on 2024-02-01, which is past the readings' end at 2024-01-05T04",
+        ),
+        (["2024-01-01", "2024-02-01", "2024-03-01", "2024-04-01"], "test on 2024-03-01, which is past"),
+        (["2023-01-03", "2024-01-04"], "training on 2023-01-03, but the readings start at 2024-01-01"),
+    ],
+)
+def test_split_dates_outside_the_readings_say_so(dates, message):
+    with pytest.raises(FedloadError, match=message):
+        agree_on_layout(tiny_experiment(data__split=dates), {"a": description()})
+
+
+def test_a_look_back_too_long_for_the_lstm_is_refused_before_any_model_is_built():
+    assert agree_on_layout(tiny_experiment(model__lookback=336), {"a": description()}).lookback == 336
+    with pytest.raises(FedloadError, match="at most 336 steps"):
+        agree_on_layout(tiny_experiment(model__lookback=337), {"a": description()})
 
 
 def test_split_dates_are_local_midnights():

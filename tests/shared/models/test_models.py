@@ -139,6 +139,16 @@ def test_a_users_model_that_will_not_do_is_explained(tmp_path, code, message):
         build_model(PAPER.model_copy(update={"name": "mine.py:build"}), 0, (tmp_path / "mine.py",))
 
 
+def test_what_only_keras_fit_would_honor_is_named():
+    layer = keras.layers.Dense(1, kernel_constraint=keras.constraints.NonNeg(), name="positive")
+    model = keras.Sequential([keras.Input(PAPER.input_shape), keras.layers.Flatten(), layer])
+    model.compile(loss="mae")
+    spec = PAPER.model_copy(update={"runtime": "tensorflow"})
+    constraint, loss = export_graphs(TracedModel(model, spec), spec).ignored
+    assert "constraint of layer 'positive' has no effect" in constraint
+    assert "compiled loss" in loss
+
+
 def test_common_layers_convert_with_tensorflows_gradient():
     layers = keras.layers
     keras.utils.set_random_seed(0)

@@ -1,5 +1,7 @@
 """The features of the household model, against pandas and numbers worked by hand."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -116,7 +118,11 @@ def test_any_step_gap_zero_or_negative_load_gives_finite_inputs(minutes, spells,
     power = np.concatenate([np.full(length, value) for value, length in spells])
     lookback = int(days_back * 1440 / minutes)
     windows = windows_of(
-        make_readings(power, step=f"{minutes}min"), step=60 * minutes, lookback=lookback, horizon=horizon
+        make_readings(power, step=f"{minutes}min"),
+        step=60 * minutes,
+        lookback=lookback,
+        horizon=horizon,
+        keep_implausible=True,
     )
     origins = np.linspace(0, len(power), 20).astype(int)
     usable = windows.encoder.can_encode(origins)
@@ -127,6 +133,20 @@ def test_any_step_gap_zero_or_negative_load_gives_finite_inputs(minutes, spells,
     assert np.isfinite(inputs).all()
     assert np.isfinite(offset).all()
     assert (scale > 0).all()
+
+
+def test_a_look_back_of_centuries_costs_no_more_than_the_readings_need():
+    def encoded(days):
+        return windows_of(make_readings(daily_load(0)), lookback=24 * days).encoder.encode(
+            np.arange(600, 620)
+        )
+
+    tracemalloc.start()
+    endless = encoded(99_999)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20_000_000
+    np.testing.assert_array_equal(endless.inputs, encoded(84).inputs)
 
 
 def test_only_a_home_that_has_exported_is_forecast_below_zero():

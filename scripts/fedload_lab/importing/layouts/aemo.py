@@ -11,6 +11,7 @@ AEMO = FileLayout(
     unit="MW",
     timezones=("UTC+10:00",),
     country="AU",
+    regions=tuple((f"{state}1", f"AU-{state}") for state in ("NSW", "QLD", "SA", "TAS", "VIC")),
     clock="UTC+10:00",
     stamps_at_end=True,
     step="5min",

@@ -44,6 +44,7 @@ class FileLayout:
     unit: str | None = None
     timezones: tuple[str, ...] = ()  # the first that fits the stamps' offsets, if they have any
     country: str | None = None  # where the zone does not tell it
+    regions: tuple[tuple[str, str], ...] = ()  # the clients that have holidays of their own, and whose
     clock: str | None = None  # the zone that stamps are written in, where it is not the local one
     stamps_at_end: bool = False
     day_first: bool = False  # where the dates themselves leave it open
@@ -51,3 +52,6 @@ class FileLayout:
     step: str | None = None  # of the data set, where it is not the usual hour
     weather: str | None = None  # for a weather table: the name of a quantity whose columns are hours
     capacities: Callable[[Path], dict[str, float]] | None = None  # in kW by client, given the files' folder
+
+    def country_of(self, client: str) -> str | None:
+        return dict(self.regions).get(client, self.country)

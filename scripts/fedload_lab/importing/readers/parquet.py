@@ -17,7 +17,7 @@ def read_parquet(file: File) -> Iterator[Table]:
         first = next(
             parquet.iter_batches(min(SAMPLE_ROWS, rows_at_once(10 * len(schema))), columns=schema.names), None
         )
-    columns = [column.cast(pa.string()).fill_null("").to_pylist() for column in first or []]
+    columns = [_as_text(column).fill_null("").to_pylist() for column in first or []]
 
     def chunks(text: Collection[int], decimal: str) -> Iterator[pd.DataFrame]:
         row = 1
@@ -38,5 +38,11 @@ def read_parquet(file: File) -> Iterator[Table]:
 def _cells(column: pa.Array, as_text: bool) -> pd.Series:
     # A float32 goes by way of its digits, so that 0.1 does not become 0.100000001.
     is_exact = pa.types.is_float64(column.type) or pa.types.is_integer(column.type)
-    cells: pd.Series = (column if is_exact and not as_text else column.cast(pa.string())).to_pandas()
+    cells: pd.Series = (column if is_exact and not as_text else _as_text(column)).to_pandas()
     return cells
+
+
+def _as_text(column: pa.Array) -> pa.Array:
+    if pa.types.is_timestamp(column.type) and column.type.tz:  # Arrow would look its zone up on the host
+        column = column.cast(pa.timestamp(column.type.unit, "+00:00"))
+    return column.cast(pa.string())

@@ -3,8 +3,10 @@
 import pandas as pd
 
 from fedload.wire.operator import format_bytes
+from fedload_lab.caveats import caveats
 from fedload_lab.report.parts import Section, Table, Tile
 from fedload_lab.report.run_view import RunView
+from fedload_lab.verdict import NAIVE, RIVALS, Rival, Verdict
 
 _MEANINGS = {
     "global": "the federated model",
@@ -20,23 +22,9 @@ _MEANINGS = {
 
 
 def answer_section(run: RunView) -> Section:
-    summary, error = run.summary, run.errors[run.result]
-    clients, start, end = (
-        len(run.errors_by_client),
-        summary["periods"]["test"][:10],
-        summary["periods"]["end"][:10],
-    )
-    text = [
-        f"Federation ({run.result}) has a mean RMSE of {run.in_unit(error)} {run.unit}, "
-        f"over {clients:,} clients and the test period from {start} to {end}."
-    ]
-    if summary["is_estimate"]:
-        text.append(
-            "The model is given weather measured at the same instant: it estimates, and does not forecast."
-        )
-    if missing := len(run.names) - clients:
-        text.append(f"Missing from these results, for lack of test data or of an answer: {missing:,} more.")
-    tiles = [_against(run, kind, method) for kind, method in run.rivals.items()]
+    summary, verdict = run.summary, Verdict([run.folder])
+    text = [*verdict.sentences(), *caveats(run.folder, is_shared=run.is_shared)]
+    tiles = [_against(run, kind, verdict.rivals.get(kind)) for kind in RIVALS]
     upload = summary["centralized_bytes"]["compressed"] / len(summary["roles"])
     tiles.append(
         Tile(
@@ -44,21 +32,17 @@ def answer_section(run: RunView) -> Section:
             f"a client, against {format_bytes(upload)} to upload its compressed readings",
         )
     )
-    return Section("The answer", text, [_methods(run)], tiles)
+    names_readings = bool(summary["implausible"]) and run.folder.clients.exists() and not run.is_shared
+    return Section("The answer", text, [_methods(run)], tiles, shows_readings=names_readings)
 
 
-def _against(run: RunView, kind: str, method: str | None) -> Tile:
-    if not method:
-        is_pilot = "server" in run.summary and "naive" not in kind
+def _against(run: RunView, kind: str, rival: Rival | None) -> Tile:
+    if not rival:
+        is_pilot = "server" in run.summary and kind != NAIVE
         return Tile(
             "Not run", f"{kind}: {'it needs the readings' if is_pilot else 'add it to the baselines'}"
         )
-    ours, theirs = run.errors[run.result], run.errors[method]
-    rival = f"{kind} ({method}, {run.in_unit(theirs)} {run.unit})"
-    if abs(ours - theirs) <= 0.0005 * theirs:
-        return Tile("Level", f"with {rival}")
-    margin = f"{abs(ours / theirs - 1):,.1%} " if theirs else ""
-    return Tile(f"{margin}{'better' if ours < theirs else 'worse'}", f"than {rival}")
+    return Tile(rival.difference.headline(), f"{'with' if rival.difference.is_tie else 'than'} {rival.name}")
 
 
 def _methods(run: RunView) -> Table:
@@ -71,6 +55,5 @@ def _methods(run: RunView) -> Table:
     table = pd.DataFrame(in_unit | {"WMAPE, %": means["wmape"]}).loc[means.index].assign(what=meanings)
     table = table.sort_values(f"RMSE, {run.unit}").reset_index()
     formats = dict.fromkeys(in_unit, run.in_unit) | {"WMAPE, %": "{:,.1f}".format}
-    return Table(
-        "methods", "Every method on the test period, the best first: means over the clients.", table, formats
-    )
+    caption = "Every method on the test period, by its mean RMSE. In these means a larger client weighs more."
+    return Table("methods", caption, table, formats)

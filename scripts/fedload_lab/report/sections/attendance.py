@@ -26,6 +26,7 @@ def attendance_section(run: RunView) -> Section:
     summary = run.summary
     groups = {
         "Left out of the results": summary["left_out"],
+        "Had implausible readings": summary["implausible"],
         **{f"Too little data for the {period} period": ids for period, ids in summary["sat_out"].items()},
         **{f"Made {fault} by the experiment": ids for fault, ids in summary["faults"].items()},
     }

@@ -36,7 +36,8 @@ RULES = {
 
 def table_of(name: str) -> str:
     """Under [aggregation], a rule's settings are in a table named after it, without any file."""
-    return name.rpartition(":")[2]
+    table = name.rpartition(":")[2]
+    return "own" if table == "rule" else table  # `aggregation.rule` is the rule's name
 
 
 def find_rule(name: str, settings: Mapping[str, Any], files: UserFiles) -> tuple[Rule, Document]:

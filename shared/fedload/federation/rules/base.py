@@ -53,11 +53,11 @@ class ClientHalf:
         self.settings = settings
 
     def correct(self, gradient: Floats, weights: Floats) -> Floats:
-        """Before each step."""
+        """The gradient to follow in this step. `weights` is read-only."""
         return gradient
 
     def finish(self, weights: Floats, steps: int, learning_rate: float) -> Floats:
-        """The extra values to send. It may set `memory`."""
+        """The extra values to send. It may set `memory`, and change in place the `weights` that are sent."""
         return np.empty(0)
 
 

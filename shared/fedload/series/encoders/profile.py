@@ -21,6 +21,7 @@ from fedload.series.trailing import trailing_max, trailing_mean, trailing_min
 
 Features: TypeAlias = Iterator[tuple[str, NDArray[Any]]]
 
+_USUAL_LOOKBACK_DAYS = 84  # up to here a sum has the same terms, and so the same bits, for any history
 _LEAST_LEVEL = 1e-6  # for a meter that has read nothing but zero
 _MOST_FEATURE = 20  # a spike after an idle week must not swamp the network
 
@@ -36,7 +37,10 @@ class ProfileEncoder:
         self._power = power = readings.power
         self._inputs = {name: scaled(readings, name, scaling) for name in layout.columns}
         self._steps_a_day = DAY // layout.step
-        self._age = np.arange(1, max(layout.lookback // self._steps_a_day, 1) + 1, dtype=np.float32)
+        # Days before the first reading add nothing, and a look-back of centuries would fill the memory.
+        useful_days = max(len(power) // self._steps_a_day + 2, _USUAL_LOOKBACK_DAYS)
+        days_back = min(max(layout.lookback // self._steps_a_day, 1), useful_days)
+        self._age = np.arange(1, days_back + 1, dtype=np.float32)
 
         local = local_times(
             readings.times(np.arange(len(power) + layout.horizon + 1)), readings.meter.timezone

@@ -1,0 +1,9 @@
+"""Numbers as the terminal and the report both show them."""
+
+import pandas as pd
+
+
+def format_number(value: float, scale: float = 1) -> str:
+    """With as many decimals as suit numbers of about the size `scale`."""
+    decimals = 4 if scale < 10 else 2 if scale < 1000 else 0
+    return "" if pd.isna(value) else f"{value:,.{decimals}f}"

@@ -1,0 +1,39 @@
+"""Which of several settings is best on validation, and whether that is more than chance."""
+
+import numpy as np
+import pandas as pd
+
+from fedload.errors import name_some
+from fedload_lab.differences import trimmed_mean, typical_difference
+
+_NOT_COMPARABLE = (
+    "The settings differ in what they forecast, in their readings or in their validation periods, "
+    "so none is named best."
+)
+
+
+def rank_settings(validation: pd.DataFrame, settings: list[str], metric: str) -> tuple[list[str], list[str]]:
+    """From the federated results: the leading settings, and the sentences that say so."""
+    if len(settings) == 1:
+        return settings, []
+    if validation["period"].nunique() != 1:
+        return settings, [_NOT_COMPARABLE]
+    errors = validation.pivot(index=["client", "seed"], columns="setting", values=metric)
+    errors = errors.reindex(columns=settings)
+    if errors.dropna().empty:  # no seed is common to all, so only the clients pair them
+        errors = errors.groupby("client").mean().assign(seed=0).set_index("seed", append=True)
+    errors = errors[(errors > 0).all(axis=1)]
+    by_seed = {setting: errors[setting].unstack("seed").dropna().to_numpy() for setting in settings}
+    if not (size := by_seed[settings[0]].shape)[0]:
+        return settings, ["No client has a validation error in every setting, so none is named best."]
+
+    logs = np.column_stack([np.log(table).mean(axis=1) for table in by_seed.values()])
+    typical = trimmed_mean(logs - logs.mean(axis=1, keepdims=True))
+    best, *others = (settings[place] for place in np.argsort(typical, kind="stable"))
+    differences = {other: typical_difference(by_seed[best], by_seed[other]) for other in others}
+    basis = f"{size[0]:,} client{'s' * (size[0] > 1)} and {size[1]} seed{'s' * (size[1] > 1)}"
+    if tied := [other for other in others if differences[other].is_tie]:
+        headline = f"No setting is best on validation: {best} ties with {name_some(tied)}, over {basis}."
+    else:
+        headline = f"Best on validation: {best}, over {basis}."
+    return [best], [headline, differences[others[0]].sentence(best, f"the runner-up, {others[0]}")]

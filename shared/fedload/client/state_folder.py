@@ -1,0 +1,22 @@
+"""A device's state folder, and the version of its format."""
+
+from pathlib import Path
+
+from fedload.errors import DamagedFileError, FedloadError
+from fedload.files import write_atomically
+
+FORMAT = 2
+
+
+def require_known_format(folder: Path) -> None:
+    """Format 1 has no `format` file, and no checksums in its files' names. It is read as it is."""
+    marker = folder / "format"
+    found = marker.read_bytes().strip() if marker.exists() else b"1"
+    if not found.isdigit():
+        raise DamagedFileError(marker)
+    if int(found) > FORMAT:
+        raise FedloadError(
+            f"{folder} has format {int(found)}; this fedload reads up to {FORMAT}. Upgrade it."
+        )
+    if int(found) < FORMAT:
+        write_atomically(marker, b"%d\n" % FORMAT, durable=True)

@@ -1,0 +1,62 @@
+"""Settings that another setting switches off, so that writing them has no effect."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from fedload.experiment.schema import Experiment
+from fedload.federation.rules import table_of
+
+
+def unused_settings(written: Collection[str], experiments: Sequence[Experiment]) -> list[str]:
+    """A sentence for each written key that none of the experiments uses. A sweep has several."""
+    unused = [dict(_unused(experiment)) for experiment in experiments]
+    return [
+        f"{key} has no effect, since {reason}."
+        for key, reason in unused[0].items()
+        if key in written and all(key in others for others in unused)
+    ]
+
+
+def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
+    model, training, faults = experiment.model, experiment.training, experiment.faults
+    codecs, clustering = experiment.codecs, experiment.clustering
+    rule, rule_settings = experiment.aggregation.chosen
+    cases = [
+        ("top_k" not in codecs.updates + codecs.models, "no chain has top_k", ["codecs.keep"]),
+        (training.optimizer == "sgd", "training.optimizer is sgd", ["training.epsilon"]),
+        (model.name == "linear", "the linear model has no hidden layer", ["model.hidden"]),
+        (
+            model.name in ("dense", "perceptron") and not model.hidden,
+            "the model has no hidden layer to penalize",
+            ["model.l2"],
+        ),
+        (model.chosen_encoder == "weather", "the weather encoder does not look back", ["model.lookback"]),
+        (not experiment.data.test_clients, "there is no testing client", ["data.test_history"]),
+        (not clustering.enabled, "clustering.enabled is false", ["clustering.bandwidth"]),
+        (not clustering.late_joiners, "clustering.late_joiners is empty", ["clustering.join_round"]),
+        (
+            not experiment.personalization.epochs,
+            "personalization.epochs is empty",
+            ["personalization.learning_rate", "personalization.checked"],
+        ),
+        (not faults.slow, "faults.slow is 0", ["faults.delay"]),
+        (not faults.faulty, "faults.faulty is 0", ["faults.fault", "faults.strength"]),
+        (
+            rule in ("median", "trimmed_mean", "ida") and not clustering.enabled,
+            f"{rule} does not weigh clients by their samples",
+            ["training.max_share"],
+        ),
+        (
+            training.clients_per_round in (1, 2),
+            "a round has fewer than three clients",
+            ["training.max_share"],
+        ),
+        (
+            rule == "fedfzy" and not isinstance(rule_settings.get("table", ""), str),
+            "the table is your own",
+            ["aggregation.fedfzy.rules"],
+        ),
+    ]
+    yield from ((key, reason) for applies, reason, keys in cases if applies for key in keys)
+    for name, table in (experiment.aggregation.model_extra or {}).items():
+        if name != table_of(rule):
+            yield from ((f"aggregation.{name}.{key}", f"the rule is {table_of(rule)}") for key in table)

@@ -1,0 +1,30 @@
+"""How long a client asks the server to hold a request open, so that no proxy between them cuts it."""
+
+import math
+
+from fedload.wire import LONGEST_WAIT_SECONDS
+
+# After this many whole waits the longest is tried again, since the proxy may have changed.
+RETRY_AFTER_WAITS = 1000
+_GATEWAY_TIMEOUTS = (408, 504, 524)
+
+
+class WaitLimit:
+    def __init__(self) -> None:
+        self.seconds = LONGEST_WAIT_SECONDS
+        self._last_cut = 0.0
+        self._whole_waits = 0
+
+    def note_whole_wait(self) -> None:
+        self._whole_waits += 1
+        if self._whole_waits == RETRY_AFTER_WAITS:
+            self.seconds, self._whole_waits = LONGEST_WAIT_SECONDS, 0
+
+    def note_cut(self, after: float, status: int | None = None) -> bool:
+        """Whether the wait is now shorter. A restart of the server cuts too, but never twice at one age."""
+        is_regular = math.isclose(after, self._last_cut, rel_tol=0.1)
+        self._last_cut = after
+        if not (1 <= after <= self.seconds + 1 and (is_regular or status in _GATEWAY_TIMEOUTS)):
+            return False
+        self.seconds, self._whole_waits = max(int(0.75 * after), 1), 0
+        return True
