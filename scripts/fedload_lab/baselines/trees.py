@@ -1,48 +1,70 @@
 """`pooled_trees`: gradient boosting on the pool, with the inputs that the run's model has."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fedload.basics import Floats, Period
+from fedload.basics import Floats, Period, Tensor
 from fedload.client.batches import chunks, usual_scale
 from fedload.client.learner import Learner, decode
+from fedload.hashing import random_stream
 from fedload.series.encoders import ENCODERS
 from fedload_lab.baselines.basis import Basis, Member
 from fedload_lab.baselines.pool import gather
 
+BINS = 63  # 255 fit no better
+# One model on a small pool is a matter of luck: a single sample moves a client's error by up to 5%.
+# So several are averaged, as many as together see about this many rows.
+ENSEMBLE_ROWS, MAX_MODELS = 80_000, 16
 
-def train_trees(basis: Basis, members: Sequence[Member]) -> Any:
+
+class Trees(NamedTuple):
+    edges: Floats  # of each feature's bins
+    models: list[Any]
+
+    def predict(self, table: Tensor) -> Tensor:
+        binned = _binned(table, self.edges)
+        mean: Tensor = np.mean([model.predict(binned) for model in self.models], axis=0)
+        return mean
+
+
+def train_trees(basis: Basis, members: Sequence[Member]) -> Trees:
     from sklearn.ensemble import HistGradientBoostingRegressor  # a second to import, so only when asked
 
     layout = basis.recipe.layout
     examples, judges = gather(basis, members)
     known = examples.emphasis.ravel() > 0
-    validation = [_validation_table(judge) for judge in judges if judge.windows.samples("validation")]
-    stopping = dict(
-        zip(
-            ("X_val", "y_val", "sample_weight_val"),
-            map(np.concatenate, zip(*validation, strict=True)),
-            strict=False,
-        )
-    )
-    trees = HistGradientBoostingRegressor(
-        learning_rate=0.06,
-        max_iter=600,
-        min_samples_leaf=50,
-        max_features=0.3,
-        max_bins=63,  # binning weighted samples is most of the time, and 255 bins fit no better
-        early_stopping=bool(validation),
-        n_iter_no_change=20,
-        random_state=basis.recipe.seed,
-    )
-    table = ENCODERS[layout.encoder].by_point(examples.inputs, layout)
-    weights = (examples.stakes**2).repeat(layout.horizon)
-    return trees.fit(table[known], examples.targets.ravel()[known], weights[known], **stopping)
+    table = ENCODERS[layout.encoder].by_point(examples.inputs, layout)[known]
+    targets, weights = examples.targets.ravel()[known], (examples.stakes**2).repeat(layout.horizon)[known]
+    # Binning weighted samples would be most of scikit-learn's time, and would be done for each model.
+    edges = np.quantile(table[:: len(table) // 50_000 + 1], np.arange(1, BINS) / BINS, axis=0).T
+    binned, stopping = _binned(table, edges), {}
+    if parts := [_validation_table(judge) for judge in judges if judge.windows.samples("validation")]:
+        inputs, outputs, sample_weight = map(np.concatenate, zip(*parts, strict=True))
+        stopping = {"X_val": _binned(inputs, edges), "y_val": outputs, "sample_weight_val": sample_weight}
+    models = [
+        HistGradientBoostingRegressor(
+            learning_rate=0.06,
+            max_iter=600,
+            min_samples_leaf=50,
+            max_features=0.3,
+            max_bins=BINS,
+            early_stopping=bool(stopping),
+            n_iter_no_change=20,
+            random_state=random_stream(basis.recipe.seed, "trees", number).integers(2**32),
+        ).fit(binned, targets, weights, **stopping)
+        for number in range(min(max(ENSEMBLE_ROWS // len(table), 1), MAX_MODELS))
+    ]
+    return Trees(edges, models)
 
 
-def forecast_with_trees(trees: Any, learner: Learner, period: Period) -> Floats:
+def _binned(table: Tensor, edges: Floats) -> Tensor:
+    columns = [np.searchsorted(own, column) for own, column in zip(edges, table.T, strict=True)]
+    return np.array(columns, np.float32).T
+
+
+def forecast_with_trees(trees: Trees, learner: Learner, period: Period) -> Floats:
     windows, horizon = learner.windows, learner.windows.layout.horizon
     parts: list[Floats] = [np.empty((0, horizon, 1))]
     for rows in chunks(windows, np.arange(len(windows.origins(period))), 1):
