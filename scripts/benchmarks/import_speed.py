@@ -56,7 +56,7 @@ def main(folder: Path, wide_files: list[str]) -> None:
         if not path.exists():
             write_pecan_street(path.with_suffix(".part"), homes)
             path.with_suffix(".part").rename(path)
-        measure(path)
+        measure(path, "--timezone", "America/Chicago")
     for file in wide_files:
         measure(Path(file), "--unit", "kWh")
 

@@ -8,6 +8,8 @@ import numpy as np
 from fedload.basics import Floats
 
 TRIMMED_SHARE = 0.2  # of the clients, at either end
+# A small fleet has nobody to trim, so no client's ratio counts as further than this from the median one.
+MAX_SPREAD = math.log(1.5)
 
 
 class Difference(NamedTuple):
@@ -47,11 +49,13 @@ def typical_difference(errors: Floats, rival: Floats) -> Difference:
     """For two tables of errors above zero, with a row for each client and a column for each seed.
 
     It is the trimmed mean of the clients' log ratios. So size gives a client no more say, and an odd client
-    has none. The interval is Yuen's, widened by the spread between seeds.
+    has little. The interval is Yuen's, widened by the spread between seeds.
     """
     if not errors.size:
         return Difference(math.nan)
     ratios = np.log(errors / rival)
+    if len(ratios) > 2:
+        ratios = ratios.clip(np.median(ratios, axis=0) - MAX_SPREAD, np.median(ratios, axis=0) + MAX_SPREAD)
     (clients, seeds), by_client = ratios.shape, np.sort(ratios.mean(axis=1))
     cut = int(TRIMMED_SHARE * clients)
     kept = by_client[cut : clients - cut]
@@ -62,6 +66,15 @@ def typical_difference(errors: Floats, rival: Floats) -> Difference:
     if seeds > 1:
         variances.append((trimmed_mean(ratios).var(ddof=1) / seeds, seeds - 1))
     return _with_interval(kept.mean(), variances)
+
+
+def mean_interval(differences: Floats) -> tuple[float, float]:
+    """95%, for the plain mean of a table of clients by seeds. Both are samples."""
+    means = [each for each in (differences.mean(axis=1), differences.mean(axis=0)) if len(each) > 1]
+    if not means:
+        return math.nan, math.nan
+    reach = _reach([(each.var(ddof=1) / len(each), len(each) - 1) for each in means])
+    return differences.mean() - reach, differences.mean() + reach
 
 
 def trimmed_mean(table: Floats) -> Floats:
@@ -83,11 +96,16 @@ def difference_over_days(squares: Floats, rival: Floats) -> Difference:
 
 
 def _with_interval(center: float, variances: list[tuple[np.floating, int]]) -> Difference:
-    """Student's interval for a log ratio. Each part of its variance comes with its degrees of freedom."""
+    """From a log ratio."""
+    reach = _reach(variances)
+    return Difference(*map(math.expm1, (center, center - reach, center + reach)))
+
+
+def _reach(variances: list[tuple[np.floating, int]]) -> float:
+    """Half of Student's 95% interval. Each part of the variance comes with its degrees of freedom."""
     from scipy.special import stdtrit  # a tenth of a second, so only when asked
 
-    reach = 0.0
-    if variance := sum(part for part, _ in variances):
-        freedom = variance**2 / sum(part**2 / degrees for part, degrees in variances)  # Satterthwaite's
-        reach = stdtrit(freedom, 0.975) * math.sqrt(variance)
-    return Difference(*map(math.expm1, (center, center - reach, center + reach)))
+    if not (variance := sum(part for part, _ in variances)):
+        return 0
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in variances)  # Satterthwaite's
+    return float(stdtrit(freedom, 0.975)) * math.sqrt(variance)

@@ -44,7 +44,7 @@ def next_forecast(
     times, inputs = feeding.next_inputs(readings)
 
     windows = Windows(replace(readings, meter=feeding.meter), feeding.layout, feeding.scaling)
-    if doubt := _unit_doubt(windows.readings, run.forecasts(client)["y"].to_numpy(), is_unit_assumed):
+    if doubt := _unit_doubt(windows, run.forecasts(client)["y"].to_numpy(), is_unit_assumed):
         if not options.unit:
             raise FedloadError(
                 f"{file}: {doubt} Give their unit with --unit, even if it is {readings.meter.unit}."
@@ -66,7 +66,7 @@ def _import(file: Path, meter: Meter, options: ImportOptions) -> tuple[dict[str,
         is_in_a_data_set = file.name == READINGS_FILE and file.with_name(METER_FILE).is_file()
         unit = read_meter(file.parent).unit if is_in_a_data_set else meter.unit
         is_unit_assumed = not (options.unit or is_in_a_data_set)
-        options = replace(options, unit=options.unit or unit, value_column=TARGET)
+        options = replace(options, unit=options.unit or unit, value_columns=(TARGET,))
     try:
         with closing(Importer(options, None, lambda *_: None)) as importer:
             return dict(importer.clients([file])), is_unit_assumed
@@ -78,17 +78,22 @@ def _import(file: Path, meter: Meter, options: ImportOptions) -> tuple[dict[str,
         ) from None
 
 
-def _unit_doubt(readings: Readings, scored: Floats, is_unit_assumed: bool) -> str | None:
-    """Sets the latest week of readings against those that the run was scored on."""
-    recent = np.abs(readings.power[~np.isnan(readings.power)][-7 * DAY // readings.step :])
+def _unit_doubt(windows: Windows, scored: Floats, is_unit_assumed: bool) -> str | None:
+    """Sets the readings that the model sees against those that the run was scored on."""
+    readings, week = windows.readings, 7 * DAY // windows.layout.step
+    recent = np.abs(readings.power[~np.isnan(readings.power)][-max(windows.layout.lookback, week) :])
     unit = readings.meter.unit
     if not (scored.any() and recent.any()):
         has_no_check = is_unit_assumed and recent.any()
         return "the file states no unit, and the run has no readings to tell it by." if has_no_check else None
-    now, then = recent.mean(), np.abs(scored).mean()
+    # The highest week, since the unit may change within a file.
+    now = max(part.mean() for part in np.array_split(recent, max(len(recent) // week, 1)))
+    then = np.abs(scored).mean()
     # A home may stand empty, so a low level casts doubt only on a unit that the file does not state.
     if now > MAX_LEVEL_RATIO * then or (is_unit_assumed and now < then / MAX_LEVEL_RATIO):
-        return f"read as {unit}, the latest readings average {now:,.4g}, and those in the run {then:,.4g}."
+        return (
+            f"read as {unit}, a week of its readings averages {now:,.4g}, and those in the run {then:,.4g}."
+        )
     return None
 
 

@@ -3,6 +3,10 @@
 import pandas as pd
 
 
+def unit_of(metric: str, data_unit: str) -> str:
+    return {"mape": "%", "wmape": "%", "nrmse": ""}.get(metric, data_unit)
+
+
 def format_number(value: float, scale: float = 1) -> str:
     """With as many decimals as suit numbers of about the size `scale`."""
     decimals = 4 if scale < 10 else 2 if scale < 1000 else 0

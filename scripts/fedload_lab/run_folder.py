@@ -47,11 +47,16 @@ class RunFolder:
     def open(cls, path: Path) -> "RunFolder":
         folder = cls(path)
         try:
-            found = folder.summary()["format"]
+            found = (summary := folder.summary())["format"]
         except (OSError, ValueError, KeyError, TypeError):
             raise FedloadError(f"{path} is not a run folder: it has no readable summary.json.") from None
         if found not in range(1, FORMAT + 1):
             raise FedloadError(f"{path} has format {found}; this fedload reads up to {FORMAT}. Upgrade it.")
+        needed = {"id", "backend", "status"} | (
+            {"roles", "periods", "bytes"} if summary.get("status") == "complete" else set()
+        )
+        if not needed <= set(summary):
+            raise DamagedFileError(path / "summary.json")
         return folder
 
     def require_unused(self) -> None:
@@ -124,11 +129,17 @@ class RunFolder:
         shutil.rmtree(self.state, ignore_errors=True)
 
     def experiment(self) -> Experiment:
+        self.settings()  # a file that is cut short would load, with defaults for the rest
         return load_experiment(str(self.experiment_file))
 
     def settings(self) -> dict[str, Any]:
         """As written, with no path resolved."""
-        return tomllib.loads(self.experiment_file.read_text(encoding="utf-8"))
+        settings = self.read(
+            self.experiment_file.name, lambda content: tomllib.loads(content.decode("utf-8-sig"))
+        )
+        if not {"seed", "data", "model", "training", "faults"} <= set(settings):
+            raise DamagedFileError(self.experiment_file)
+        return settings
 
     def summary(self) -> dict[str, Any]:
         summary = dict(json.loads((self.path / "summary.json").read_bytes()))
@@ -168,7 +179,7 @@ class RunFolder:
 
     def table(self, name: str) -> pd.DataFrame:
         table = self.read(f"{name}.csv", _parse_table)
-        if name == "metrics" and not self._has_all_scores(table):
+        if name == "metrics" and not self.checksums_file.exists() and not self._has_all_scores(table):
             raise DamagedFileError(self.path / "metrics.csv")
         return table
 

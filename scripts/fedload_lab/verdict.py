@@ -12,7 +12,7 @@ from fedload.basics import DAY, HOUR, Role
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.series.times import format_duration
 from fedload_lab.differences import Difference, typical_difference
-from fedload_lab.formatting import format_number
+from fedload_lab.formatting import format_number, unit_of
 from fedload_lab.run_folder import RunFolder
 
 NAIVE = "a naive forecast"
@@ -59,14 +59,14 @@ class Verdict:
 
     def sentences(self) -> list[str]:
         comparisons = [rival.difference.sentence("Federation", rival.name) for rival in self.rivals.values()]
-        how = "These differences are the typical client's, so that no large or odd client decides them."
+        how = "These differences are the typical client's, in which a large client has no more say than a small one."
         return [
             self._scope(),
             f"Federation ({self.result}) has a mean {self.metric.upper()} of {self._shown(self.result)}.",
             *comparisons,
             *[how] * bool(comparisons),
             *self._naive_wins(),
-            self._summed_load(),
+            *([] if self.role else [self._summed_load()]),
         ]
 
     @cached_property
@@ -109,7 +109,7 @@ class Verdict:
             return "the best naive forecast"
         if len(self._naive) == 1:
             return "the one naive forecast that ran"
-        return "the better of the naive forecasts that ran"
+        return "the stronger of the two naive forecasts that ran"
 
     def _scope(self) -> str:
         summary = self.runs[0].summary()
@@ -132,7 +132,7 @@ class Verdict:
         return [f"A naive forecast beats federation for {wins:,} of {len(by_client):,} clients."]
 
     def _summed_load(self) -> str:
-        if not all((run.path / "feeder.csv").exists() for run in self.runs):
+        if any("server" in run.summary() for run in self.runs):
             return "The summed load was not scored, since the forecasts stay on the devices."
         sums = pd.concat(run.table("feeder") for run in self.runs).groupby("method").mean()
         unit, ours = self.runs[0].summary()["unit"], sums["rmse"][self.result]
@@ -146,11 +146,11 @@ class Verdict:
         if "result_change" not in sums:  # format 1 has no interval, so nothing is concluded
             return figures
         difference = Difference(*(sums[f"result_{part}"][method] for part in Difference._fields))
-        return f"{figures} {difference.sentence('There federation', method)}"
+        return f"{figures} {difference.sentence('On that sum, federation', method)}"
 
     def _shown(self, method: str) -> str:
         means = self.errors.mean()
         if math.isnan(means[method]):
             return "no value"
-        unit = {"rmse": f" {self.runs[0].summary()['unit']}", "mape": "%", "wmape": "%", "nrmse": ""}
-        return format_number(means[method], means[self.result]) + unit.get(self.metric, unit["rmse"])
+        unit = unit_of(self.metric, self.runs[0].summary()["unit"])
+        return f"{format_number(means[method], means[self.result])} {unit}".strip()

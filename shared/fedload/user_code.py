@@ -60,15 +60,14 @@ def blaming(name: str) -> Iterator[None]:
     """An exception in a user's code becomes a message with its file and line."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if not (parts := split_user_name(name)):
             raise
         file = parts[0].name
-        lines = [
-            frame.lineno
-            for frame in traceback.extract_tb(error.__traceback__)
-            if Path(frame.filename).name == file
-        ]
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if Path(frame.filename).name == file]
+        if isinstance(error, SystemExit) and Path(frames[-1].filename).name != file:  # a signal's handler
+            raise
         if not lines and isinstance(error, FedloadError):  # fedload raised it, not the user
             raise
         where = f"{file}, line {lines[-1]}" if lines else file

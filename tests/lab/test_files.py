@@ -46,7 +46,7 @@ def test_only_their_owner_can_enter_a_data_set_or_a_run(run, tmp_path):
 
 
 @pytest.mark.parametrize("damage", DAMAGES)
-@pytest.mark.parametrize("name", ["metrics.csv", "plan.xz", "feeder.csv"])
+@pytest.mark.parametrize("name", ["metrics.csv", "plan.xz", "feeder.csv", "experiment.toml"])
 def test_a_report_names_a_damaged_file(run, tmp_path, name, damage):
     with pytest.raises(FedloadError, match=f"{name} is damaged"):
         write_report([damaged_copy(run.folder.path, tmp_path, name, damage)], tmp_path / "page.html")

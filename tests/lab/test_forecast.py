@@ -54,6 +54,12 @@ def test_another_unit_is_noticed(forecast, power, factor, unit):
         assert forecast(factor * power, unit=unit)[1] == pytest.approx(forecast(power)[1])
 
 
+def test_a_unit_that_changes_within_the_file_is_noticed(forecast, power):
+    power.iloc[:-200] *= 1000
+    with pytest.raises(FedloadError, match="a week of its readings averages"):
+        forecast(power)
+
+
 def test_a_running_total_is_noticed(forecast, power):
     register = followed_by(power, 1, value=0).shift(fill_value=0).cumsum()
     with pytest.raises(FedloadError, match="Add --cumulative"):

@@ -30,7 +30,10 @@ def test_a_change_to_the_weights_in_finish_is_sent(fleet, tmp_path):
 
 @pytest.mark.parametrize(
     ("backend", "kind"),
-    [("sim", "ValueError"), pytest.param("process", "FedloadError", marks=pytest.mark.slow)],
+    [
+        ("sim", "ValueError"),
+        *(pytest.param("process", kind, marks=pytest.mark.slow) for kind in ("FedloadError", "SystemExit")),
+    ],
 )
 def test_the_text_of_a_clients_error_reaches_its_owner_and_not_the_server(fleet, tmp_path, backend, kind):
     rule = write_rule(tmp_path, f"raise {kind}('the kettle drew', 2.71)")
@@ -44,6 +47,6 @@ def test_the_text_of_a_clients_error_reaches_its_owner_and_not_the_server(fleet,
 
 def test_a_bug_in_the_servers_half_gets_no_advice_to_resume(fleet, tmp_path):
     message = refusal(*arguments(fleet, tmp_path, write_rule(tmp_path, aggregate="1 / 0")))
-    assert "mine.py, line 9: ZeroDivisionError" in message
+    assert "mine.py, line 8: ZeroDivisionError" in message
     assert "fedload resume" not in message + fedload("logs", tmp_path / "run")
     assert summary_of(tmp_path / "run")["status"] == "stopped"

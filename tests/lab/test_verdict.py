@@ -42,7 +42,7 @@ def verdict_on(real_run, tmp_path):
 
 @pytest.mark.parametrize("clients", [2, 4, 6, 25])
 def test_the_interval_is_yuens(clients):
-    ratios = np.random.default_rng(clients).normal(-0.1, 0.2, clients)
+    ratios = np.random.default_rng(clients).normal(-0.1, 0.05, clients)
     theirs = stats.ttest_ind(ratios, np.zeros(9), equal_var=False, trim=0.2).confidence_interval()
     ours = typical_difference(np.exp(ratios)[:, None], np.ones((clients, 1)))
     assert np.log1p(ours) == pytest.approx([stats.trim_mean(ratios, 0.2), *theirs])
@@ -89,16 +89,21 @@ def test_an_idle_meter_decides_nothing(verdict_on):
     assert "is 20.0% better" in verdict_on(personal=[0.8, 1.6, 2.4, 1e-7], last_value=[1, 2, 3, 0])
 
 
+def test_one_odd_home_of_four_moves_the_figure_only_so_far():
+    difference = typical_difference(np.array([[0.8], [0.8], [0.8], [60]]), np.ones((4, 1)))
+    assert difference.change == pytest.approx(0.8 * 1.5**0.25 - 1)
+
+
 def test_only_all_three_have_a_best_naive_forecast(verdict_on):
     said = verdict_on(personal=[2, 4, 6], last_value=[3, 6, 9], week_mean=[1, 2, 3])
-    assert "100.0% worse than the better of the naive forecasts that ran (week_mean" in said
+    assert "100.0% worse than the stronger of the two naive forecasts that ran (week_mean" in said
     assert "best naive" not in said
 
 
 def test_a_loss_on_the_summed_load_is_told(verdict_on):
     feeder = {"rmse": [8.3, 8.11], "result_change": 0.0234, "result_low": 0.01, "result_high": 0.04}
     said = verdict_on(feeder, personal=[1, 2, 3], week_mean=[2, 4, 6])
-    assert "RMSE of 8.3000 kW, and week_mean has 8.1100 kW. There federation is 2.3% worse" in said
+    assert "RMSE of 8.3000 kW, and week_mean has 8.1100 kW. On that sum, federation is 2.3% worse" in said
 
 
 def test_the_summed_loads_difference_is_that_of_its_errors(real_run):

@@ -9,13 +9,12 @@ from fedload.federation.rules.base import Round, Update
 def write_rule(folder, finish="pass", aggregate="pass"):
     """FedAvg as a user's file, with a line of the test's own in each half. Gives its setting."""
     (folder / "mine.py").write_text(
-        "import numpy as np\n"
+        "import sys\n"
         "from fedload.errors import FedloadError\n"
         "from fedload.federation.rules.base import ClientHalf, Rule\n"
         "class Half(ClientHalf):\n"
         "    def finish(self, weights, steps, learning_rate):\n"
         f"        {finish}\n"
-        "        return np.empty(0)\n"
         "def aggregate(round, settings):\n"
         f"    {aggregate}\n"
         "    return round.model + round.mean_change(), {}\n"

@@ -36,8 +36,17 @@ def import_(
         list[str] | None, Option(help="The stamps. Give it twice for a date and a time.")
     ] = None,
     id_column: Annotated[str | None, Option(help="The clients' ids.")] = None,
-    value_column: Annotated[str | None, Option(help="The readings.")] = None,
-    export_column: Annotated[str | None, Option(help="Readings to subtract from --value-column.")] = None,
+    value_column: Annotated[list[str] | None, Option(help="The readings. Several are added up.")] = None,
+    export_column: Annotated[
+        list[str] | None, Option(help="Readings to subtract from --value-column.")
+    ] = None,
+    export_rows: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="Subtract the rows with this label, and add up the rest."),
+    ] = None,
+    import_rows: Annotated[
+        list[str] | None, Option(metavar="LABEL", help="Add up only the rows with this label.")
+    ] = None,
     wide: Annotated[bool, Option("--wide", help="Each column is a client.")] = False,
     id_from_path: Annotated[
         str | None, Option(metavar="REGEX", help="Its group, in a file's path, is the id.")
@@ -52,7 +61,7 @@ def import_(
     dry_run: Annotated[bool, Option("--dry-run", help="Show the table and write nothing.")] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the data set in --out.")] = False,
 ) -> None:
-    """Make a data set from meter files. --missing, --known-ahead and --client may be repeated.
+    """Make a data set from meter files. To give an option several values, repeat it.
 
     \b
     Example: fedload import homes.csv --unit kWh --timezone Europe/London --out datasets/homes
@@ -79,8 +88,10 @@ def import_(
         solar=solar,
         time_columns=tuple(time_column or ()),
         id_column=id_column,
-        value_column=value_column,
-        export_column=export_column,
+        value_columns=tuple(value_column or ()),
+        export_columns=tuple(export_column or ()),
+        import_rows=tuple(import_rows or ()),
+        export_rows=tuple(export_rows or ()),
         wide=wide,
         id_from_path=id_from_path,
         weather=weather,

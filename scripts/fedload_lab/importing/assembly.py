@@ -7,34 +7,28 @@ import numpy as np
 from fedload.basics import HOUR, Floats
 from fedload.errors import FedloadError
 from fedload.series.times import format_duration, format_stamp, parse_timezone
-from fedload_lab.importing.cleaning import looks_cumulative, register_differences
-from fedload_lab.importing.spool import Channel
-from fedload_lab.importing.timeline import Grid, Timeline
-
-MOST_STEPS = 5_000_000
+from fedload_lab.importing.timeline import MOST_STEPS, Grid, Timeline
 
 
-def target_in_kilowatts(
-    client: str, timeline: Timeline, channels: list[Channel], cumulative: bool | None
-) -> Floats:
-    kinds = dict.fromkeys((term, unit.is_energy) for channel in channels for term, unit in channel.terms)
-    if len(kinds) > len({term for term, _ in kinds}):
-        raise FedloadError(f"{client} has some readings as power and some as energy. Give them one unit.")
+def target_in_kilowatts(timeline: Timeline) -> Floats:
+    terms = [term for term in timeline.terms if term.key in timeline.columns]
+    is_filled = {term: ~np.isnan(timeline.columns[term.key]) for term in terms}
     total = np.zeros(len(timeline.starts))
-    present = [(term, is_energy) for term, is_energy in kinds if term.key in timeline.columns]
-    for term, is_energy in present:
-        values = timeline.columns[term.key]
-        if cumulative:
-            values = _differences(client, timeline, values, is_energy)
-        elif cumulative is None and looks_cumulative(values):
-            raise FedloadError(
-                f"{channels[0].source.path}: the values of {client} hardly ever fall, like a meter's running "
-                "total. Add --cumulative to take their differences, or --no-cumulative if they are load."
-            )
-        power = values * HOUR / timeline.durations if is_energy else values
+    if not any(term.sign > 0 and not term.empty_is_zero for term in terms):
+        return total * np.nan
+    for term in terms:
+        values, empty_is_zero = timeline.columns[term.key], term.empty_is_zero
+        if empty_is_zero is None and len(terms) > 1:
+            # Tariffs take turns, so an empty one is zero. Phases are read together, so an empty one is a gap.
+            siblings = [other for other in terms if other != term and other.sign > 0]
+            others = np.any([is_filled[other] for other in siblings or set(terms) - {term}], axis=0)
+            empty_is_zero = bool(2 * (is_filled[term] & others).sum() < others.sum())
+        values = np.where(
+            np.isinf(values), np.nan, np.where(is_filled[term] | (not empty_is_zero), values, 0)
+        )
+        power = values * HOUR / timeline.durations if timeline.terms[term] else values
         total += power if term.sign > 0 else -np.abs(power)  # meters write export with either sign
-    has_main_term = any(term.sign > 0 and not term.empty_is_zero for term, _ in present)
-    return total if has_main_term else total * np.nan
+    return np.where(np.any(list(is_filled.values()), axis=0), total, np.nan)
 
 
 def choose_grid(client: str, timeline: Timeline, step: int) -> Grid:
@@ -62,13 +56,3 @@ def choose_grid(client: str, timeline: Timeline, step: int) -> Grid:
             f"{MOST_STEPS:,} steps. Choose a longer --step."
         )
     return Grid(start, step, length)
-
-
-def _differences(client: str, timeline: Timeline, register: Floats, is_energy: bool) -> Floats:
-    """Energy between two readings. Across a gap it is unknown."""
-    if not is_energy:
-        raise FedloadError(
-            f"--cumulative needs a unit of energy, such as kWh, but {client} has one of power."
-        )
-    is_next = np.diff(timeline.starts, append=0) == timeline.durations
-    return np.where(is_next, register_differences(register), np.nan)

@@ -27,11 +27,15 @@ def to_utc(clock: Floats, offset: Floats, has_load: Mask, source: Source, droppe
     attempts = [(shift, *_localize(clock[local] - shift, source.clock)) for shift in shifts]
     shift, times, skipped = min(attempts, key=lambda attempt: np.isnan(attempt[1][has_load[local]]).sum())
     in_skipped_hour = np.unique(clock[local][skipped & has_load[local]])
-    if len(in_skipped_hour) * gap >= 3600:
+    is_refused = len(in_skipped_hour) * gap >= 3600
+    if not source.stamps_at_end and (is_refused or source.may_ask_side) and np.isnan(times).any():
+        _refuse_if_ends_fit(clock[local], gap, source)
+    if is_refused:
         raise FedloadError(
             f"{source.path} has readings at {format_stamp(int(in_skipped_hour[0]))[:-4]}, which clocks in "
-            f"{source.clock} skipped, so it is not on that clock. Name the one that it is on, such as "
-            f"--clock UTC or --clock {_standard_offset(source.clock)}."
+            f"{source.clock} skipped. If its source says that the stamps keep one offset all year, give that, "
+            f"such as --clock UTC or --clock {_standard_offset(source.clock)}. If they follow the local "
+            "clock and that hour is only padding, remove its rows."
         )
     dropped["skipped by a clock change"] += int((skipped & has_load[local]).sum())
     dropped["ambiguous at a clock change"] += int((np.isnan(times) & ~skipped & has_load[local]).sum())
@@ -39,24 +43,34 @@ def to_utc(clock: Floats, offset: Floats, has_load: Mask, source: Source, droppe
     return utc
 
 
+def _refuse_if_ends_fit(clock: Floats, gap: int, source: Source) -> None:
+    """Some stamps have no place on the clock as starts. As ends, all may have one."""
+    assert source.clock
+    if not np.isnan(_localize(clock - gap, source.clock)[0]).any():
+        raise FedloadError(
+            f"{source.path}: where the clocks change, the stamps in {source.time_columns} fit only as the ends "
+            "of their intervals. If that is what they are, add --stamps end."
+        )
+
+
 def local_timezone(source: Source, clock: Floats, offsets: Floats) -> str:
     """The zone of the client's calendar, given its stamps."""
+    layout = source.layout
     if source.timezone:
         return source.timezone
-    if np.isnan(offsets[0]):
-        return source.stated_zone or next(iter(source.layout.timezones), source.clock or "UTC")
-    if source.layout.clock:
-        return source.layout.timezones[0]
-    stated = ~np.isnan(offsets)
-    distinct = np.unique(offsets[stated]).astype(int).tolist()
-    for name in filter(None, [source.stated_zone, *source.layout.timezones, source.clock]):
-        if _fits(name, clock[stated] - offsets[stated], offsets[stated]):
+    if layout.clock or np.isnan(offsets).any():
+        return source.stated_zone or next(iter(layout.timezones), source.clock or "UTC")
+    distinct = np.unique(offsets).astype(int).tolist()
+    is_telling = not set(distinct) <= set(layout.shared_offsets)
+    for name in filter(None, [source.stated_zone, *layout.timezones * is_telling, source.clock]):
+        if _fits(name, clock - offsets, offsets):
             return name
     # A zone that the table states is the home's, also where the stamps are on another clock, such as UTC.
-    if len(distinct) > 1 and "/" not in (source.stated_zone or ""):
+    if (len(distinct) > 1 or not is_telling) and "/" not in (source.stated_zone or ""):
         raise FedloadError(
-            f"{source.path}: its stamps' offsets change ({', '.join(map(format_offset, distinct[:4]))}), "
-            "and an offset does not tell the local calendar. Add --timezone, such as Europe/London."
+            f"{source.path}: its stamps' offsets {'change' if distinct[1:] else 'are fixed'} "
+            f"({', '.join(map(format_offset, distinct[:4]))}), and do not tell the home's own zone. "
+            "Add --timezone, such as Europe/London."
         )
     return source.stated_zone or format_offset(distinct[0])
 

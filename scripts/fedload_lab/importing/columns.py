@@ -11,9 +11,12 @@ from fedload_lab.importing.names import column_key
 from fedload_lab.importing.numbers import MISSING_WORDS, looks_numeric
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.table import Table
-from fedload_lab.importing.target_columns import client_columns, guess_terms, possible_readings
+from fedload_lab.importing.target_columns import client_columns, find_terms, is_an_id, possible_readings
 from fedload_lab.importing.time_columns import TimeColumns, find_time_columns
+from fedload_lab.importing.units import UNITS, unit_in_title
 from fedload_lab.importing.vocabulary import has_word
+
+MAX_LABELS = 30  # a column with more distinct cells in the sample holds remarks or ids, not labels
 
 
 @dataclass
@@ -22,11 +25,13 @@ class Columns:
 
     time: TimeColumns
     client: int | None = None
-    channel: int | None = None
+    channel: int | None = None  # in a known layout, says which term a row holds
     unit: int | None = None
+    labels: list[int] = field(default_factory=list)  # they may tell rows with one stamp apart
     terms: dict[int, Term] = field(default_factory=dict)  # the columns that make up the target
     clients: dict[int, str] = field(default_factory=dict)  # a wide table's columns
     inputs: dict[int, str] = field(default_factory=dict)
+    blank: list[int] = field(default_factory=list)  # the target was chosen on the belief that they stay empty
     left_out: list[int] = field(default_factory=list)
 
     @property
@@ -35,33 +40,41 @@ class Columns:
 
     @property
     def text(self) -> list[int]:
-        labels = (self.client, self.channel, self.unit)
-        return [*self.time.used, *(column for column in labels if column is not None)]
+        singles = (self.client, self.channel, self.unit, self.time.zone_column)
+        return [
+            *self.time.used,
+            *self.labels,
+            *self.blank,
+            *(column for column in singles if column is not None),
+        ]
 
 
 def find_columns(table: Table, layout: FileLayout, options: ImportOptions, is_weather: bool) -> Columns:
     named_times = [_named(table, name) for name in options.time_columns] or _matching(table, *layout.time)
-    columns = Columns(find_time_columns(table, named_times))
-    free = [
-        column
-        for column in range(len(table.keys))
-        if column not in (*columns.time.used, *columns.time.unused, *columns.time.slots)
-    ]
-    columns.channel = _first(table, layout.channel) if layout.channel else _channel_column(table, free)
-    columns.unit = _first(table, "units?|uom")
-    free = [column for column in free if column not in (columns.channel, columns.unit)]
-    columns.client = _client_column(table, layout, options, free, columns.time)
-    free = [column for column in free if column != columns.client]
-    numeric = [column for column in free if looks_numeric(table.cells(column)[:200])]
-    if columns.time.slots:
-        return columns
-    if not is_weather:
-        _find_target(table, layout, options, columns, possible_readings(table, free, numeric, options.wide))
-    if not columns.clients:
+    columns = Columns(time := find_time_columns(table, named_times))
+    taken = {*time.used, *time.unused, *time.slots, time.zone_column}
+    free = [column for column in range(len(table.keys)) if column not in taken]
+    columns.channel = _first(table, layout.channel) if layout.channel else None
+    columns.client = _client_column(table, layout, options, free, time)
+    free = [column for column in free if column not in (columns.channel, columns.client)]
+    numeric = [column for column in free if looks_numeric(table.cells(column, 200))]
+    # A client that starts late, or a channel that is idle at first, is empty throughout the sample.
+    blank = [column for column in free if column not in numeric and _is_blank(table, column)]
+    text = sorted(set(free) - {*numeric, *blank})
+    columns.unit = _unit_column(table, text)
+    if not (is_weather or time.slots):
+        _find_target(table, layout, options, columns, numeric, blank)
+    if not (columns.clients or time.slots):
         columns.inputs = _inputs(table, layout, columns, free if layout.signature else numeric)
     if not layout.signature:
-        used = set(columns.numeric)
+        used = {*columns.numeric, columns.unit}
         columns.left_out = [column for column in free if column not in used and table.keys[column]]
+        columns.labels = [
+            column
+            for column in ([] if is_weather else free)
+            if (column in text or (column not in used and is_an_id(table, column)))
+            and len(set(table.cells(column))) <= MAX_LABELS
+        ]
     return columns
 
 
@@ -90,50 +103,74 @@ def _client_column(
         for column in free
         if re.fullmatch(vocabulary.CLIENT, table.keys[column])
         and (stamps_repeat or variety(column) <= max(len(table.sample) // 3, 1))
+        and not all(
+            has_word(cell, f"{vocabulary.IMPORT}|{vocabulary.EXPORT}") for cell in set(table.cells(column))
+        )
     ]
     ids = [column for column in named if table.keys[column].endswith("id")]
     if len(ids) == 1 and variety(ids[0]) == max(map(variety, named)):
         return ids[0]
-    if len(named) > 1:
+    # Where all agree, any will do. Should they part further down, the rows clash and the import asks.
+    if len(named) > 1 and max(map(variety, named)) > 1:
         table.refuse(f"{table.names(named)} could each name the client. Choose one with --id-column.")
-    if named:
-        return named[0]
-    text = [
-        column
-        for column in free
-        if not looks_numeric(table.cells(column))
-        and not {cell.lower() for cell in table.cells(column)} <= {"am", "pm", *MISSING_WORDS}
-        and not has_word(table.header[column], vocabulary.NOT_LOAD)
-    ]
-    return text[0] if stamps_repeat and len(text) == 1 else None
+    return named[0] if named else None
 
 
-def _channel_column(table: Table, free: list[int]) -> int | None:
-    words = f"{vocabulary.IMPORT}|{vocabulary.EXPORT}"
-    for column in free[:20]:
-        cells = set(table.cells(column))
-        if cells and all(has_word(cell, words) for cell in cells):
-            return column
-    return None
+def _is_blank(table: Table, column: int) -> bool:
+    return {cell.lower() for cell in table.cells(column)} <= MISSING_WORDS
+
+
+def _unit_column(table: Table, text: list[int]) -> int | None:
+    """Under any name, as long as its cells state units."""
+
+    def states_units(cells: list[str]) -> bool:
+        # Some rows may be of gas or reactive energy. A lone W could be a flag, and `4.6 kW` is a contract.
+        return any(len(cell) > 1 and cell.lower() in UNITS for cell in cells) or all(
+            unit_in_title([[cell]]) for cell in cells
+        )
+
+    stating = [column for column in text if states_units(table.cells(column, 50))]
+    named = [column for column in text if re.fullmatch("units?|uom", table.keys[column])]
+    return next(iter([column for column in named if column in stating] or stating or named), None)
 
 
 def _find_target(
-    table: Table, layout: FileLayout, options: ImportOptions, columns: Columns, possible: list[int]
+    table: Table,
+    layout: FileLayout,
+    options: ImportOptions,
+    columns: Columns,
+    numeric: list[int],
+    blank: list[int],
 ) -> None:
-    if options.value_column:
-        columns.terms = {_named(table, options.value_column): MAIN}
-        if options.export_column:
-            columns.terms[_named(table, options.export_column)] = EXPORTED
+    if options.value_columns:
+        values, exports = (
+            dict.fromkeys(_named(table, name) for name in names)
+            for names in (options.value_columns, options.export_columns)
+        )
+        if both := [column for column in values if column in exports]:
+            table.refuse(f"{table.names(both)} is given both as --value-column and as --export-column.")
+        for chosen, term in (values, MAIN), (exports, EXPORTED):
+            columns.terms |= {
+                column: term.named(table.keys[column]) if len(chosen) > 1 else term for column in chosen
+            }
     elif terms := target_terms(table, layout, options):
         columns.terms = {column: term for term in terms for column in _matching(table, term.pattern)}
-    elif not options.wide and (guessed := guess_terms(table, possible, may_be_wide=columns.client is None)):
-        columns.terms = guessed
+    elif options.wide:
+        kept = [
+            column
+            for column in numeric + blank
+            if not re.fullmatch(vocabulary.BOOKKEEPING, table.keys[column])
+        ]
+        columns.clients = client_columns(table, kept)
+    elif found := find_terms(table, numeric, blank, may_be_wide=columns.client is None):
+        columns.terms = found
+        columns.blank = [column for column in possible_readings(table, blank) if column not in found]
     else:
-        columns.clients = client_columns(table, possible)
+        columns.clients = client_columns(table, possible_readings(table, numeric + blank))
 
 
 def _inputs(table: Table, layout: FileLayout, columns: Columns, candidates: list[int]) -> dict[int, str]:
-    # Where terms are summed, each may be an input of its own, as Pecan Street's circuits are.
+    # Where a layout's terms are summed, each may be an input of its own, as Pecan Street's circuits are.
     taken = columns.terms if len(layout.use) < 2 else {}
     inputs: dict[int, str] = {}
     for column in candidates:
@@ -142,10 +179,26 @@ def _inputs(table: Table, layout: FileLayout, columns: Columns, candidates: list
             column not in taken
             and re.fullmatch(layout.inputs, key)
             and not re.fullmatch(vocabulary.BOOKKEEPING, key)
+            and (layout.signature or not _is_a_number_of_something(table, column, columns.client))
         ):
             is_reserved = key in ("time", TARGET) or key in inputs.values()
             inputs[column] = f"{key}_{column + 1}" if is_reserved else key
     return inputs
+
+
+def _is_a_number_of_something(table: Table, column: int, client: int | None) -> bool:
+    """Such as a meter's: a whole number that is the same throughout a client's rows, or that looks like an id."""
+    if is_an_id(table, column) or re.fullmatch(vocabulary.CLIENT, table.keys[column]):
+        return True
+    pairs = {
+        (row[column].strip(), "" if client is None else row[client])
+        for row in table.sample
+        if row[column].strip()
+    }
+    is_steady = (
+        len(pairs) == len({owner for _, owner in pairs}) and len(table.cells(column)) >= 3 * len(pairs) + 20
+    )
+    return is_steady and all(cell.isdigit() and cell.strip("0") for cell, _ in pairs)
 
 
 def _named(table: Table, name: str) -> int:

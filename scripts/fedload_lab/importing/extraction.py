@@ -1,27 +1,32 @@
 """One table's rows, parsed and sorted into the spool by client."""
 
+import math
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fedload.basics import Floats, Indices
-from fedload_lab.importing import vocabulary
+from fedload.basics import Floats, Indices, Mask
+from fedload.series.calendar import local_times
 from fedload_lab.importing.columns import find_columns, target_terms
+from fedload_lab.importing.intervals import usual_gap
 from fedload_lab.importing.layouts import ANY_TABLE, recognize
-from fedload_lab.importing.layouts.base import EXPORTED, MAIN, Term
+from fedload_lab.importing.layouts.base import MAIN
 from fedload_lab.importing.names import column_key
-from fedload_lab.importing.numbers import NumberReader
+from fedload_lab.importing.numbers import NumberReader, looks_numeric
 from fedload_lab.importing.options import ImportOptions
-from fedload_lab.importing.spool import CLOCK, OFFSET, Channel, Source, Spool
+from fedload_lab.importing.sides import runs_to_midnight
+from fedload_lab.importing.spool import CLOCK, LABELS, OFFSET, Channel, Source, Spool
 from fedload_lab.importing.stamps import StampReader
 from fedload_lab.importing.table import Table
-from fedload_lab.importing.units import UNITS, Unit, split_unit
+from fedload_lab.importing.units import UNITS, Unit, split_unit, unit_in_title
+from fedload_lab.importing.unstamped import UnstampedRows
 
 
-class _Labels(NamedTuple):
+class _Group(NamedTuple):
     client: str
     channel: str
     unit: str
@@ -32,29 +37,50 @@ class Extraction:
         if not any(map(any, table.sample)):
             table.refuse("there are no rows below the header.")
         self.table = table
-        self.layout = layout = recognize(table.header) or ANY_TABLE
+        self.layout = layout = table.layout or recognize(table.header) or ANY_TABLE
         self.is_weather = is_weather or bool(layout.weather)
         self.columns = columns = find_columns(table, layout, options, self.is_weather)
         self.default_client = default_client if columns.client is None and not columns.clients else None
         self._options = options
         self._numbers = NumberReader.of(table, columns.numeric, options, layout.whole_numbers)
-        self._stamps = StampReader(table, columns.time, options.dates, layout.day_first)
         self._units: dict[Unit, None] = {}
-        self._has_passed_a_label = False
+        self._span = math.inf, -math.inf  # of the stamps, in UTC or as they are written
+        self._is_in_utc = False
+        self._unstamped = UnstampedRows(table, columns)
 
-        local_zone = options.timezone or next(iter(layout.timezones), None)
-        usually_at_end = layout.stamps_at_end or columns.time.at_end
+        timezone = options.timezone or table.timezone or layout.zone_by_name(table.path)
+        zone_column = columns.time.zone_column
+        if (
+            zone_column is not None
+            and (named := table.cells(zone_column, 1))
+            and not (columns.time.stated_zone or timezone or options.clock)
+        ):
+            table.refuse(f"{named[0]!r} is not a zone such as Europe/London. Give that with --timezone.")
+        if layout.needs_timezone and not timezone:
+            table.refuse("it does not say the home's time zone. Add --timezone, such as Europe/London.")
+        local_zone = timezone or next(iter(layout.timezones[:1] * (not layout.places)), None)
+        clock = options.clock or layout.clock or columns.time.zone or local_zone
+        self._stamps = StampReader(table, columns.time, options.dates, layout.day_first, clock)
+        side = (
+            "end"
+            if self._stamps.periods
+            else options.stamps or ("end" if layout.stamps_at_end else columns.time.side)
+        )
         is_daily_weather = self.is_weather and columns.time.slots
         self.source = Source(
             table.path,
             layout,
-            clock=options.clock or layout.clock or columns.time.zone or local_zone,
-            timezone=options.timezone or table.timezone,
+            time_columns=table.names(columns.time.used),
+            clock=clock,
+            timezone=timezone,
             stated_zone=columns.time.stated_zone,
-            stamps_at_end=options.stamps == "end" if options.stamps else usually_at_end,
+            stamps_at_end=side == "end",
+            may_ask_side=not (side or layout.signature or self.is_weather or options.cumulative),
+            length=columns.time.length,
             inputs=[layout.weather or column_key(table.path.stem)]
             if is_daily_weather
             else [*columns.inputs.values()],
+            label_names=[table.header[column] for column in columns.labels],
         )
 
     def into(self, spool: Spool) -> Iterator[int]:
@@ -64,128 +90,188 @@ class Extraction:
         for chunk in self.table.chunks(self.columns.text + filtered, self._numbers.decimal):
             if keep:
                 chunk = chunk[chunk[filtered[0]].str.contains(keep[1], case=False)]
-            chunk, times = self._stamped_rows(chunk)
+            chunk, fields = self._stamped_rows(chunk)
+            self._require_as_sampled(chunk)
+            if self.columns.labels and len(chunk):
+                fields[LABELS] = self._label_codes(chunk)
+                is_taken = self._is_taken(fields[LABELS])
+                chunk, fields = chunk[is_taken], {name: values[is_taken] for name, values in fields.items()}
             numeric = self.columns.numeric
             table = np.column_stack(
-                [*times.values(), *(self._numbers.read(chunk[column]) for column in numeric)]
+                [*fields.values(), *(self._numbers.read(chunk[column]) for column in numeric)]
             )
-            for labels, rows in self._groups(chunk):  # as many as there are clients, in a shuffled file
-                clock, offset, *values = table[rows].T
+            for group, rows in self._groups(chunk):  # as many as there are clients, in a shuffled file
+                own = table[rows].T
                 self._add(
-                    spool, labels, {CLOCK: clock, OFFSET: offset}, dict(zip(numeric, values, strict=True))
+                    spool,
+                    group,
+                    dict(zip(fields, own, strict=False)),
+                    dict(zip(numeric, own[len(fields) :], strict=True)),
                 )
             yield len(chunk)
+        self.source.notes += self._unstamped.notes()
+        self._require_a_known_side()
 
     def describe(self) -> str:
-        """How the table was read, so that a wrong guess does not pass unseen."""
+        """How the table was read, so that the user can check it."""
         columns, names = self.columns, self.table.names
-        if self.layout.signature:
+        if self.layout is not ANY_TABLE:
             what = self.layout.name
         elif self.is_weather:
             what = "weather"
         elif columns.clients:
             what = "a column for each client"
         else:
-            terms = " less ".join(names([column]) for column in columns.terms) or "a day in each row"
+            signed = (
+                f"{'plus' if term.sign > 0 else 'less'} {names([column])}"
+                for column, term in columns.terms.items()
+            )
+            terms = " ".join(signed).removeprefix("plus ") or "a day in each row"
             holder = "file" if columns.client is None else names([columns.client])
             what = f"{terms}, with a client for each {holder}"
         units = "".join(f", in {unit.symbol}" for unit in self._units)
-        side = "end" if self.source.stamps_at_end else "start"
+        side = "number" if self._stamps.periods else "end" if self.source.stamps_at_end else "start"
         clock = f", in {self.source.clock} unless it has an offset" if self.source.clock else ""
-        return f"Read as {what}{units}. {names(columns.time.used)} gives each interval's {side}{clock}."
+        return f"Read as {what}{units}. {self.source.time_columns} gives each interval's {side}{clock}."
 
     def _stamped_rows(self, chunk: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Floats]]:
-        clock, offset, has_2400 = self._stamps.read(chunk, self.source.stamps_at_end)
+        source = self.source
+        clock, offset, has_2400 = self._stamps.read(chunk, source.stamps_at_end)
         if has_2400 and not self._options.stamps:
-            self.source.stamps_at_end = True
+            source.stamps_at_end, source.may_ask_side = True, False
         stamped = ~np.isnan(clock)
-        if not self.source.clock and np.isnan(offset[stamped]).any():
+        if not source.clock and np.isnan(offset[stamped]).any():
             self.table.refuse(
                 "its stamps do not say their time zone. Add --timezone, such as Europe/London or UTC."
             )
+        self._unstamped.check(chunk, stamped)
         if not stamped.all():
-            for line, row in chunk[~stamped].dropna(how="all").iterrows():
-                self._require_no_reading(line, row.dropna().astype(str).str.strip())
-            chunk = chunk[stamped]
-        return chunk, {CLOCK: clock[stamped], OFFSET: offset[stamped]}
+            chunk, clock, offset = chunk[stamped], clock[stamped], offset[stamped]
+        if clock.size:
+            self._span = min(self._span[0], clock.min()), max(self._span[1], clock.max())
+            source.interval = source.interval or usual_gap(np.unique(clock))
+            self._is_in_utc = not np.nan_to_num(offset, nan=source.clock != "UTC").any()
+        return chunk, {CLOCK: clock, OFFSET: offset}
 
-    def _require_no_reading(self, line: object, cells: pd.Series) -> None:
-        """A row with no stamp may be a remark, a total or the header again. Any other would be lost."""
-        cells, header = cells[cells != ""], self.table.header
-        if cells.empty or re.match(r"(?i)(grand )?total|sum|average|mean", cells.iloc[0]):
+    def _require_a_known_side(self) -> None:
+        source, spans = self.source, [self._span]
+        if not (source.may_ask_side and source.interval):
             return
-        stamp = " ".join(cells.get(column, "") for column in self.columns.time.used).strip()
-        if stamp and stamp == " ".join(header[column] for column in self.columns.time.used):
-            is_the_same = all(
-                cells.get(column) == name for column, name in enumerate(header) if name[:1].isalpha()
-            )
-            if not is_the_same or (self._has_passed_a_label and self.columns.client is None):
-                self.table.refuse("a second table starts here. Save each table as a file of its own.", line)
-        elif any(column in cells for column in self.columns.numeric):
+        if self._is_in_utc and source.timezone:  # its days are still the local ones
+            spans.append(tuple(local_times(np.array(self._span, np.int64), source.timezone).tolist()))
+        if any(runs_to_midnight(first, last, source.interval) for first, last in spans):
             self.table.refuse(
-                f"{stamp[:60]!r} is not a date and time." if stamp else "a reading has no stamp.", line
+                f"{source.time_columns} begins one interval after midnight and ends at midnight, as stamps at "
+                "the end of each interval do. Add --stamps end or, if they are starts, --stamps start."
             )
-        else:
-            self._has_passed_a_label = True
 
-    def _groups(self, chunk: pd.DataFrame) -> Iterator[tuple[_Labels, Indices]]:
+    def _require_as_sampled(self, chunk: pd.DataFrame) -> None:
+        """What was concluded from the first rows must hold for the rest."""
+        for column in self.columns.blank:
+            if len(cells := chunk[column].dropna()) and looks_numeric(cells.str.strip().unique()):
+                self.table.refuse(
+                    f"{self.table.names([column])} has numbers further down. Name the load with "
+                    "--value-column, and any export with --export-column.",
+                    cells.index[0],
+                )
+        if (zone := self.columns.time.zone_column) is not None:
+            zones = {*chunk[zone].dropna().str.strip().unique(), *self.table.cells(zone, 1)} - {
+                "",
+                self.table.header[zone],
+            }
+            if len(zones) > 1:
+                self.table.refuse(
+                    f"{self.table.names([zone])} names several zones. Import each zone's rows apart."
+                )
+
+    def _label_codes(self, chunk: pd.DataFrame) -> Floats:
+        """A number for each combination of labels, which the source keeps."""
+        cells = [chunk[column].fillna("").str.strip() for column in self.columns.labels]
+        codes, distinct = pd.MultiIndex.from_arrays(cells).factorize()
+        known = self.source.labels
+        return np.array([known.setdefault(labels, len(known)) for labels in distinct], np.float64).take(codes)
+
+    def _is_taken(self, codes: Floats) -> Mask:
+        options = self._options
+        named = set(map(column_key, options.import_rows + options.export_rows))
+        taken = [
+            not options.import_rows or not named.isdisjoint(map(column_key, labels))
+            for labels in self.source.labels
+        ]
+        return np.array(taken, bool).take(codes.astype(int))
+
+    def _groups(self, chunk: pd.DataFrame) -> Iterator[tuple[_Group, Indices]]:
         columns = self.columns
-        labels = pd.DataFrame(
+        groups = pd.DataFrame(
             {
                 name: "" if column is None else chunk[column].fillna("").str.strip()
                 for name, column in zip(
-                    _Labels._fields, (columns.client, columns.channel, columns.unit), strict=True
+                    _Group._fields, (columns.client, columns.channel, columns.unit), strict=True
                 )
             },
             index=chunk.index,
         )
-        if columns.client is not None and (unnamed := labels["client"] == "").any():
+        if columns.client is not None and (unnamed := groups["client"] == "").any():
             self.table.refuse(f"{self.table.names([columns.client])} is empty.", unnamed.idxmax())
-        for key, rows in labels.groupby(list(labels), sort=False).indices.items():
-            yield _Labels._make(key), np.asarray(rows)  # type: ignore[arg-type]
+        for key, rows in groups.groupby(list(groups), sort=False).indices.items():
+            yield _Group._make(key), np.asarray(rows)  # type: ignore[arg-type]
 
-    def _add(
-        self, spool: Spool, labels: _Labels, times: dict[str, Floats], values: dict[int, Floats]
-    ) -> None:
+    def _add(self, spool: Spool, group: _Group, fields: dict[str, Floats], values: dict[int, Floats]) -> None:
         columns = self.columns
         terms, inputs = columns.terms, columns.inputs
         if slots := columns.time.slots:  # a row holds a day, which becomes one long column
-            clocks = times[CLOCK][:, None] + list(slots.values())
-            times = {CLOCK: clocks.ravel(), OFFSET: times[OFFSET].repeat(len(slots))}
+            clocks = fields[CLOCK][:, None] + list(slots.values())
+            fields = {name: each.repeat(len(slots)) for name, each in fields.items()} | {
+                CLOCK: clocks.ravel()
+            }
             values = {(first := min(slots)): np.column_stack([values[column] for column in slots]).ravel()}
             terms, inputs = ({}, {first: self.source.inputs[0]}) if self.is_weather else ({first: MAIN}, {})
         if columns.channel is not None:
-            if not (term := self._channel_term(labels.channel)):
+            known = target_terms(self.table, self.layout, self._options)
+            if not (
+                found := [term for term in known if re.fullmatch(term.pattern, column_key(group.channel))]
+            ):
                 return
-            terms = dict.fromkeys(terms, term)
-        if columns.unit is not None and not labels.unit and np.isnan(list(values.values())).all():
-            return  # rows with no reading often have no unit either
-
+            terms = dict.fromkeys(terms, found[0])
+        if columns.unit is not None and terms and not split_unit(group.unit)[1]:
+            if not group.unit and np.isnan([values[column] for column in terms]).all():
+                group = group._replace(
+                    unit=self._usual_unit
+                )  # rows with no reading often have no unit either
+            elif group.unit and self._usual_unit:  # gas or reactive energy, between the rows of electricity
+                self.source.notes.append(
+                    f"Rows left out, as they are in no unit of electricity: {group.unit!r}."
+                )
+                return
         terms_by_client = {name: {column: MAIN} for column, name in columns.clients.items()}
-        for client, own in (terms_by_client or {self.default_client or labels.client: terms}).items():
-            units = tuple((term, self._unit(column, labels.unit)) for column, term in own.items())
+        for client, own in (terms_by_client or {self.default_client or group.client: terms}).items():
+            units = tuple((term, self._unit(column, group.unit)) for column, term in own.items())
             names = {term.key: column for column, term in own.items()} | {
                 name: column for column, name in inputs.items()
             }
             spool.add(
                 client,
                 Channel(self.source, units),
-                times | {name: values[column] for name, column in names.items()},
+                fields | {name: values[column] for name, column in names.items()},
             )
 
-    def _channel_term(self, channel: str) -> Term | None:
-        if self.layout.channel:
-            terms = target_terms(self.table, self.layout, self._options)
-            return next((term for term in terms if re.fullmatch(term.pattern, column_key(channel))), None)
-        if vocabulary.has_word(channel, vocabulary.EXPORT):
-            return EXPORTED
-        if not vocabulary.has_word(channel, vocabulary.IMPORT):
-            self.table.refuse(f"the channel {channel!r} is neither import nor export.")
-        return MAIN
+    @cached_property
+    def _usual_unit(self) -> str:
+        assert self.columns.unit is not None
+        return next((cell for cell in self.table.cells(self.columns.unit) if split_unit(cell)[1]), "")
+
+    @cached_property
+    def _unit_in_title(self) -> Unit | None:
+        return unit_in_title(self.table.title)
 
     def _unit(self, column: int, cell: str) -> Unit:
         given = UNITS.get((self._options.unit or "").lower())
-        stated = split_unit(cell or self.layout.unit or self.table.header[column])[1]
+        in_header = split_unit(self.layout.unit or self.table.header[column])[1]
+        stated = (in_header or split_unit(cell)[1]) or (None if cell else self._unit_in_title)
+        if stated and (other := split_unit(cell)[1]) and other != stated:
+            self.table.refuse(
+                f"{self.table.names([column])} is in {stated.symbol}, but its rows say {cell!r}."
+            )
         if stated and given and stated != given:
             self.table.refuse(f"it is in {stated.symbol}, but --unit says {given.symbol}.")
         if not (unit := stated or given):

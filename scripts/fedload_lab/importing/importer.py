@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fedload.basics import HOUR
 from fedload.errors import FedloadError, name_some
 from fedload.hashing import sha256
 from fedload.series.calendar import country_of
 from fedload.series.readings import TARGET, Meter, Readings
 from fedload.series.times import format_duration, parse_duration
-from fedload_lab.importing.assembly import MOST_STEPS, choose_grid, target_in_kilowatts
+from fedload_lab.importing.assembly import choose_grid, target_in_kilowatts
 from fedload_lab.importing.findings import ClientFindings, Findings
 from fedload_lab.importing.intake import Intake, Progress
 from fedload_lab.importing.intervals import most_common
@@ -22,7 +23,8 @@ from fedload_lab.importing.layouts.base import FileLayout
 from fedload_lab.importing.names import column_key, folder_names
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.sources import naming_damage
-from fedload_lab.importing.timeline import read_timeline
+from fedload_lab.importing.spool import Source
+from fedload_lab.importing.timeline import MOST_STEPS, read_timeline
 from fedload_lab.importing.weather import Weather
 
 DEFAULT_STEP = "1h"
@@ -60,6 +62,9 @@ class Importer:
                 yield names[id], readings
             else:
                 empty.append(id)
+        for source in self._intake.sources:
+            for note in source.notes:
+                self.findings.note(note)
         if not self.findings.clients:
             raise FedloadError(f"No client has a whole {meter.step} of readings: {name_some(empty)}.")
         if empty:
@@ -103,13 +108,19 @@ class Importer:
             for channel in self._intake.loads.channels(id)
             for _, unit in channel.terms
         ]
-        step = max(parse_duration(self._options.step or layout.step or DEFAULT_STEP) for layout in layouts)
+        step = max(self._step_for(source) for source in self._intake.sources)
         return Meter(
             timezone="UTC",
             unit="MW" if min(sizes) >= 1000 else "kW",
             step=format_duration(step),
             known_ahead=tuple(ahead),
         )
+
+    def _step_for(self, source: Source) -> int:
+        if self._options.step or not source.layout.step:
+            return parse_duration(self._options.step or DEFAULT_STEP)
+        own = parse_duration(source.layout.step)
+        return source.interval if own < source.interval <= HOUR and HOUR % source.interval == 0 else own
 
     def _assemble(
         self, id: str, name: str, meter: Meter, inputs: list[str], weather: Weather
@@ -119,7 +130,7 @@ class Importer:
         if not (timeline := read_timeline(self._intake.loads, id, self._options, dropped)):
             return None
         kilowatts = 1000 if meter.unit == "MW" else 1
-        target = target_in_kilowatts(id, timeline, channels, self._options.cumulative) / kilowatts
+        target = target_in_kilowatts(timeline) / kilowatts
         grid = choose_grid(id, timeline, parse_duration(meter.step))
         power = timeline.resample(target, grid, partial=False)
         present = np.flatnonzero(~np.isnan(power))
@@ -144,11 +155,16 @@ class Importer:
         if any(np.isnan(columns[column][span]).all() for column in weather.columns):
             self.findings.note("Some clients have no weather at all in their span.")
         capacity = self._capacities(channels[0].source.layout, channels[0].source.path.parent).get(id)
+        # Where the file leaves the country open, a zone tells it only if the user gave that zone.
+        stated = channels[0].source.layout.country_of(id)
+        country = (
+            country_of(timeline.timezone)
+            if stated is None or (not stated and self._options.timezone)
+            else stated
+        )
         own = {
             "timezone": timeline.timezone,
-            "country": self._options.country
-            or channels[0].source.layout.country_of(id)
-            or country_of(timeline.timezone),
+            "country": self._options.country or country or None,
             "capacity": capacity and capacity / kilowatts,
             "source_id": id if id != name else None,
         }

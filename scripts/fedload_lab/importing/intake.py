@@ -7,6 +7,7 @@ from pathlib import Path
 from fedload.errors import FedloadError, name_some
 from fedload_lab.importing.extraction import Extraction
 from fedload_lab.importing.findings import Findings
+from fedload_lab.importing.names import column_key
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.sources import find_files, naming_damage, open_tables
 from fedload_lab.importing.spool import Source, Spool
@@ -44,6 +45,7 @@ class Intake:
                 for count in self._extract(extraction):
                     rows += count
                     self._progress(f"reading {file.path.name}, {rows:,} rows", number, len(files))
+        self._require_named_labels()
         if not self.loads.clients():
             raise FedloadError(
                 f"No readings of load or solar output were found in {name_some(list(map(str, paths)))}."
@@ -66,6 +68,16 @@ class Intake:
             self.weather_names_clients &= not extraction.layout.weather  # GEFCom numbers both from 1
         else:
             self.sources.append(extraction.source)
+
+    def _require_named_labels(self) -> None:
+        """A mistyped label would leave its export to be added."""
+        found = dict.fromkeys(
+            label for source in self.sources for labels in source.labels for label in labels
+        )
+        for label in self._options.import_rows + self._options.export_rows:
+            if column_key(label) not in map(column_key, found):
+                known = name_some([repr(each) for each in found], 20) or "none"
+                raise FedloadError(f"No row has the label {label!r}. The labels are: {known}.")
 
     def _require_its_own_client(self, extraction: Extraction) -> None:
         table, client = extraction.table, extraction.default_client

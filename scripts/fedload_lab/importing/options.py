@@ -29,8 +29,10 @@ class ImportOptions:
     solar: bool = False
     time_columns: tuple[str, ...] = ()
     id_column: str | None = None
-    value_column: str | None = None
-    export_column: str | None = None
+    value_columns: tuple[str, ...] = ()
+    export_columns: tuple[str, ...] = ()
+    import_rows: tuple[str, ...] = ()
+    export_rows: tuple[str, ...] = ()
     wide: bool = False
     id_from_path: str | None = None
     weather: Path | None = None
@@ -43,7 +45,11 @@ class ImportOptions:
     def __post_init__(self) -> None:
         if self.unit and self.unit.lower() not in UNITS:
             raise FedloadError(f"--unit must be W, kW, MW, Wh, kWh or MWh, not {self.unit!r}.")
-        if self.export_column and not self.value_column:
+        if self.wide and self.value_columns:
+            raise FedloadError("--wide makes each column a client, so it takes no --value-column.")
+        if self.weather_clock and not self.weather:
+            raise FedloadError("--weather-clock needs --weather.")
+        if self.export_columns and not self.value_columns:
             raise FedloadError("--export-column needs --value-column, to be subtracted from.")
         try:
             for zone in filter(None, (self.timezone, self.clock, self.weather_clock)):

@@ -14,7 +14,7 @@ from fedload.basics import Floats
 from fedload_lab.importing.layouts.base import FileLayout, Term
 from fedload_lab.importing.units import Unit
 
-CLOCK, OFFSET = "stamp clock", "stamp offset"  # no input's name has a space
+CLOCK, OFFSET, LABELS = "stamp clock", "stamp offset", "label code"  # no input's name has a space
 
 
 @dataclass(eq=False)
@@ -23,11 +23,22 @@ class Source:
 
     path: Path
     layout: FileLayout
+    time_columns: str  # their names, for messages
     clock: str | None  # the zone of stamps that have no offset
     timezone: str | None  # the local one, where the file or the user names it
     stated_zone: str | None  # in a column of the table, or above its header
     stamps_at_end: bool
-    inputs: list[str] = field(default_factory=list)
+    may_ask_side: bool  # true where nothing has said which side of its interval a stamp marks
+    length: int | None  # of each interval, where the table states it
+    inputs: list[str]
+    label_names: list[str]
+    labels: dict[tuple[str, ...], int] = field(default_factory=dict)  # the code of each combination
+    interval: int = 0  # the usual gap between the first stamps
+    notes: list[str] = field(default_factory=list)
+
+    def labels_of(self, codes: Floats) -> pd.DataFrame:
+        table = pd.DataFrame(list(self.labels), columns=self.label_names)
+        return table.loc[codes.astype(int), ~table.columns.duplicated()].reset_index(drop=True)
 
 
 class Channel(NamedTuple):

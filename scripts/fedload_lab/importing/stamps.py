@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from fedload.basics import DAY, HOUR, Floats, Mask
 from fedload_lab.importing.options import DateOrder
+from fedload_lab.importing.periods import Periods
 from fedload_lab.importing.stamp_text import STAMP, open_fields, parse_clock, parse_date, parse_offset
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.time_columns import TimeColumns
@@ -32,8 +33,35 @@ class StampReader:
     columns: TimeColumns
     order: DateOrder | None  # as the user gave it
     day_first: bool  # as the layout usually has it
+    zone: str | None  # of the stamps that have no offset
 
     def read(self, chunk: pd.DataFrame, at_end: bool) -> Stamps:
+        days, time_of_day, offset = self._dates(chunk)
+        if self.periods:
+            offset = self.periods.offsets(days, self.zone) if self.zone else offset
+            return Stamps(days + self.periods.ends(self._numbers(chunk)), offset, False)
+        if self.columns.clock:
+            parts = [chunk[column].fillna("").str.strip() for column in self.columns.clock]
+            text = parts[0] if len(parts) == 1 else parts[0] + ":" + parts[1].str.zfill(2)
+            time_of_day = _parse_each(text, parse_clock)
+        if at_end:
+            time_of_day[_closes_its_own_date(days, time_of_day)] = DAY
+        return Stamps(days + time_of_day, offset, bool((time_of_day == DAY).any()))
+
+    @cached_property
+    def periods(self) -> Periods | None:
+        if len(self.columns.clock) != 1 or not all(
+            map(str.isdigit, self.table.cells(self.columns.clock[0], 20))
+        ):
+            return None
+        chunks = self.table.chunks(self.columns.used, ".")
+        return Periods.find((self._dates(chunk)[0], self._numbers(chunk)) for chunk in chunks)
+
+    def _numbers(self, chunk: pd.DataFrame) -> Floats:
+        return _parse_each(chunk[self.columns.clock[0]].fillna("").str.strip(), int)
+
+    def _dates(self, chunk: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
+        """Each row's day, time of day and offset, as far as its date or its whole stamp gives them."""
         codes, distinct = pd.factorize(self.date_text(chunk))  # rows share stamps; parse each once
         dates, clocks, offsets = _split(distinct)
         order = self._date_order(dates.unique())
@@ -43,14 +71,7 @@ class StampReader:
         numeric = np.isnan(days) & (clocks == "").to_numpy()
         days[numeric], offset[numeric] = _numeric_stamps(dates[numeric])
 
-        time_of_day, offset = seconds[codes], offset[codes]
-        if self.columns.clock:
-            parts = [chunk[column].fillna("").str.strip() for column in self.columns.clock]
-            text = parts[0] if len(parts) == 1 else parts[0] + ":" + parts[1].str.zfill(2)
-            time_of_day = _parse_each(text, parse_clock)
-        if at_end:
-            time_of_day[_closes_its_own_date(days[codes], time_of_day)] = DAY
-        return Stamps(days[codes] + time_of_day, offset, bool((time_of_day == DAY).any()))
+        return days[codes], seconds[codes], offset[codes]
 
     def date_text(self, chunk: pd.DataFrame) -> pd.Series:
         first, *others = (chunk[column].fillna("").str.strip() for column in self.columns.date)

@@ -3,14 +3,17 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple, NoReturn, Protocol
 
 import pandas as pd
 
 from fedload.errors import FedloadError, name_some
+from fedload_lab.importing.layouts.base import FileLayout
 from fedload_lab.importing.names import column_key
 
+SAMPLE_ROWS = 3000
 CELLS_AT_ONCE = 4_000_000
 MOST_ROWS_AT_ONCE = 250_000
 
@@ -37,14 +40,15 @@ class Table:
     part: str = ""  # a sheet's name, where a workbook has several
     separator: str = ","
     timezone: str | None = None  # where the file itself says so
+    layout: FileLayout | None = None  # where the kind of file says more than the header does
 
     @cached_property
     def keys(self) -> list[str]:
         return [column_key(name) for name in self.header]
 
-    def cells(self, column: int) -> list[str]:
+    def cells(self, column: int, most: int | None = None) -> list[str]:
         """Of the sample, without the empty ones."""
-        return [cell for row in self.sample if (cell := row[column].strip())]
+        return list(islice((cell for row in self.sample if (cell := row[column].strip())), most))
 
     def names(self, columns: Iterable[int]) -> str:
         return name_some([repr(self.header[column]) for column in columns], 10)

@@ -1,4 +1,7 @@
-"""Which columns hold the readings, in a table that nobody has described."""
+"""Which columns hold the readings, in a table that nobody has described.
+
+A known word may rule a column in or out. A word that is not known rules nothing, and so leads to a question.
+"""
 
 import re
 from collections import Counter
@@ -6,71 +9,96 @@ from collections import Counter
 from fedload.errors import name_some
 from fedload_lab.importing import vocabulary
 from fedload_lab.importing.layouts.base import EXPORTED, MAIN, Term
-from fedload_lab.importing.numbers import MISSING_WORDS
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.units import split_unit
 from fedload_lab.importing.vocabulary import has_word
 
-
-def possible_readings(table: Table, free: list[int], numeric: list[int], wide: bool) -> list[int]:
-    # A client that starts late, or a channel that is idle at first, is empty throughout the sample.
-    blank = [column for column in free if {cell.lower() for cell in table.cells(column)} <= MISSING_WORDS]
-    return [
-        column
-        for column in sorted(numeric + blank)
-        if not re.fullmatch(vocabulary.BOOKKEEPING, table.keys[column])
-        and (wide or not has_word(table.header[column], vocabulary.NOT_LOAD))
-    ]
+# A long word with several digits, a number, or a letter that stands alone.
+_ID = re.compile(r"(?=(?:[^\W_]*\d){3})[^\W_]{8,}|\d+|(?<![^\W_])[^\W\d_](?![^\W_])")
+_MAX_PARTS = 6  # a meter may have this many numbered phases or tariffs
 
 
-def guess_terms(table: Table, possible: list[int], may_be_wide: bool) -> dict[int, Term] | None:
-    """None where each column is a client."""
-
-    def having(words: str) -> list[int]:
-        return [column for column in possible if has_word(table.header[column], words)]
-
-    imports, exports = having(vocabulary.IMPORT), having(vocabulary.EXPORT)
-    likely = [column for column in possible if vocabulary.names_only_load(table.header[column])]
-    if exports:
-        imports = imports or likely
-        if len(imports) != 1 or len(exports) != 1:
-            table.refuse(
-                f"it has {table.names(imports + exports)}. Choose with --value-column and --export-column."
-            )
-        return {imports[0]: MAIN, exports[0]: EXPORTED}
-
-    with_unit = [column for column in possible if split_unit(table.header[column])[1]]
-    if likely and set(likely) <= set(having(vocabulary.SOLAR)):  # the load may be beside it, by any name
-        likely = sorted({*likely, *(with_unit or possible)})
-    likely = likely or imports or (with_unit if len(with_unit) == 1 else [])
-    if not likely and may_be_wide and len(possible) > 1:
-        _refuse_ids(table, possible)
+def find_terms(
+    table: Table, numeric: list[int], blank: list[int], may_be_wide: bool
+) -> dict[int, Term] | None:
+    """None where each column is a client. `blank` columns are empty in the sample, and may fill later."""
+    header, found = table.header, possible_readings(table, numeric)
+    if may_be_wide and len(found) > 1 and _are_clients([split_unit(header[column])[0] for column in found]):
         return None
-    likely = [column for column in likely if table.keys[column] == "y"] or likely
-    likely = likely or [column for column in possible if table.cells(column)]
-    if len(likely) != 1:
-        found = f"{table.names(likely)} could each be the load" if likely else "no column holds readings"
-        table.refuse(f"{found}. Name it with --value-column, or add --wide if each column is a client.")
-    return {likely[0]: MAIN}
+    # Beside clients a total is none of them, but beside other columns it may well be the load.
+    found += [column for column in numeric if re.fullmatch(vocabulary.SUMMARY, table.keys[column])]
+    found = [column for column in found if not is_an_id(table, column)]
+    found += [
+        column for column in possible_readings(table, blank) if vocabulary.hints_at_load(header[column])
+    ]
+    exports = [column for column in found if has_word(header[column], vocabulary.EXPORT)]
+    others = [column for column in found if column not in exports]
+    sure = [column for column in others if _is_surely_the_load(table, column, others)]
+    if len(others := sure or others) == 1 and not has_word(header[others[0]], vocabulary.NOT_ELECTRICITY):
+        name = header[others[0]]
+        if not exports:
+            return {others[0]: MAIN}
+        if len(exports) == 1 and (has_word(name, vocabulary.IMPORT) or vocabulary.names_only_load(name)):
+            return {others[0]: MAIN, exports[0]: EXPORTED}
+    problem = (
+        f"{table.names(found)} could each be the load" if len(found) > 1 else "no column is clearly the load"
+    )
+    table.refuse(
+        f"{problem}. Name it with --value-column, repeated for tariffs or phases that add up, and any "
+        "export with --export-column." + " If each column is a client, add --wide." * may_be_wide
+    )
 
 
-def client_columns(table: Table, possible: list[int]) -> dict[int, str]:
-    clients = {column: split_unit(table.header[column])[0] for column in possible}
+def possible_readings(table: Table, columns: list[int]) -> list[int]:
+    return [column for column in columns if not vocabulary.rules_out_load(table.header[column])]
+
+
+def client_columns(table: Table, columns: list[int]) -> dict[int, str]:
+    clients = {column: split_unit(table.header[column])[0] for column in sorted(columns)}
     if repeated := [name for name, count in Counter(clients.values()).items() if count > 1]:
         table.refuse(f"more than one column is named {name_some(repeated)}.")
     return clients
 
 
-def _refuse_ids(table: Table, possible: list[int]) -> None:
-    """A large whole number that hardly changes is a meter's number, not its load."""
-    for column in possible:
-        cells = table.cells(column)
-        if (
-            len(set(cells)) <= len(cells) / 5
-            and cells
-            and all(re.fullmatch(r"\d{5,}", cell) for cell in cells)
-        ):
-            table.refuse(
-                f"{table.names([column])} looks like an id. Name the columns with --id-column and "
-                "--value-column, or add --wide if each column is a client."
-            )
+def is_an_id(table: Table, column: int) -> bool:
+    """A long whole number that hardly changes, or a register's code such as 1.8.0, is no reading."""
+    cells, distinct = table.cells(column), set(table.cells(column))
+    pattern = r"\d{5,}|\d\.\d\d?\.\d" if len(distinct) == 1 else r"\d{7,}|0\d{4,}|\d\.\d\d?\.\d"
+    is_steady = 0 < len(distinct) <= max(len(cells) / 5, len(cells) > 1)
+    return (
+        is_steady
+        and all(re.fullmatch(pattern, cell) for cell in distinct)
+        and not split_unit(table.header[column])[1]
+    )
+
+
+def _is_surely_the_load(table: Table, column: int, found: list[int]) -> bool:
+    """Either a standard layout names it, or it alone has both a unit and a name that means only load."""
+    name = table.header[column]
+    if table.keys[column] == "y" or (column == 1 and table.keys[:2] == ["time", "power"] and name == "power"):
+        return True
+    return (
+        bool(split_unit(name)[1])
+        and vocabulary.names_only_load(name)
+        and not has_word(name, vocabulary.SOLAR)
+        and not any(vocabulary.hints_at_load(table.header[other]) for other in found if other != column)
+    )
+
+
+def _are_clients(names: list[str]) -> bool:
+    """Whether the names are ids of one pattern, and cannot be the phases or tariffs of one meter."""
+    stems = {_ID.sub("#", name.casefold()) for name in names}
+    if len(stems) > 1 or has_word(stem := stems.pop(), vocabulary.PART):
+        return False
+    if has_word(stem.replace("#", " "), vocabulary.HOLDER):
+        return True
+    varying = [
+        ids
+        for ids in zip(*(_ID.findall(name.casefold()) for name in names), strict=True)
+        if len(set(ids)) > 1
+    ]
+    if len(varying) > 1 and not re.search(r"[^\W\d_]", "".join(names)):  # codes of registers
+        return False
+    return any(len(id) > 1 for ids in varying for id in ids) or len(names) > (
+        3 if stem == "#" else _MAX_PARTS
+    )

@@ -5,28 +5,36 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
+from zoneinfo import available_timezones
 
 from fedload.basics import DAY, HOUR
 from fedload.series.times import parse_timezone
 from fedload_lab.importing import vocabulary
+from fedload_lab.importing.sides import Side, find_side
 from fedload_lab.importing.stamp_text import STAMP, looks_like_date, parse_clock
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.vocabulary import has_word
 
+_ZONE = re.compile(r"(?i)time[ _]?zone|tz")
 _PARTS = ("year", "month", "day")
-_TIME_OF_DAY = re.compile(r"(?i)\d\d?(:\d\d){1,2}\s*([ap]m)?(\s*-\s*\d\d?:\d\d)?")
+_TIME_OF_DAY = re.compile(r"(?i)\d\d?(:\d\d){1,2}\s*([ap]m)?(\s*(-|to)\s*\d\d?:\d\d.*)?")
 _HOUR_OR_TIME = re.compile(r"(?i)\d\d?([:.h]?\d\d){0,2}\s*([ap]\.?m\.?)?")
+
+
+_NUMBER = re.compile(r"\d{1,3}")
 
 
 @dataclass(frozen=True)
 class TimeColumns:
     date: tuple[int, ...]  # a stamp or a date; or year, month and day
-    clock: tuple[int, ...]  # a time of day; or hour and minute; or none
+    clock: tuple[int, ...]  # a time of day or a period's number; or hour and minute; or none
     slots: dict[int, int]  # where a row holds a day: each column's time of day, in seconds
     unused: tuple[int, ...]  # other columns of times, such as an interval's end beside its start
-    at_end: bool
+    side: Side | None  # of its interval that a stamp marks, where the table shows it
+    length: int | None  # of the intervals in seconds, where the table gives both of their ends
     zone: str | None  # of the stamps, where the table states it
     stated_zone: str | None  # in a column of its own, or among the title lines
+    zone_column: int | None
 
     @property
     def used(self) -> tuple[int, ...]:
@@ -34,53 +42,75 @@ class TimeColumns:
 
 
 def find_time_columns(table: Table, named: list[int]) -> TimeColumns:
-    dated = _holding(table, looks_like_date)
-    slots = {} if any(_has_clock(table, column) for column in dated) else _slots(table)
-    chosen = named or _guess(table, dated, needs_clock=not slots)
+    dated, clocks = _holding(table, looks_like_date), _holding(table, _TIME_OF_DAY.fullmatch)
+    slots = _slots(table) if not (dated and _has_clock(table, dated[0])) else {}
+    chosen = named or _choose(table, dated, clocks, needs_clock=not slots)
     split = 3 if len(chosen) >= 3 and chosen[0] not in dated else 1
+    unused = [column for column in dated + clocks if column not in chosen]
+    side, length = (
+        (("end" if max(slots.values()) == DAY else "start"), None)
+        if slots
+        else find_side(table, chosen[-1], unused)
+    )
     stated_zone = _stated_zone(table)
     return TimeColumns(
         date=tuple(chosen[:split]),
         clock=tuple(chosen[split:]),
         slots=slots,
-        unused=tuple(
-            column for column in dated + _holding(table, _TIME_OF_DAY.fullmatch) if column not in chosen
-        ),
-        at_end=max(slots.values()) == DAY if slots else has_word(table.header[chosen[-1]], vocabulary.END),
+        unused=tuple(unused),
+        side=side,
+        length=length,
         zone=_zone_in_header(table, chosen) or stated_zone,
         stated_zone=stated_zone,
+        zone_column=next((column for column, name in enumerate(table.header) if _ZONE.fullmatch(name)), None),
     )
 
 
-def _guess(table: Table, dated: list[int], needs_clock: bool) -> list[int]:
+def _choose(table: Table, dated: list[int], clocks: list[int], needs_clock: bool) -> list[int]:
     header, keys = table.header, table.keys
     if not dated and all(part in keys for part in _PARTS):
         return [keys.index(part) for part in (*_PARTS, "hour", "minute") if part in keys]
     dated = dated or [column for column, name in enumerate(header) if vocabulary.names_a_time(name)]
     if not dated:
         table.refuse("no column holds dates. Name one with --time-column.")
-
-    def drawbacks(column: int) -> tuple[bool, ...]:
-        return (
-            has_word(header[column], vocabulary.RECORD_KEEPING),
-            not _has_clock(table, column),
-            has_word(header[column], vocabulary.END),
-            not has_word(header[column], "utc"),
-        )
-
-    date = min(dated, key=drawbacks)
-    if not needs_clock or _has_clock(table, date):
-        return [date]
-    # A bare number is an hour only under a header that says so, since a reading can look the same.
-    clocks = _holding(table, _TIME_OF_DAY.fullmatch) or [
+    # A bare number is a time only under a header that says so, or where it counts through the day.
+    clocks = clocks or [
         column
         for column in _holding(table, _HOUR_OR_TIME.fullmatch)
-        if column != date
-        and has_word(header[column], vocabulary.CLOCK)
-        and not has_word(header[column], "k?wh?|per|half")
+        if _counts_periods(table, column)
+        or (has_word(header[column], vocabulary.CLOCK) and not has_word(header[column], "k?wh?|per|half"))
     ]
     minute = [keys.index("minute")] if "minute" in keys else []
-    return [date, min(clocks, key=drawbacks), *minute] if clocks else [date]
+    candidates = []
+    for date in dated:
+        is_whole = not needs_clock or _has_clock(table, date)
+        candidates += [[date, clock, *minute] for clock in clocks if not is_whole and clock != date] or [
+            [date]
+        ]
+    stamps = [{" ".join(row[column] for column in chosen) for row in table.sample} for chosen in candidates]
+    # The time at which a row was recorded or revised is rarely on the minute, or is shared by many rows.
+    on_the_minute = [sum(not re.search(r"\d:\d\d:(?!00|59)", stamp) for stamp in own) for own in stamps]
+
+    def drawbacks(place: int) -> tuple[bool, ...]:
+        name = " ".join(header[column] for column in candidates[place])
+        return (
+            has_word(name, vocabulary.RECORD_KEEPING),
+            2 * on_the_minute[place] < len(stamps[place]),
+            needs_clock and 2 * len(stamps[place]) <= max(on_the_minute),
+            needs_clock == (len(candidates[place]) == 1 and not _has_clock(table, candidates[place][0])),
+            has_word(name, vocabulary.END),
+            not has_word(name, "utc"),
+        )
+
+    return candidates[min(range(len(candidates)), key=drawbacks)]
+
+
+def _counts_periods(table: Table, column: int) -> bool:
+    cells = table.cells(column)
+    if not (cells and all(map(_NUMBER.fullmatch, cells))):
+        return False
+    steps = [abs(int(after) - int(before)) for before, after in pairwise(cells) if after != before]
+    return len(set(cells)) >= 23 and steps.count(1) > 0.9 * len(steps)
 
 
 def _holding(table: Table, fits: Callable[[str], object]) -> list[int]:
@@ -96,7 +126,7 @@ def _holding(table: Table, fits: Callable[[str], object]) -> list[int]:
 
 
 def _has_clock(table: Table, column: int) -> bool:
-    matches = (re.match(STAMP, cell) for cell in table.cells(column)[:200])
+    matches = (re.match(STAMP, cell) for cell in table.cells(column, 200))
     # A spreadsheet gives a bare date the time 00:00, which says nothing.
     return any(match and (match["clock"] or "").strip("0:. ") for match in matches)
 
@@ -137,7 +167,7 @@ def _stated_zone(table: Table) -> str | None:
     """In a column of its own, or in a little table among the title lines."""
     for header, *rows in [*pairwise(table.title), [table.header, *table.sample]]:
         for place, name in enumerate(header):
-            if re.fullmatch(r"(?i)time[ _]?zone|tz", name.strip()):
+            if _ZONE.fullmatch(name.strip()):
                 zones = {row[place].strip() for row in rows if place < len(row)} - {""}
                 if len(zones) > 1:
                     table.refuse(f"its column {name!r} names several zones. Import each zone's rows apart.")
@@ -150,4 +180,4 @@ def _as_zone(text: str) -> str | None:
     with suppress(ValueError):
         parse_timezone(zone)
         return zone
-    return None
+    return next((name for name in available_timezones() if name.lower() == text.lower()), None)

@@ -1,20 +1,32 @@
 """One client's rows from the spool, as clean intervals in UTC."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from fedload.basics import Floats, Indices
+from fedload.basics import HOUR, Floats, Indices, Mask
 from fedload.errors import FedloadError
-from fedload_lab.importing.cleaning import SPOILED, merge_repeats, sentinels_in
+from fedload.series.times import format_duration, parse_duration
+from fedload_lab.importing.cleaning import (
+    SPOILED,
+    looks_cumulative,
+    merge_repeats,
+    register_differences,
+    sentinels_in,
+)
 from fedload_lab.importing.clocks import local_timezone, to_utc
 from fedload_lab.importing.intervals import find_durations, near_the_rest, usual_gap, without_jitter
+from fedload_lab.importing.labels import ask_about, split_by_label
+from fedload_lab.importing.layouts.base import Term
 from fedload_lab.importing.options import ImportOptions
-from fedload_lab.importing.spool import CLOCK, OFFSET, Channel, Spool
+from fedload_lab.importing.spool import CLOCK, LABELS, OFFSET, Channel, Source, Spool
+from fedload_lab.importing.uneven import mean_on_grid
 
 MOST_DOUBTFUL_SHARE = 0.2
+MOST_STEPS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +40,10 @@ class Grid:
 class Timeline:
     starts: Indices
     durations: Indices
-    columns: dict[str, Floats]  # terms are in kW or kWh
+    columns: dict[
+        str, Floats
+    ]  # a term is in kW or kWh, NaN where it is empty, and SPOILED where it is unknown
+    terms: dict[Term, bool]  # whether each is energy
     timezone: str
     last_row: int  # its stamp, whether it has a value or not
 
@@ -48,65 +63,140 @@ def read_timeline(
     spool: Spool, client: str, options: ImportOptions, dropped: Counter[str]
 ) -> Timeline | None:
     """None with fewer than two readings, which cannot show their interval."""
-    channels = spool.channels(client)
-    if len({channel.source.stamps_at_end for channel in channels}) > 1:
+    parts = [
+        part
+        for channel in spool.channels(client)
+        for part in split_by_label(client, spool.rows(client, channel), channel, options)
+    ]
+    if not parts:
+        return None
+    source = parts[0][0].source
+    if len({channel.source.stamps_at_end for channel, _ in parts}) > 1:
         raise FedloadError(
             f"Some files of {client} stamp an interval's start and some its end. Set --stamps."
         )
-    at_end = channels[0].source.stamps_at_end and not options.cumulative  # a register is read at an instant
-    frames, clocks, offsets = zip(
-        *(_in_utc(spool, client, channel, options, dropped) for channel in channels), strict=True
-    )
-    rows = pd.concat(frames)
-    rows.index = pd.Index(without_jitter(rows.index.to_numpy()))
+    at_end = source.stamps_at_end and not options.cumulative  # a register is read at an instant
+    kinds = dict.fromkeys((term, unit.is_energy) for channel, _ in parts for term, unit in channel.terms)
+    if len(terms := dict(list(kinds))) < len(kinds):
+        raise FedloadError(
+            f"{client} has some readings as power and some as energy. Give them one unit, or take the rows "
+            "of one kind with --import-rows."
+        )
+    if options.cumulative and not all(terms.values()):
+        raise FedloadError(
+            f"--cumulative needs a unit of energy, such as kWh, but {client} has one of power."
+        )
+    clocks, offsets = (np.concatenate([rows[name] for _, rows in parts]) for name in (CLOCK, OFFSET))
+    timezone = local_timezone(source, clocks, offsets) if terms else "UTC"  # weather has no calendar
+    as_stamped = pd.concat(_in_utc(rows, channel, options, dropped) for channel, rows in parts)
+    rows = as_stamped.set_axis(without_jitter(as_stamped.index.to_numpy()))
     usual = usual_gap(np.unique(rows.index))  # empty rows show the interval as well as any
     last_row = int(rows.index.to_numpy().max(initial=0))
-    rows = rows.dropna(how="all")
-    terms = {term.key: term for channel in channels for term, _ in channel.terms}
-    counted = [name for name in rows if name in terms or not terms]
-    total = len(rows)
-    rows = merge_repeats(rows, counted, dropped)
-    if dropped["conflicting"] > max(MOST_DOUBTFUL_SHARE * total, 10):
-        raise FedloadError(
-            f"{channels[0].source.path}: {client} has different readings for the same time in "
-            f"{dropped['conflicting']} of {total} rows. If they are several meters, tell them apart with "
-            "--id-column or --id-from-path."
-        )
-    if len(rows) >= 2:
-        near = near_the_rest(rows.index.to_numpy())
-        dropped["a year from the rest"] += int((~near).sum())
-        rows = rows[near]
-    if len(rows) < 2:
+    keys = {term.key for term in terms}
+    if len(rows := _one_for_each_time(rows, keys, source, client, dropped)) < 2:
         return None
-    times = rows.index.to_numpy()
-    durations, trusted = find_durations(times, usual, at_end, dropped)
-    if (~trusted).sum() > max(MOST_DOUBTFUL_SHARE * len(times), 10):
+    if options.cumulative is None and any(looks_cumulative(_values(rows, key)) for key in keys & set(rows)):
         raise FedloadError(
-            f"{channels[0].source.path}: the stamps of {client} are not evenly spaced: {(~trusted).sum()} of "
-            f"{len(times)} are off its usual interval, so the length of each reading is unknown."
+            f"{source.path}: the values of {client} hardly ever fall, like a meter's running "
+            "total. Add --cumulative to take their differences, or --no-cumulative if they are load."
         )
+
+    times, off_interval = rows.index.to_numpy(), Counter[str]()
+    durations, trusted = find_durations(times, usual, at_end, off_interval)
+    if (~trusted).sum() > (max(MOST_DOUBTFUL_SHARE * len(times), 10) if usual >= 60 else 0):
+        _require_one_uneven_series(spool, client, options, any(terms.values()))
+        rows = _one_for_each_time(as_stamped, keys, source, client, Counter())
+        return Timeline(*_evened(rows, keys, options, at_end), terms, timezone, last_row)
+    dropped.update(off_interval)
     if not trusted.any():
         return None
+    if source.length and source.length < durations.min() and any(terms.values()) and not options.cumulative:
+        raise FedloadError(
+            f"{source.path}: each reading of {client} lasts {format_duration(source.length)}, but they are "
+            f"{format_duration(int(durations.min()))} apart, so the energy between them is unknown."
+        )
     if at_end:  # 00:59 is how some write the end of the hour
         times = times + 60 * ((times % durations == durations - 60) & (durations > 120))
-    # Weather has no calendar of its own.
-    timezone = (
-        local_timezone(channels[0].source, np.concatenate(clocks), np.concatenate(offsets))
-        if terms
-        else "UTC"
-    )
-    zeros = {name: 0 for name, term in terms.items() if term.empty_is_zero}
-    rows = rows[trusted].fillna(zeros).replace(SPOILED, np.nan)
-    columns = {str(name): column.to_numpy() for name, column in rows.items()}
-    return Timeline((times - at_end * durations)[trusted], durations[trusted], columns, timezone, last_row)
+    starts, durations, rows = (times - at_end * durations)[trusted], durations[trusted], rows[trusted]
+    columns = {str(name): rows[name].to_numpy() if name in keys else _values(rows, name) for name in rows}
+    for key in keys & set(columns) if options.cumulative else ():
+        is_next = np.diff(starts, append=0) == durations  # across a gap the energy is unknown
+        changes = np.where(is_next, register_differences(_values(rows, key)), np.nan)
+        columns[key] = _spoiled_after_first(changes, ~np.isnan(columns[key]))
+    return Timeline(starts, durations, columns, terms, timezone, last_row)
+
+
+def _values(rows: pd.DataFrame, name: object) -> Floats:
+    return np.where(np.isinf(values := rows[name].to_numpy()), np.nan, values)
+
+
+def _spoiled_after_first(values: Floats, is_read: Mask) -> Floats:
+    """Before its first reading a term is merely empty, as before the panels came. Later, a gap is unknown."""
+    return np.where(np.isnan(values) & np.logical_or.accumulate(is_read), SPOILED, values)
+
+
+def _one_for_each_time(
+    rows: pd.DataFrame, terms: set[str], source: Source, client: str, dropped: Counter[str]
+) -> pd.DataFrame:
+    rows = rows.dropna(how="all")
+    total = len(rows)
+    rows = merge_repeats(rows, [name for name in rows.columns if name in terms or not terms], dropped)
+    if dropped["conflicting"] > max(MOST_DOUBTFUL_SHARE * total, 10):
+        raise FedloadError(
+            f"{source.path}: {client} has different readings for the same time in {dropped['conflicting']} "
+            f"of {total} rows, going by {source.time_columns}, and no column of labels differs between "
+            "them. If the time is in other columns, name those with --time-column. For several meters, "
+            "give --id-column or --id-from-path."
+        )
+    if len(rows) < 2:
+        return rows
+    near = near_the_rest(rows.index.to_numpy())
+    dropped["a year from the rest"] += int((~near).sum())
+    return rows[near]
+
+
+def _require_one_uneven_series(spool: Spool, client: str, options: ImportOptions, is_energy: bool) -> None:
+    for channel in spool.channels(client):
+        source, rows = channel.source, spool.rows(client, channel)
+        if not channel.terms or (is_energy and not options.cumulative):
+            raise FedloadError(
+                f"{source.path}: the stamps of {client} in {source.time_columns} are not evenly spaced, so "
+                "the length of each reading is unknown. Only power, or a running total, can be read that way."
+            )
+        # Two series at uneven times never clash, so only their labels can show them.
+        if LABELS in rows and not (options.import_rows or options.export_rows):
+            labels = source.labels_of(rows[LABELS].to_numpy())
+            if (varying := labels.loc[:, labels.nunique() > 1]).size:
+                ask_about(client, source, varying, "readings at uneven times, which may be of several series")
+
+
+def _evened(
+    rows: pd.DataFrame, terms: set[str], options: ImportOptions, at_end: bool
+) -> tuple[Indices, Indices, dict[str, Floats]]:
+    """As quarter hours or less, which fit every zone's hours. A running total becomes the energy in each."""
+    length = math.gcd(parse_duration(options.step or "1h"), 900)
+    first, last = (int(time) // length * length for time in rows.index[[0, -1]])
+    if (last - first) // length > MOST_STEPS:
+        raise FedloadError(f"The readings span more than {MOST_STEPS:,} steps. Choose a longer --step.")
+    edges, columns = np.arange(first, last + 2 * length, length), {}
+    for name in rows.columns:
+        own = rows[[name]].dropna()
+        times, values = own.index.to_numpy(), _values(own, name)
+        if options.cumulative and name in terms:
+            rates = register_differences(values) / np.diff(times, append=times[-1:] + 1)
+            means = mean_on_grid(times, rates, edges, min_bridge=HOUR) * length
+        else:
+            means = mean_on_grid(times, np.append(values[1:], np.nan) if at_end else values, edges)
+        columns[name] = (
+            _spoiled_after_first(means, edges[1:] > times.min(initial=edges[-1])) if name in terms else means
+        )
+    return edges[:-1], np.full(len(edges) - 1, length), columns
 
 
 def _in_utc(
-    spool: Spool, client: str, channel: Channel, options: ImportOptions, dropped: Counter[str]
-) -> tuple[pd.DataFrame, Floats, Floats]:
-    """The rows by their times, and each stamp's clock and offset as they were written."""
-    rows = spool.rows(client, channel)
-    clock, offset = rows.pop(CLOCK).to_numpy(), rows.pop(OFFSET).to_numpy()
+    rows: pd.DataFrame, channel: Channel, options: ImportOptions, dropped: Counter[str]
+) -> pd.DataFrame:
+    clock, offset, rows = rows[CLOCK].to_numpy(), rows[OFFSET].to_numpy(), rows.drop(columns=[CLOCK, OFFSET])
     sizes = {term.key: unit.kilo for term, unit in channel.terms}
     dropped["no value"] += int(rows.isna().all(axis=1).sum())
     columns = {}
@@ -118,4 +208,4 @@ def _in_utc(
     has_load = (rows[[name for name in rows if name in sizes or not sizes]].abs() > 0).any(axis=1).to_numpy()
     times = to_utc(clock, offset, has_load, channel.source, dropped)
     keep = ~np.isnan(times)
-    return rows[keep].set_axis(times[keep].astype(np.int64)), clock, offset
+    return rows[keep].set_axis(times[keep].astype(np.int64))

@@ -1,6 +1,7 @@
 """Units of power and energy, and how headers spell them."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -21,16 +22,30 @@ _IN_HEADER = re.compile(
     r"""[\s_(\[-]*(?:in[\s_])?
     (?: (?P<prefixed>kwh|(?<![a-z])(?:[kmg]\s?w[\s·]?h|[kmg]w|wh))
       | (?<![a-z])(?P<spelled>(?:kilo|mega)?watt)(?:s|(?P<hours>[\s_-]?hours?))?
-      | (?:(?<=[(\[])|(?<=power[\s_])|(?<=load[\s_])|(?<=demand[\s_])|^)(?P<bare>w)
+      | (?:(?<=[(\[])|(?<=power[\s_])|(?<=load[\s_])|(?<=demand[\s_])|(?<=\bin\s)|(?<=:\s)|(?<=\bunit\s)|^)(?P<bare>w)
     )(?![a-z0-9]|\s*/\s*m)[)\]]?""",
     re.IGNORECASE | re.VERBOSE,
 )
+
+
+# What makes another unit of one that follows: a price is per kWh, and some count in thousands or in 万.
+_ANOTHER_UNIT = re.compile(r"(?i)(/|\bper|[(\[]\s*x?[\d.,]+|[万千百])\s*$")
+
+
+def unit_in_title(title: Sequence[list[str]]) -> Unit | None:
+    """The one unit that the lines above a header state. Beside a number it belongs to that, as in `4.6 kW`."""
+    lines = (" ".join(row) for row in title)
+    with_numbers = r"(?i)\d\W*(?:[kmg]?wh?)\b|\b(?:[kmg]?wh?)[\s)\]:=]*[\d.,]+\s*$"
+    units = {split_unit(line)[1] for line in lines if not re.search(with_numbers, line)} - {None}
+    return units.pop() if len(units) == 1 else None
 
 
 def split_unit(header: str) -> tuple[str, Unit | None]:
     """The header without the unit that it names, and that unit."""
     match = _IN_HEADER.search(header)
     if not match or "mW" in match[0]:  # milliwatts, or a slip for megawatts
+        return header, None
+    if _ANOTHER_UNIT.search(header[: match.start()]) and "(" not in match[0]:
         return header, None
     if spelled := match["spelled"]:
         symbol = {"k": "kw", "m": "mw", "w": "w"}[spelled[0].lower()] + "h" * bool(match["hours"])

@@ -5,31 +5,33 @@ import re
 from fedload_lab.importing.names import column_key
 from fedload_lab.importing.units import split_unit
 
-_HOLDER = "client|meter|house|household|home|customer|site|building|station|zone|region|user|device|account"
-CLIENT = rf"(unique_?|data|lcl|item_|series_)?id|name|mpan|mprn|nmi|({_HOLDER})_?(id|name|no|number|serial)?"
-
+HOLDER = "client|meter|house|household|home|customer|site|building|station|zone|region|user|device|account|flat|plant"
+PART = "phase|l|ch|channel|circuit|tariff|rate|register|appliance|sub"  # of one meter
+CLIENT = rf"(unique_?|data|lcl|item_|series_|entity_)?id|name|mpan|mprn|nmi|({HOLDER})_?(id|name|no|number|serial)?"
 SOLAR = "solar|pv|generation|production"
 _LOAD = f"y|power|load|value|reading|consumption|usage|use|demand|energy|electricity|output|{SOLAR}"
 _QUALIFIER = (
     "active|real|total|net|mean|avg|average|meter|read|electric|electrical|grid|global|hourly|hh|interval"
 )
-IMPORT = "import|imported|imports|delivered|consumed|bezug"
-EXPORT = "export|exported|exports|received|feed_?in|return|returned|einspeisung"
-
+IMPORT = "import|imported|imports|delivered|consumed|consumption|bezug"
+EXPORT = "export|exported|exports|received|feed_?in|return|returned|surplus|einspeisung"
 WEATHER = (
     "weather|temp|temperature?|humidity|pressure|wind|windspeed|irradiance|ghi|clouds?|cloudcover|rain|rainfall"
     "|precip|precipitation"
 )
-NOT_LOAD = (
-    f"{WEATHER}|price|cost|tariff|rate|volt|voltage|current|frequency|reactive|kvarh?|kva|factor|quality"
-    "|flag|status|holiday|weekday|capacity|notes?|comments?|timezone|tz"
+NOT_ELECTRICITY = "gas|price|cost|reactive|kvarh?"
+_NOT_LOAD = (
+    f"{WEATHER}|{NOT_ELECTRICITY}|volt|voltage|current|frequency|kva|factor|quality|flag|status|holiday|weekday"
+    "|capacity|notes?|comments?|timezone|tz|duration"
 )
-BOOKKEEPING = r"|id|index|unnamed_\d+|row|year|month|day|hour|minute|week|total|sum|mean|average"
-
+_OTHER_UNIT = re.compile(r"[€$£°%³]|[(\[](eur|usd|gbp|p|m3|v|a|hz|w/m2)[)\]]", re.IGNORECASE)
+SUMMARY = "total|sum|mean|average"
+BOOKKEEPING = rf"|id|index|unnamed_\d+|row|year|month|day|hour|minute|week|{SUMMARY}|unix|unixtime|epoch"
 TIME = "time|timestamp|datetime|date|datum|zeit|ds|ts|dt|tstp|epoch|unix|unixtime|utc|start|year"
 CLOCK = "time|hour|hr|he|start|from|end|ending|uhrzeit|zeit|heure|hora"
+START = "start|starting|starttime|begin|beginning|from"
 END = "end|ende|ending|endtime|he|to|until|bis"
-RECORD_KEEPING = "created|updated|inserted|modified|received|exported"
+RECORD_KEEPING = "created|updated|inserted|modified|received|exported|revision"
 
 
 def has_word(header: str, words: str) -> bool:
@@ -49,3 +51,16 @@ def names_only_load(header: str) -> bool:
     if not all(re.fullmatch(f"{_LOAD}|{_QUALIFIER}|", word) for word in words):
         return False
     return any(re.fullmatch(_LOAD, word) for word in words) or bool(unit and words != ["total"])
+
+
+def hints_at_load(header: str) -> bool:
+    return bool(split_unit(header)[1]) or has_word(header, f"{_LOAD}|{IMPORT}|{EXPORT}")
+
+
+def rules_out_load(header: str) -> bool:
+    """`Current (A)` does, and `Current power` does not."""
+    if re.fullmatch(BOOKKEEPING, column_key(header)):
+        return True
+    if split_unit(header)[1]:
+        return False
+    return bool(_OTHER_UNIT.search(header)) or (has_word(header, _NOT_LOAD) and not hints_at_load(header))

@@ -12,7 +12,7 @@ from fedload.errors import FedloadError
 from fedload.experiment.loading import flatten
 from fedload.wire.operator import format_bytes
 from fedload_lab.caveats import caveats
-from fedload_lab.formatting import format_number
+from fedload_lab.formatting import format_number, unit_of
 from fedload_lab.report.parts import Format, Section, Table, percent
 from fedload_lab.report.run_view import RunView
 from fedload_lab.report.sections.convergence import error_by_round
@@ -74,8 +74,7 @@ def _answer(
     groups: dict[str, list[RunView]], comparison: Comparison, verdicts: dict[str, Verdict], focus: Focus
 ) -> Section:
     first = next(iter(groups.values()))[0]
-    unit = {"rmse": f", {first.unit}", "mae": f", {first.unit}", "nrmse": ""}.get(focus.metric, ", %")
-    heading, rows = focus.metric.upper() + unit, []
+    heading, rows = f"{focus.metric.upper()}, {unit_of(focus.metric, first.unit)}".rstrip(", "), []
     for label, views in groups.items():
         verdict = verdicts[label]
         rivals = {kind: verdict.rivals.get(kind) for kind in RIVALS}

@@ -6,16 +6,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedload.basics import Floats
 from fedload.errors import FedloadError
-from fedload.hashing import random_stream, sha256
+from fedload.hashing import sha256
+from fedload_lab.differences import mean_interval
+from fedload_lab.formatting import unit_of
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
 from fedload_lab.sweeps.ranking import rank_settings
 from fedload_lab.verdict import Verdict, federated_result, forecast_task
-
-RESAMPLES = 4000
 
 
 class Comparison(NamedTuple):
@@ -41,13 +40,9 @@ def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) 
         period = f"{periods['test']} {periods['end']}"
         if table == "validation":
             period = f"{periods['validation']} {periods['test']} {experiment.data.test_history}"
-            period += sha256(str(summary["data_hashes"]).encode())  # nor do other readings compare
-        period += forecast_task(run)  # the next hour is easier than the next day
-        parts.append(
-            run.table(table).assign(
-                unit=summary["unit"], setting=setting, seed=experiment.seed, period=period
-            )
-        )
+        facts = {"unit": summary["unit"], "task": forecast_task(run), "period": period}
+        facts["readings"] = sha256(str(summary["data_hashes"]).encode())
+        parts.append(run.table(table).assign(setting=setting, seed=experiment.seed, **facts))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -66,7 +61,7 @@ def compare(
     """Against a method of the same setting or, with none named, the first setting's federated result."""
     first = str(test["setting"].iloc[0])
     errors = {
-        key: group.set_index(["client", "period", "seed"])[metric]
+        key: group.set_index(["client", "task", "period", "seed"])[metric]
         for key, group in test.groupby(["setting", "method"], sort=False)
     }
     on_validation = validation.groupby(["setting", "method"])[metric].mean()
@@ -99,7 +94,7 @@ def compare(
     ]
     reference_name = f"{against} in the same setting" if against else f"{results[first]} with {first}"
     federated = validation[validation["method"] == validation["setting"].map(results)]
-    unit = f" in {test['unit'].iloc[0]}" if metric in ("rmse", "mae") else ""
+    unit = f" in {symbol}" if (symbol := unit_of(metric, test["unit"].iloc[0])) else ""
     clients = f"the {test['role'].iloc[0]}ing" if test["role"].nunique() == 1 else "all"
     return Comparison(
         pd.DataFrame(rows, columns=columns),
@@ -116,7 +111,7 @@ def _paired(error: pd.Series, reference: pd.Series) -> dict[str, float]:
     if differences.empty:
         return {}
     values = differences.to_numpy()
-    low, high = bootstrap_interval(values)
+    low, high = mean_interval(values)
     usual = reference.unstack("seed").loc[differences.index].to_numpy().mean()
     return {
         "difference": values.mean(),
@@ -125,15 +120,3 @@ def _paired(error: pd.Series, reference: pd.Series) -> dict[str, float]:
         "change": values.mean() / usual if usual else np.nan,
         "worse": (values.mean(axis=1) > 0).mean(),
     }
-
-
-def bootstrap_interval(differences: Floats) -> tuple[float, float]:
-    """95%, for the mean of a table of clients by seeds. Both are drawn again, as both are samples."""
-    if differences.size < 2:
-        return np.nan, np.nan
-    random = random_stream(0, "bootstrap")
-    clients, seeds = (
-        random.multinomial(size, np.full(size, 1 / size), RESAMPLES) / size for size in differences.shape
-    )
-    low, high = np.quantile(((clients @ differences) * seeds).sum(axis=1), [0.025, 0.975])
-    return float(low), float(high)

@@ -6,18 +6,20 @@ import pandas as pd
 from fedload.errors import name_some
 from fedload_lab.differences import trimmed_mean, typical_difference
 
-_NOT_COMPARABLE = (
-    "The settings differ in what they forecast, in their readings or in their validation periods, "
-    "so none is named best."
-)
+_MUST_AGREE = {
+    "task": "forecast different things",
+    "readings": "have different readings",
+    "period": "are validated on different periods",
+}
 
 
 def rank_settings(validation: pd.DataFrame, settings: list[str], metric: str) -> tuple[list[str], list[str]]:
     """From the federated results: the leading settings, and the sentences that say so."""
     if len(settings) == 1:
         return settings, []
-    if validation["period"].nunique() != 1:
-        return settings, [_NOT_COMPARABLE]
+    for column, difference in _MUST_AGREE.items():
+        if validation[column].nunique() > 1:
+            return settings, [f"The settings {difference}, so none is named best."]
     errors = validation.pivot(index=["client", "seed"], columns="setting", values=metric)
     errors = errors.reindex(columns=settings)
     if errors.dropna().empty:  # no seed is common to all, so only the clients pair them
@@ -33,7 +35,8 @@ def rank_settings(validation: pd.DataFrame, settings: list[str], metric: str) ->
     differences = {other: typical_difference(by_seed[best], by_seed[other]) for other in others}
     basis = f"{size[0]:,} client{'s' * (size[0] > 1)} and {size[1]} seed{'s' * (size[1] > 1)}"
     if tied := [other for other in others if differences[other].is_tie]:
-        headline = f"No setting is best on validation: {best} ties with {name_some(tied)}, over {basis}."
-    else:
-        headline = f"Best on validation: {best}, over {basis}."
-    return [best], [headline, differences[others[0]].sentence(best, f"the runner-up, {others[0]}")]
+        return [best], [
+            f"No setting is best on validation: {best} ties with {name_some(tied)}, over {basis}."
+        ]
+    lead = differences[others[0]].sentence("It", f"the runner-up, {others[0]}")
+    return [best], [f"Best on validation: {best}, over {basis}.", lead]

@@ -131,6 +131,7 @@ class ModelWork:
         steps = training.epochs * math.ceil(len(self._learner.windows.origins("train")) / training.batch_size)
         trained = last.weights[shared]
         extra = half.finish(trained, steps, self._optimizer().learning_rate)
+        extra = np.empty(0) if extra is None else extra
         if len(extra) != rule.extra_values(int(shared.sum())) or not np.isfinite(extra).all():
             raise FedloadError(
                 "The client half's `finish` must return finite values, as many as the rule's `extra_values`. "

@@ -37,8 +37,7 @@ class Aggregation:
         """What changes in the run's state."""
         state = self._state
         updates = [self._update(client, body) for client, body in bodies.items()]
-        # With fewer than three clients there is no majority to compare with, so nothing is capped.
-        max_share = state.experiment.training.max_share if len(updates) >= 3 else 1
+        max_share = _max_share(state, len(updates))
         by_cluster = (
             [each for each in updates if state.cluster_of.get(each.client, 0) == number]
             for number in range(len(state.clusters))
@@ -176,8 +175,12 @@ def _capped_counts(counts: list[int], max_share: float) -> list[int]:
 def _believed_samples(state: RunState, clients: list[str]) -> dict[str, int]:
     """For a mean of these clients' models."""
     counts = [state.surveys[client].train for client in clients]
-    max_share = state.experiment.training.max_share if len(clients) >= 3 else 1
-    return dict(zip(clients, _capped_counts(counts, max_share), strict=True))
+    return dict(zip(clients, _capped_counts(counts, _max_share(state, len(clients))), strict=True))
+
+
+def _max_share(state: RunState, clients: int) -> float:
+    """With fewer than three clients there is no majority to compare with, so nothing is capped."""
+    return state.experiment.training.max_share if clients >= 3 else 1
 
 
 def form_clusters(state: RunState, blobs: Blobs) -> dict[str, Any]:

@@ -13,13 +13,15 @@ from fedload.files import spreadsheet_text
 from fedload.series.readings import TARGET, Readings
 from fedload.series.times import format_stamp
 
-# A reading may be this many times the largest before it. A short history, and weather, leave more room.
+# A meter's usual peak is that of its third highest day, so that one odd day does not raise it.
+PEAK_RANK = 3
+# A reading may be this many times that peak. A short history, and weather, leave more room.
 FACTOR, WIDE_FACTOR = 5, 25
 SHORT_HISTORY = 14 * DAY
-# A home with a car charger can draw this many kW, however long it has stood empty.
-ALWAYS_PLAUSIBLE = 50
-# Each similar reading from one to seven days before doubles the limit. So a load that comes back is
-# believed, and a burst of bad readings cannot vouch for itself.
+# It may always be this many kW above that peak: a car charger, in a home that may have stood empty.
+HEADROOM = 30
+# Each similar reading from one to seven days before adds the limit once more. So a load that comes back
+# is believed, and a burst of bad readings cannot vouch for itself.
 MIN_PRECEDENT_AGE, MAX_PRECEDENT_AGE = DAY, 7 * DAY
 
 _KILOWATTS = {"W": 1e-3, "MW": 1e3}
@@ -38,12 +40,12 @@ class ImplausibleReading(NamedTuple):
 def find_implausible(readings: Readings, inputs: Iterable[str] | None = None) -> list[ImplausibleReading]:
     """In time order, for the target and these inputs. The default is all inputs."""
     meter = readings.meter
-    floor = max(ALWAYS_PLAUSIBLE / _KILOWATTS.get(meter.unit, 1), 2 * (meter.capacity or 0))
+    headroom = max(HEADROOM / _KILOWATTS.get(meter.unit, 1), 2 * (meter.capacity or 0))
     names = {TARGET, *(readings.columns if inputs is None else inputs)} & set(readings.columns)
     found = []
     for name in names:
         values = readings.columns[name]
-        limits = (floor, FACTOR) if name == TARGET else (ALWAYS_PLAUSIBLE, WIDE_FACTOR)
+        limits = (headroom, FACTOR) if name == TARGET else (HEADROOM, WIDE_FACTOR)
         for row in _implausible_rows(values, readings.step, *limits):
             found.append(ImplausibleReading(readings.start + row * readings.step, name, float(values[row])))
     return sorted(found)
@@ -80,33 +82,35 @@ def _first_day(values: Floats, step: int) -> Indices:
     return np.flatnonzero(~np.isnan(values))[: DAY // step]
 
 
-def _implausible_rows(values: Floats, step: int, floor: float, factor: int) -> list[int]:
+def _implausible_rows(values: Floats, step: int, headroom: float, factor: int) -> list[int]:
     rows = np.flatnonzero(~np.isnan(values))
     sizes = np.abs(values[rows])
-    if not rows.size or sizes.max() <= floor:
+    if not rows.size or sizes.max() <= headroom:
         return []
-    first_peak = float(np.quantile(np.abs(values[_first_day(values, step)]), 0.9, method="lower"))
-    factors = np.where(np.arange(len(rows)) * step < SHORT_HISTORY, WIDE_FACTOR, factor)
-    peaks = np.maximum.accumulate(np.concatenate([[first_peak], sizes[:-1]]))
-    suspects = np.flatnonzero(sizes > np.maximum(factors * peaks, floor))
-    if not suspects.size:
-        return []
-
-    # From the first suspect on, the peak must leave out what was dropped.
-    start = suspects[0]
-    peak, dropped = float(peaks[start]), []
-    precedents: dict[float, int] = {}  # the latest row of each size that was dropped
-    for row, size, most in zip(*(part[start:].tolist() for part in (rows, sizes, factors)), strict=True):
-        if size > (limit := max(most * peak, floor)):
-            precedents.pop(size, None)  # a stuck value is no precedent for itself
-            ages = {other: (row - then) * step for other, then in precedents.items()}
-            precedents = {other: precedents[other] for other in ages if ages[other] <= MAX_PRECEDENT_AGE}
-            similar = sum(
-                size / 2 <= other <= 2 * size and ages[other] >= MIN_PRECEDENT_AGE for other in precedents
-            )
-            if size > limit * 2 ** min(similar, 100):
-                precedents[size] = row
-                dropped.append(row)
-                continue
-        peak = max(peak, size)
+    first_day = np.abs(values[_first_day(values, step)])
+    usual_peak = (
+        float(np.quantile(first_day[first_day > 0], 0.75, method="lower")) if first_day.any() else 0.0
+    )
+    highest: list[float] = []  # the highest days' peaks so far, of the readings that were kept
+    precedents: list[tuple[int, float]] = []  # the rows and sizes that passed the limit lately
+    dropped: list[int] = []
+    a_day = DAY // step
+    for start in range(0, len(rows), a_day):
+        day_rows, day = rows[start : start + a_day], sizes[start : start + a_day]
+        limit = max(
+            usual_peak * (WIDE_FACTOR if start * step < SHORT_HISTORY else factor), usual_peak + headroom
+        )
+        is_kept = day <= limit
+        if not is_kept.all():
+            precedents = [each for each in precedents if (day_rows[0] - each[0]) * step <= MAX_PRECEDENT_AGE]
+            precedents += zip(day_rows[~is_kept].tolist(), day[~is_kept].tolist(), strict=True)
+            earlier, others = np.array(precedents).T
+            for place in np.flatnonzero(~is_kept):
+                size, is_old_enough = day[place], (day_rows[place] - earlier) * step >= MIN_PRECEDENT_AGE
+                # A stuck value is no precedent for itself.
+                is_similar = (size / 2 <= others) & (others <= 2 * size) & (others != size)
+                is_kept[place] = size <= limit * (1 + len(np.unique(others[is_similar & is_old_enough])))
+            dropped += day_rows[~is_kept].tolist()
+        highest = sorted([*highest, float(day[is_kept].max(initial=0))])[-PEAK_RANK:]
+        usual_peak = highest[0] if len(highest) == PEAK_RANK else max(usual_peak, highest[0])
     return dropped

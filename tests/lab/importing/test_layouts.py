@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 
+from fedload.errors import FedloadError
 from tests.support.imports import import_paths
 
 PECAN = "dataid,local_15min,air1,car1,grid,pool1,solar,solar2,leg1v,leg2v\n"
@@ -17,7 +18,11 @@ def test_pecan_street(load):
                 f"661,{stamp},{minute},,{grid},,{'' if minute else 8},,120,121",
                 f"27,{stamp},,3,{grid if minute or grid > 0 else ''},,,,120,121",
             ]
-    imported = load(PECAN + "\n".join(reversed(lines)))
+    text = PECAN + "\n".join(reversed(lines))
+    with pytest.raises(FedloadError, match=r"do not tell the home's own zone\. Add --timezone"):
+        load(text)
+    assert load(text, "15minute_data_newyork.csv").meter("27")["timezone"] == "America/New_York"
+    imported = load(text, "15minute_data_austin.csv")
     assert imported.start("661") == "2018-11-04T06:00:00Z"
     assert (imported.power("661"), imported.power("27")) == ([4, 1], [2])
     assert (
@@ -119,6 +124,31 @@ def test_aemo(load):
     )
 
 
+def test_aemo_before_october_2021_keeps_its_half_hours(load):
+    rows = "".join(f"NSW1,2020/01/01 {clock}:00,70\n" for clock in ("10:30", "11:00", "11:30"))
+    imported = load(f"REGION,SETTLEMENTDATE,TOTALDEMAND\n{rows}")
+    assert (imported.start(), imported.power()) == ("2020-01-01T00:00:00Z", [70] * 3)
+    assert (imported.meter()["step"], imported.meter()["country"]) == ("30min", "AU-NSW")
+
+
+@pytest.mark.parametrize("head", ["", "100,NEM12,202401200900,FROM,TO\n"])
+def test_nem12(load, head):
+    def channel(nmi, suffix, unit, minutes, value, events=""):
+        day = ",".join([str(value)] * (1440 // minutes))
+        return f"200,{nmi},E1E2B1Q1,{suffix},{suffix},,S1,{unit},{minutes},\n300,20240115,{day},{'V' if events else 'A'},,,,\n{events}"
+
+    text = head + channel("6000000001", "E1", "KWH", 30, 1, "400,1,46,A,,\n400,47,48,N,,\n")
+    text += channel("6000000001", "E2", "WH", 30, 250) + channel("6000000001", "B1", "kWh", 30, 0.5)
+    text += channel("6000000001", "Q1", "KVARH", 30, 9) + channel("6000000002", "E1", "KWH", 15, 1) + "900\n"
+    with pytest.raises(FedloadError, match="Add --timezone"):
+        load(text)
+    imported = load(text, timezone="Australia/Sydney")
+    assert (imported.power("6000000001"), imported.power("6000000002")) == ([1.5] * 23, [4] * 24)
+    assert imported.start("6000000001") == "2024-01-14T14:00:00Z"  # market time, also in Sydney's summer
+    with pytest.raises(FedloadError, match="this 300 record lacks fields, or has too many"):
+        load(text.replace(",15,\n", ",30,\n"), timezone="UTC")
+
+
 def test_pvod(tmp_path):
     (tmp_path / "metadata.csv").write_text('\ufeffStation_ID,Capacity,Module\nplant,2500,"two\nlines"\n')
     (tmp_path / "plant.csv").write_text(
@@ -144,8 +174,10 @@ def test_green_button_csv(load):
     for stamp in pd.date_range("2024-01-05", periods=4, freq="15min"):
         lines.append(f"Electric usage,{stamp:%Y-%m-%d,%H:%M},00:{stamp.minute + 14},0.25,kWh,$0.05")
     text = "\n".join([*lines, "Natural gas usage,2024-01-05,00:00,23:59,2,therms,$3.00,"])
-    assert (load(text).start(), load(text).power()) == ("2024-01-05T00:00:00Z", [1])
-    assert load(text, timezone="America/Los_Angeles").start() == "2024-01-05T08:00:00Z"
+    with pytest.raises(FedloadError, match="Add --timezone"):
+        load(text)
+    imported = load(text, timezone="America/Los_Angeles")
+    assert (imported.start(), imported.power()) == ("2024-01-05T08:00:00Z", [1])
 
 
 def test_green_button_xml_with_import_export_and_gas(load):

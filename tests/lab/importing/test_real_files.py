@@ -141,5 +141,5 @@ def test_pecan_streets_whole_header(real_data, load):
     header = (real_data / "layouts" / "pecan-street-header.csv").read_text().strip()
     circuits = header.split(",")[2:]
     lines = [f"1,2018-01-01 00:{minute:02}:00-06{',1' * len(circuits)}" for minute in (0, 15, 30, 45)]
-    table = load("\n".join([header, *lines])).table()
+    table = load("\n".join([header, *lines]), "austin.csv").table()
     assert table.iloc[0].to_dict() == {"power": 3} | dict.fromkeys(circuits[:-2], 1)

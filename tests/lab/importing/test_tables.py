@@ -64,7 +64,11 @@ SAVED = {
 @pytest.mark.parametrize("shape", ["wide", "long"])
 def test_a_table_is_the_same_however_it_is_saved(load, shape, way):
     table = WIDE.rename_axis("time").reset_index() if shape == "wide" else LONG
-    assert_is_the_sample(load(SAVED[way](lambda **options: table.to_csv(index=False, **options)), **KNOWN))
+    assert_is_the_sample(
+        load(
+            SAVED[way](lambda **options: table.to_csv(index=False, **options)), wide=shape == "wide", **KNOWN
+        )
+    )
 
 
 @pytest.mark.parametrize("table", [WIDE, LONG], ids=["wide", "long"])
@@ -72,7 +76,7 @@ def test_a_table_is_the_same_however_it_is_saved(load, shape, way):
 def test_kinds_of_file_as_pandas_writes_them(tmp_path, table, suffix):
     path = tmp_path / f"homes.{suffix}"
     {"csv": table.to_csv, "parquet": table.to_parquet, "xlsx": table.to_excel}[suffix](path)
-    assert_is_the_sample(import_paths(tmp_path, path, **KNOWN))
+    assert_is_the_sample(import_paths(tmp_path, path, wide=table is WIDE, **KNOWN))
 
 
 @pytest.mark.parametrize(
@@ -121,20 +125,24 @@ def test_columns_that_cannot_be_known_are_named_by_options(load):
     text = series_text(["1,2", "4,3"], "time,load_kw,solar_kw")
     with pytest.raises(FedloadError, match=r"'load_kw', 'solar_kw'.*--value-column"):
         load(text)
-    assert load(text, value_column="Solar kW").table().to_dict("list") == {"power": [2, 3], "load_kw": [1, 4]}
+    assert load(text, value_columns=("Solar kW",)).table().to_dict("list") == {
+        "power": [2, 3],
+        "load_kw": [1, 4],
+    }
     assert load(text, wide=True).clients == ["load", "solar"]
     with pytest.raises(FedloadError, match="no column 'use'"):
-        load(text, value_column="use")
-    assert_is_the_sample(load(LONG.set_axis(["wann", "wer", "wieviel"], axis=1).to_csv(index=False), **KNOWN))
+        load(text, value_columns=("use",))
+    foreign = LONG.set_axis(["wann", "wer", "wieviel"], axis=1).to_csv(index=False)
+    with pytest.raises(FedloadError, match=r"one time in 'wann'\. The rows differ in 'wer'.*--id-column"):
+        load(foreign, **KNOWN)
+    assert_is_the_sample(load(foreign, id_column="wer", **KNOWN))
 
 
 def test_weather_beside_the_load_is_an_input_and_not_a_client(load):
     imported = load(series_text(["1,20", "2,19"], "time,Verbrauch (kWh),Temperatur"))
     assert imported.table().to_dict("list") == {"power": [1, 2], "temperatur": [20, 19]}
-    assert load(series_text(["1,2,3,20", "2,1,3,19"], "time,a,b,Total,temperature"), unit="kW").clients == [
-        "a",
-        "b",
-    ]
+    wide = series_text(["1,2,3,20", "2,1,3,19"], "time,home-a,home-b,Total,temperature")
+    assert load(wide, unit="kW").clients == ["home-a", "home-b"]
 
 
 def test_a_mark_that_could_be_either_is_not_guessed(load):
@@ -152,7 +160,7 @@ def test_a_mark_that_could_be_either_is_not_guessed(load):
         (b"2024-01-01 00:00Z,1\n2024-01-01 01:00Z,2\n", "a.csv", "no header row"),
         (b"time,kWh\n2024-01-01 00:00Z,1\n2024-01-01 01:00Z,2,5\n", "a.csv", "line 3: has more cells"),
         (b"time,kWh\n2024-01-01 00:00Z,1\n2024-01-01 01:00Z,2,5,6\n", "a.csv", "line 3: has more cells"),
-        (b"time,a,a\n2024-01-01 00:00Z,1,2\n", "a.csv", "more than one column is named a"),
+        (b"time,home 1,home 1\n2024-01-01 00:00Z,1,2\n", "a.csv", "more than one column is named home 1"),
         (b"time,id,kWh\n2024-01-01 00:00Z,a,1\n2024-01-01 01:00Z,,2\n", "a.csv", "line 3: 'id' is empty"),
         (b"date,kWh\n2024-01-01,9\n2024-01-02,8\n2024-01-03,9\n", "a.csv", "1d apart"),
         (bytes(range(256)) * 20, "a.csv", "a.csv"),
@@ -182,9 +190,8 @@ def test_folder_names_are_safe_and_distinct_on_any_file_system(ids):
     ("text", "message"),
     [
         (series_text(["1,2", "2,1"], "time,House (kWh),Solar (kWh)"), "could each be the load"),
-        (series_text(["123456,1", "123456,2"] * 3, "time,Zählpunkt,Wert"), "looks like an id"),
         (
-            series_text(["1,2"], "time,a,b") + series_text(["1,2"], "time,b,a", start="2024-01-02"),
+            series_text(["1,2"], "time,a01,a02") + series_text(["1,2"], "time,a02,a01", start="2024-01-02"),
             "line 3: a second table",
         ),
         (series_text([1]) + "Meter B\n" + series_text([2], start="2024-01-02"), "line 4: a second table"),
@@ -198,7 +205,9 @@ def test_a_table_that_could_be_misread_is_refused(load, text, message):
 
 def test_clients_may_have_names_like_other_things(load):
     names = ["HR", "NO", "North End", "Temple Street", "Windsor"]
-    imported = load(series_text(["1507,2,1.12,3,4", "1508,1,1.13,2,3"], f"time,{','.join(names)}"), unit="kW")
+    imported = load(
+        series_text(["1507,2,1.12,3,4", "1508,1,1.13,2,3"], f"time,{','.join(names)}"), unit="kW", wide=True
+    )
     assert [imported.meter(client).get("source_id", client) for client in imported.clients] == names
 
 

@@ -1,5 +1,6 @@
 """Stamps, zones, clock changes and intervals."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -124,6 +125,78 @@ def test_a_stamp_at_the_end_belongs_to_the_interval_before(load, text, options):
     assert (imported.start(), imported.power()) == ("2024-01-01T22:00:00Z", [1, 2])
 
 
+@pytest.mark.parametrize(("step", "suffix"), [("1h", ""), ("15min", ""), ("1h", "Z")])
+def test_whole_days_that_end_at_midnight_may_be_ends(load, step, suffix):
+    first = pd.Timestamp("2024-01-01") + pd.Timedelta(step) - pd.Timedelta(hours=9 * bool(suffix))
+    text = series_text([1, 2] * (pd.Timedelta("1D") // pd.Timedelta(step)), "time,kW", first, step, suffix)
+    with pytest.raises(FedloadError, match="Add --stamps end"):
+        load(text, timezone="Asia/Tokyo")
+    assert load(text, timezone="Asia/Tokyo", stamps="end").start() == "2023-12-31T15:00:00Z"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        rows(
+            "2024-01-01 23:00,2024-01-01 22:00,1",
+            "2024-01-02 00:00,2024-01-01 23:00,2",
+            header="Loppu,Alku,kW",
+        ),
+        rows("2024-01-01,22:00,22:59,1", "2024-01-01,23:00,23:59,2", header="Päivä,Alku,Loppu,kW"),
+        rows(
+            "2024-01-01 22:00 to 2024-01-01 23:00,1",
+            "2024-01-01 23:00 to 2024-01-02 00:00,2",
+            header="Usage to date,kW",
+        ),
+        rows(
+            "2024-01-01,2024-01-03 06:12:44,22:00,1",
+            "2024-01-01,2024-01-03 06:12:44,23:00,2",
+            header="Päivä,Korjattu,Klo,kW",
+        ),
+    ],
+)
+def test_a_second_time_shows_which_one_is_the_start_under_any_name(load, text):
+    imported = load(text, timezone="UTC")
+    assert (imported.start(), imported.power()) == ("2024-01-01T22:00:00Z", [1, 2])
+
+
+def test_a_duration_shows_the_side_where_the_interval_changes(load):
+    text = series_text(["60,2", "60,4"] * 24, "time,duration,kW", "2024-01-01 06:00")
+    text += series_text(["15,1", "15,3"] * 96, "", "2024-01-03 05:15", "15min")
+    imported = load(text)
+    assert (imported.start(), imported.power()) == ("2024-01-01T05:00:00Z", [2, 4] * 24 + [2] * 48)
+
+
+def test_energy_for_a_part_of_each_hour_is_not_taken_for_the_hour(load):
+    text = rows(
+        *(f"2024-01-01,0{hour}:00,0{hour}:15,{hour % 2}" for hour in range(5)), header="date,start,end,kWh"
+    )
+    with pytest.raises(FedloadError, match="lasts 15min, but they are 1h apart"):
+        load(text, timezone="UTC")
+
+
+@pytest.mark.parametrize(
+    ("day", "numbers", "step"),
+    [
+        ("2024-03-31", range(1, 24), "1h"),
+        ("2024-03-31", [1, 2, *range(4, 25)], "1h"),  # by the clock, which skips the third hour
+        ("2024-10-27", range(1, 26), "1h"),
+        ("2024-10-27", [1, 2, 3, *range(3, 25)], "1h"),  # by the clock, which repeats it
+        ("2024-03-31", range(1, 47), "30min"),
+        ("2024-10-27", range(1, 51), "30min"),
+    ],
+)
+def test_numbered_periods_run_through_a_clock_change(load, day, numbers, step):
+    before, usual = pd.Timestamp(day) - pd.Timedelta("1D"), range(1, 1 + 24 * (1 + (step == "30min")))
+    days = (before, usual), (pd.Timestamp(day), numbers), (before + pd.Timedelta("2D"), usual)
+    stamps = [f"{date:%Y-%m-%d},{number}" for date, own in days for number in own]
+    values = [0.5 + place * 7 % 11 for place in range(len(stamps))]
+    text = rows(*map("{},{}".format, stamps, values), header="Päivä,Jakso,kW")
+    imported = load(text, timezone="Europe/Madrid", step=step)
+    assert imported.power() == values
+    assert pd.Timestamp(imported.start()) == before.tz_localize("Europe/Madrid")
+
+
 def on_day(day, *clocks):
     return [f"{day} {clock},{value % 5}" for value, clock in enumerate(clocks)]
 
@@ -136,6 +209,15 @@ def test_spring_has_no_gap(load):
 def test_readings_in_the_skipped_hour_show_that_the_clock_is_another(load):
     with pytest.raises(FedloadError, match=r"2024-03-31T02:00.*--clock UTC\+01:00"):
         load(rows(*on_day("2024-03-31", "00:00", "01:00", "02:00", "03:00")), timezone="Europe/Berlin")
+
+
+@pytest.mark.parametrize(
+    "clocks", [("01:00", "02:00", "04:00", "05:00"), ("01:30", "01:45", "02:00", "03:15", "03:30")]
+)
+def test_stamps_that_fit_spring_only_as_ends_get_no_advice_of_a_fixed_offset(load, clocks):
+    with pytest.raises(FedloadError, match="add --stamps end") as refusal:
+        load(rows(*on_day("2024-03-31", *clocks)), timezone="Europe/Berlin")
+    assert "--clock" not in str(refusal.value)
 
 
 AUTUMN = pd.date_range("2024-10-26 20:00", periods=24, freq="30min", tz="UTC").tz_convert("Europe/Berlin")
@@ -199,10 +281,39 @@ def test_a_short_spell_at_another_interval_is_not_taken_at_the_usual_one(load):
     ]
 
 
-def test_uneven_stamps_are_refused(load):
+def at_seconds(seconds, values, header):
+    return rows(
+        *(f"{1704067200 + second},{value}" for second, value in zip(seconds, values, strict=True)),
+        header=header,
+    )
+
+
+def test_uneven_samples_of_power_are_averaged_over_time_and_not_across_a_long_gap(load):
+    """The first hour has 10 minutes at 6 kW, with most of its samples, and 50 minutes at 0."""
+    busy, idle = [*range(0, 600, 7)], [*range(600, 4000, 47), *range(7200, 10_830, 31)]
+    text = at_seconds(busy + idle, [6] * len(busy) + [2 * (second >= 7200) for second in idle], "time,kW")
+    assert load(text).power() == [1, None, 2]
+
+
+def test_an_uneven_running_total_is_interpolated(load):
+    seconds = np.cumsum([0, *[420, 780, 1320, 540, 1860] * 4])
+    text = at_seconds(seconds, 500 + 2 * seconds / 3600, "time,kWh")
+    with pytest.raises(FedloadError, match="--cumulative"):
+        load(text)
+    assert load(text, cumulative=True).power() == pytest.approx([2] * 5)
+
+
+def test_two_sensors_at_uneven_times_are_not_blended(load):
+    text = at_seconds(np.cumsum([7, 13, 22, 9] * 300), ["boiler,3", "oven,1"] * 600, "time,anturi,kW")
+    with pytest.raises(FedloadError, match=r"differ in 'anturi'"):
+        load(text)
+    assert set(load(text, import_rows=("oven",)).power()) == {1}
+
+
+def test_uneven_stamps_of_energy_are_refused(load):
     minutes = pd.Series([7, 13, 22, 9, 31] * 10).cumsum()
     with pytest.raises(FedloadError, match="not evenly spaced"):
-        load(rows(*(f"{1704067200 + 60 * minute},{minute % 3}" for minute in minutes)))
+        load(rows(*(f"{1704067200 + 60 * minute},{minute % 3}" for minute in minutes), header="time,kWh"))
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_export_is_subtracted_from_import(load, exported):
 
 def test_other_channels_are_named_by_options(load):
     text = series_text(["3,1", "1,2"], "time,a,b")
-    assert load(text, unit="kWh", value_column="A", export_column="b").power() == [2, -1]
+    assert load(text, unit="kWh", value_columns=("A",), export_columns=("b",)).power() == [2, -1]
 
 
 @settings(max_examples=20)

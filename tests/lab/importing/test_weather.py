@@ -38,7 +38,7 @@ def test_each_client_gets_its_own_station_or_else_the_mean(load, weather):
 
     def temperatures(first, second):
         text = series_text([f"{first},10"] * 2, "time,station,temp") + series_text([f"{second},20"] * 2, "")
-        imported = load(homes, weather=weather(text))
+        imported = load(homes, weather=weather(text), wide=True)
         return [imported.table(client).temp.iloc[0] for client in "ab"]
 
     assert temperatures("b", "a") == [20, 10]

@@ -3,10 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import bootstrap
+from scipy.stats import ttest_1samp
 
 from fedload.errors import FedloadError
-from fedload_lab.sweeps.comparison import bootstrap_interval, compare
+from fedload_lab.differences import mean_interval
+from fedload_lab.sweeps.comparison import compare
 from fedload_lab.sweeps.grid import make_grid, parse_variation
 from tests.support.commands import fedload, refusal
 from tests.support.fleets import tiny_arguments
@@ -21,6 +22,8 @@ def scores(**errors):
             "client": client,
             "seed": seed,
             "period": "May",
+            "task": "the next hour",
+            "readings": "the same",
             "unit": "kW",
             "role": "train",
             "rmse": rmse,
@@ -74,9 +77,9 @@ def test_the_next_hour_is_never_ranked_against_the_next_day(fleet, tmp_path):
 
 def test_the_interval_over_clients_is_scipys_and_seeds_widen_it():
     differences = np.random.default_rng(0).normal(1, 1, (40, 1))
-    theirs = bootstrap([differences[:, 0]], np.mean, method="percentile", rng=0).confidence_interval
-    assert bootstrap_interval(differences) == pytest.approx(theirs, abs=0.02)
-    low, high = bootstrap_interval(differences + np.array([-1, 0, 1]))
+    theirs = ttest_1samp(differences[:, 0], 0).confidence_interval()
+    assert mean_interval(differences) == pytest.approx(theirs)
+    low, high = mean_interval(differences + np.array([-1, 0, 1]))
     assert high - low > 2 * (theirs.high - theirs.low)
 
 

@@ -29,6 +29,19 @@ def test_a_day_in_watts_does_not_vouch_for_itself():
     assert dropped_rows(power) == list(range(400, 424))
 
 
+def test_one_high_reading_that_passes_does_not_open_the_door():
+    power = daily_load(0)
+    power[[0, 1, 2, 3, 100, 600]] = 1e4, 1e4, 1e4, 1e4, 30, 140
+    assert dropped_rows(power) == [0, 1, 2, 3, 600]
+
+
+def test_a_daily_glitch_is_never_believed_and_a_fast_charger_soon():
+    glitching, charging, rows = daily_load(0), daily_load(0), list(range(400, 720, 24))
+    glitching[rows] = np.linspace(600, 1000, len(rows))
+    charging[rows] = np.linspace(60, 50, len(rows))
+    assert (dropped_rows(glitching), dropped_rows(charging)) == (rows, rows[:1])
+
+
 def test_real_peaks_are_kept():
     charger, empty = daily_load(0) / 10, daily_load(0)
     charger[500:506] += 22
@@ -42,7 +55,7 @@ def test_a_new_level_is_believed_once_it_comes_back():
     power = daily_load(0)
     power[400:] *= 300
     assert dropped_rows(power)[0] == 400
-    assert dropped_rows(power)[-1] < 400 + 2 * 24
+    assert dropped_rows(power)[-1] < 400 + 4 * 24
 
 
 def test_a_glitch_in_an_input_is_missing_too():

@@ -7,5 +7,4 @@ GREEN_BUTTON = FileLayout(
     signature=("type", "date", "start_time", "end_time", "(usage|import)(_k?wh)?"),
     time=("date", "start_time"),
     keep_rows=("type", "electric"),
-    timezones=("UTC",),
 )

@@ -1,5 +1,6 @@
 """Pecan Street Dataport, 15-minute and 1-minute: a column for each circuit, in kW."""
 
+from fedload.basics import HOUR
 from fedload_lab.importing.layouts.base import FileLayout, Term
 
 PECAN_STREET = FileLayout(
@@ -11,5 +12,12 @@ PECAN_STREET = FileLayout(
     solar=(Term("solar"), Term("solar2", empty_is_zero=True)),
     inputs=r"(?!leg\dv).+",  # those two are volts
     unit="kW",
-    timezones=("America/Chicago", "America/New_York", "America/Los_Angeles"),
+    # The homes of every state may be stamped on Chicago's clock, so only the other offsets tell a zone.
+    timezones=("America/New_York", "America/Los_Angeles"),
+    shared_offsets=(-5 * HOUR, -6 * HOUR),
+    places=(
+        ("austin", "America/Chicago"),
+        ("newyork", "America/New_York"),
+        ("california", "America/Los_Angeles"),
+    ),
 )

@@ -1,28 +1,35 @@
 """Green Button's XML (NAESB ESPI): an Atom feed whose entries point to each other by links."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+import numpy as np
+
+from fedload.basics import HOUR
 from fedload.errors import FedloadError
-from fedload.series.times import format_offset
+from fedload.series.calendar import country_of
+from fedload_lab.importing.cleaning import looks_cumulative, register_differences
+from fedload_lab.importing.intervals import usual_gap
+from fedload_lab.importing.layouts.base import FileLayout
+from fedload_lab.importing.readers.espi_zones import country_of_currency, find_zone
 from fedload_lab.importing.readers.text import table_of_rows
 from fedload_lab.importing.table import File, Table
 
 MOST_BYTES = 100_000_000
 _WATT_HOURS = "72"
-_CHANNELS = {"1": "import", "4": "import", "19": "export"}  # by flow direction; 4 is net
-_NORTH_AMERICAN_RULE = "360E2000"  # clocks go forward on the second Sunday of March
-_NORTH_AMERICAN_ZONES = {
-    -4: "America/Halifax",
-    -5: "America/New_York",
-    -6: "America/Chicago",
-    -7: "America/Denver",
-    -8: "America/Los_Angeles",
-    -9: "America/Anchorage",
-}
+_FORWARD, _NET, _REVERSE = "1", "4", "19"  # flow directions
+_ELECTRICITY = ("", "0", "1", "2")  # commodities: none stated, and metered on either side of a transformer
+_REGISTERS = ("1", "2", "3", "9")  # the accumulation behaviours of a running total
+
+
+class _Series(NamedTuple):
+    direction: str
+    is_register: bool
 
 
 class _Entry(NamedTuple):
@@ -38,22 +45,35 @@ def read_green_button(file: File) -> Iterator[Table]:
         raise FedloadError(f"{file.path} is over {MOST_BYTES // 10**6} MB, the limit for XML.")
     feed = ElementTree.fromstring(content)
     types, meter_readings = _entries(feed, "ReadingType"), _entries(feed, "MeterReading")
-    rows_by_meter: dict[str, list[list[str]]] = {}
+    meters: dict[str, dict[_Series, list[tuple[int, float]]]] = {}
     for block in _entries(feed, "IntervalBlock"):
         if (kind := _reading_type(block, meter_readings, types)) is None:
             raise FedloadError(
                 f"{file.path}: no link says which ReadingType, and so which unit, a block has."
             )
-        meter = block.address.partition("/MeterReading")[0].rpartition("/")[2]
-        if rows := list(_rows(block.element, kind)):
-            rows_by_meter.setdefault(meter if "/MeterReading" in block.address else "", []).extend(rows)
-    if not rows_by_meter:
+        meter = block.address.partition("/MeterReading")[0].rpartition("/")[2] * (
+            "/MeterReading" in block.address
+        )
+        series = _Series(
+            _text(kind, "flowDirection") or _FORWARD, _text(kind, "accumulationBehaviour") in _REGISTERS
+        )
+        is_electricity = _text(kind, "uom") == _WATT_HOURS and _text(kind, "commodity") in _ELECTRICITY
+        if (
+            is_electricity
+            and series.direction in (_FORWARD, _NET, _REVERSE)
+            and (readings := list(_readings(block.element, kind)))
+        ):
+            meters.setdefault(meter, {}).setdefault(series, []).extend(readings)
+    if not meters:
         raise FedloadError(f"{file.path} has no Green Button readings of electricity, an hour apart or less.")
-    for meter, rows in rows_by_meter.items():
+    for meter, by_series in meters.items():
+        rows = list(_rows(by_series))
         table = table_of_rows(file, iter([["start time", "direction", "energy (Wh)"], *rows]))
         assert table
-        part = f"{file.path.stem}-{meter}" if len(rows_by_meter) > 1 else ""
-        yield replace(table, timezone=_timezone(feed), part=part)
+        part = f"{file.path.stem}-{meter}" if len(meters) > 1 else ""
+        yield replace(
+            table, layout=_layout(feed, datetime.fromtimestamp(int(rows[0][0]), UTC).year), part=part
+        )
 
 
 def _entries(feed: Element, kind: str) -> list[_Entry]:
@@ -77,25 +97,68 @@ def _reading_type(block: _Entry, meter_readings: list[_Entry], types: list[_Entr
     return types[0].element if len(types) == 1 else None
 
 
-def _rows(block: Element, kind: Element) -> Iterator[list[str]]:
-    channel = _CHANNELS.get(_text(kind, "flowDirection") or "1")
-    if _text(kind, "uom") != _WATT_HOURS or not channel:  # gas, water, demand
-        return
-    exponent = _text(kind, "powerOfTenMultiplier") or "0"
-    for reading in block.iterfind(".//{*}IntervalReading"):
-        if int(_text(reading, "duration") or 0) <= 3600:  # not a daily or monthly total
-            value = _text(reading, "value")
-            yield [_text(reading, "start"), channel, value and f"{value}e{exponent}"]
+def _readings(block: Element, kind: Element) -> Iterator[tuple[int, float]]:
+    """Each one's start and Wh. One with no timePeriod follows on from the start of its block."""
+    exponent, usual = _text(kind, "powerOfTenMultiplier") or "0", int(_text(kind, "intervalLength") or 0)
+    for part in block.iterfind(".//{*}IntervalBlock"):
+        start = part.findtext("{*}interval/{*}start", "")
+        for reading in part.iterfind("{*}IntervalReading"):
+            start, duration = _text(reading, "start") or start, int(_text(reading, "duration") or usual)
+            if not start:
+                raise ValueError(
+                    "a reading has no timePeriod, and its block has no start or no intervalLength"
+                )
+            if duration <= HOUR:  # not a daily or monthly total
+                yield (
+                    int(start),
+                    float(f"{value}e{exponent}") if (value := _text(reading, "value")) else math.nan,
+                )
+            start = str(int(start) + duration) if duration else ""
 
 
-def _timezone(feed: Element) -> str:
-    minutes = int(_text(feed, "tzOffset") or 0) // 60
-    changes_clocks = (
-        int(_text(feed, "dstOffset") or 0) and _text(feed, "dstStartRule").upper() == _NORTH_AMERICAN_RULE
+def _rows(by_series: dict[_Series, list[tuple[int, float]]]) -> Iterator[list[str]]:
+    """Net flow already holds both directions, so where there is one, it alone is the reading."""
+    forward, net, reverse = (_energy(by_series, direction) for direction in (_FORWARD, _NET, _REVERSE))
+    has_net = {start for start, value in net if not math.isnan(value)}
+    for label, readings in ("import", forward), ("import", net), ("export", reverse):
+        for start, value in readings:
+            if (readings is net) == (start in has_net):
+                yield [str(start), label, "" if math.isnan(value) else f"{value:.15g}"]
+
+
+def _energy(by_series: dict[_Series, list[tuple[int, float]]], direction: str) -> list[tuple[int, float]]:
+    """A register counts only where the feed has no energy for each interval."""
+    if readings := by_series.get(_Series(direction, False)):
+        return readings
+    starts, values = np.array(
+        sorted(readings := by_series.get(_Series(direction, True), [])) or np.empty((0, 2))
+    ).T
+    # Some feeds give this label to each interval's energy. A net register may fall, but is far above its steps.
+    is_register = looks_cumulative(values) or (
+        direction == _NET
+        and np.nanmin(np.abs(values), initial=np.inf) > 100 * np.nanmax(np.abs(np.diff(values)), initial=0)
     )
-    if changes_clocks and minutes / 60 in _NORTH_AMERICAN_ZONES:
-        return _NORTH_AMERICAN_ZONES[minutes // 60]
-    return format_offset(60 * minutes)
+    if len(starts) < 2 or not is_register:
+        return readings
+    changes = np.diff(values, append=np.nan) if direction == _NET else register_differences(values)
+    changes[np.diff(starts, append=0) != usual_gap(np.unique(starts))] = np.nan
+    return list(zip(starts.astype(int).tolist(), changes.tolist(), strict=True))
+
+
+def _layout(feed: Element, year: int) -> FileLayout:
+    """The feed tells a clock, which several countries may share. Only its currency tells the holidays."""
+    country = country_of_currency(_text(feed, "currency"))
+    offset, shift = (int(_text(feed, name) or 0) for name in ("tzOffset", "dstOffset"))
+    zone = find_zone(offset, shift, [_text(feed, "dstStartRule"), _text(feed, "dstEndRule")], year, country)
+    is_its_region = zone and country and (country_of(zone) or "").startswith(country)
+    return FileLayout(
+        name="Green Button",
+        signature=(),
+        clock="UTC",
+        timezones=(zone,) if zone else (),
+        needs_timezone=not zone,
+        country=None if is_its_region else country or "",
+    )
 
 
 def _text(element: Element, name: str) -> str:

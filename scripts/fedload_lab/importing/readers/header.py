@@ -1,13 +1,15 @@
 """Finding a table's header below any title lines."""
 
 from collections import Counter
+from itertools import zip_longest
 from typing import NamedTuple
 
 from fedload_lab.importing.layouts import recognize
+from fedload_lab.importing.names import column_key
 from fedload_lab.importing.numbers import looks_numeric
 from fedload_lab.importing.stamp_text import looks_like_date
 from fedload_lab.importing.units import split_unit
-from fedload_lab.importing.vocabulary import names_a_time
+from fedload_lab.importing.vocabulary import has_word, names_a_time
 
 MOST_TITLE_ROWS = 100
 
@@ -35,10 +37,10 @@ def find_header(rows: list[list[str]]) -> Header | None:
     if not above:
         return None
     last = rows[above[-1]]
-    if len(above) > 1 and _holds_units(last) and _width(rows[above[-2]]) >= _width(last):
+    if len(above) > 1 and _holds_units(last, rows[above[-2]]):
         names = [
-            f"{name} ({unit.strip('()[] ')})" if split_unit(unit)[1] else name
-            for name, unit in zip(rows[above[-2]], last, strict=False)
+            f"{name} ({unit.strip('()[] ')})" if split_unit(unit)[1] or has_word(unit, "utc") else name
+            for name, unit in zip_longest(rows[above[-2]], last, fillvalue="")
         ]
         return Header(names, above[-1])
     return Header(last, above[-1])
@@ -67,14 +69,20 @@ def _rows_above_dates(rows: list[list[str]], filled: list[int]) -> list[int] | N
         if _names_a_time(rows[filled[place]]) and _width(rows[filled[place]]) >= width
     ]
     headers = [place for place in named if has_date[place + 1]]
-    headers += [place for place in named[-1:] if looks_numeric(rows[filled[place + 1]][-1:])]
+    headers += [
+        place
+        for place in named[-1:]
+        if all(looks_numeric(rows[filled[row]][-1:]) for row in (place + 1, first - 1))
+    ]
     return filled[: headers[0] + 1 if headers else first]
 
 
-def _holds_units(row: list[str]) -> bool:
-    """A second header row, such as `,kWh,kWh`."""
+def _holds_units(row: list[str], header: list[str]) -> bool:
+    """A second header row, such as `,kWh,kWh` or `-,-`."""
     stripped = [split_unit(cell.strip()) for cell in row[1:]]
-    return any(unit and not name for name, unit in stripped) and not _names_a_time(row)
+    has_units = any(unit and not name for name, unit in stripped) or not any(map(column_key, row))
+    is_header = _width(header) >= _width(row) and not any(map(looks_like_date, header))
+    return has_units and is_header and (_names_a_time(header) or not _names_a_time(row))
 
 
 def _names_a_time(row: list[str]) -> bool:

@@ -6,8 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from fedload_lab.importing.readers.text import SAMPLE_ROWS
-from fedload_lab.importing.table import File, Table, rows_at_once
+from fedload_lab.importing.table import SAMPLE_ROWS, File, Table, rows_at_once
 
 
 def read_parquet(file: File) -> Iterator[Table]:

@@ -11,10 +11,10 @@ from charset_normalizer import from_bytes
 
 from fedload.errors import FedloadError
 from fedload_lab.importing.readers.header import find_header
-from fedload_lab.importing.table import File, Table, rows_at_once
+from fedload_lab.importing.readers.nem12 import nem12_table
+from fedload_lab.importing.table import SAMPLE_ROWS, File, Table, rows_at_once
 
 SAMPLE_BYTES = 1 << 19
-SAMPLE_ROWS = 3000
 MOST_LINE_BYTES = 1 << 20
 MOST_COLUMNS = 20_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
@@ -42,6 +42,8 @@ def text_table(file: File) -> Table | None:
     match = from_bytes(head, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
     if match is None:
         raise FedloadError(f"{file.path} is not text in UTF-8, UTF-16 or Windows-1252.")
+    if nem12 := nem12_table(file, str(match), match.encoding):
+        return nem12
     for separator in _SEPARATORS:
         lines = io.StringIO(str(match), newline=None)
         rows = list(islice(csv.reader(lines, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS))

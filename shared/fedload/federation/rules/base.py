@@ -56,8 +56,8 @@ class ClientHalf:
         """The gradient to follow in this step. `weights` is read-only."""
         return gradient
 
-    def finish(self, weights: Floats, steps: int, learning_rate: float) -> Floats:
-        """The extra values to send. It may set `memory`, and change in place the `weights` that are sent."""
+    def finish(self, weights: Floats, steps: int, learning_rate: float) -> Floats | None:
+        """Any extra values to send. It may set `memory`, and change in place the `weights` that are sent."""
         return np.empty(0)
 
 

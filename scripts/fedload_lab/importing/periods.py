@@ -1,0 +1,50 @@
+"""A column that numbers the periods of a day, such as hours 1 to 25 or settlement periods 1 to 50."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fedload.basics import DAY, HOUR, Floats
+from fedload.series.times import parse_timezone
+
+
+class Periods(NamedTuple):
+    first: int  # 0 or 1
+    seconds: int  # the length of each
+    last_by_day: dict[float, float]
+
+    @classmethod
+    def find(cls, chunks: Iterable[tuple[Floats, Floats]]) -> "Periods | None":
+        """From the days and the numbers of the whole file. None for hours 0 to 23, which are times of day."""
+        parts = [pd.Series(numbers).groupby(days).agg(["min", "max"]) for days, numbers in chunks]
+        by_day = pd.concat(parts).groupby(level=0).agg({"min": "min", "max": "max"})
+        first = int(by_day["min"].min() > 0)
+        count = by_day["max"].max() - first + 1
+        for usual in 24, 48, 96, 288:
+            if usual <= count <= usual * 25 / 24 and (first, count) != (0, 24):
+                return cls(first, DAY // usual, dict(zip(by_day.index, by_day["max"], strict=True)))
+        return None
+
+    def ends(self, numbers: Floats) -> Floats:
+        """In seconds after midnight."""
+        return (numbers - self.first + 1) * self.seconds
+
+    def offsets(self, days: Floats, zone: str) -> Floats:
+        """Midnight's offset on a day with as many periods as it has time for, since they count from there.
+
+        Any other day follows the clock, as where hour 3 is left out in spring. Those get NaN.
+        """
+        offsets = {}
+        for day in np.unique(days[~np.isnan(days)]).tolist():
+            start, end = (_offset_at(midnight, zone) for midnight in (day, day + DAY))
+            last_end = (self.last_by_day.get(day, 0) - self.first + 1) * self.seconds
+            if (start < end and last_end <= DAY - HOUR) or last_end > DAY:
+                offsets[day] = start
+        return pd.Series(days).map(offsets).to_numpy(np.float64)
+
+
+def _offset_at(clock: float, zone: str) -> float:
+    return clock - datetime.fromtimestamp(clock, UTC).replace(tzinfo=parse_timezone(zone)).timestamp()

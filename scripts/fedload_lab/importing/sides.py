@@ -1,0 +1,67 @@
+"""Whether a stamp marks the start or the end of its interval."""
+
+import re
+from contextlib import suppress
+from itertools import pairwise
+from typing import Literal, TypeAlias
+
+from fedload.basics import DAY, HOUR
+from fedload_lab.importing import vocabulary
+from fedload_lab.importing.stamp_text import RANGE, STAMP, parse_clock, parse_offset
+from fedload_lab.importing.table import Table
+from fedload_lab.importing.vocabulary import has_word
+
+Side: TypeAlias = Literal["start", "end"]
+
+
+def find_side(table: Table, column: int, others: list[int]) -> tuple[Side | None, int | None]:
+    """As the table shows it, with the intervals' length where a second column of times gives their other end."""
+    name = table.header[column]
+    if any(re.search(rf"(?i)\d:\d\d.*?{RANGE}|^\d\d?:\d\d-\d", cell) for cell in table.cells(column, 5)):
+        return "start", None
+    stated: Side | None = (
+        "end" if has_word(name, vocabulary.END) else "start" if has_word(name, vocabulary.START) else None
+    )
+    for other in others:
+        if has_word(name, "utc|gmt") != has_word(table.header[other], "utc|gmt"):  # one time, on two clocks
+            continue
+        pairs = ((_time_of_day(row[column]), _time_of_day(row[other])) for row in table.sample[:20])
+        leads = {(b - a + HOUR) % DAY - HOUR for a, b in pairs if a is not None and b is not None}
+        if len(leads) == 1 and 0 < abs(lead := leads.pop()) <= HOUR:
+            length = next(
+                (abs(lead) + short for short in (0, 1, 60) if HOUR % (abs(lead) + short) == 0), None
+            )
+            if length:  # some write an end as 00:29 or 00:29:59
+                return stated or ("start" if lead > 0 else "end"), length
+    return stated or _side_by_durations(table, column), None
+
+
+def runs_to_midnight(first: float, last: float, interval: int) -> bool:
+    """Whole days of stamps at the end begin one interval after midnight, and end at midnight."""
+    return 0 < interval <= HOUR and first % DAY == interval and last % DAY == 0
+
+
+def _side_by_durations(table: Table, column: int) -> Side | None:
+    """Where the interval changes, a row's duration is the gap after its start, or the gap before its end."""
+    for other in (place for place, name in enumerate(table.header) if has_word(name, "duration")):
+        rows = [(_time_of_day(row[column]), row[other].strip()) for row in table.sample if any(row)]
+        spans = [
+            (a[1], b[1], (b[0] - a[0]) % DAY)
+            for a, b in pairwise(rows)
+            if a[0] is not None and b[0] is not None
+        ]
+        for before, after, gap in spans:
+            ends = [cell in (str(gap), str(gap // 60)) for cell in (before, after)]
+            if ends[0] != ends[1]:
+                return "start" if ends[0] else "end"
+    return None
+
+
+def _time_of_day(cell: str) -> int | None:
+    """In UTC, where the stamp has an offset."""
+    match = re.match(STAMP, cell.strip())
+    with suppress(ValueError):
+        if match and match["clock"]:
+            return parse_clock(match["clock"]) - (parse_offset(match["offset"]) if match["offset"] else 0)
+        return parse_clock(cell.strip()) if ":" in cell else None
+    return None
