@@ -24,7 +24,8 @@ def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
     if clients := summary["beyond_span"]:
         found.append(
             f"Readings outside the span that most clients share: {who(clients)}. The split follows that "
-            "span. Earlier readings only train, and later ones are not used. Four dates in data.split choose another."
+            "span. Earlier readings only train, and later ones are not used. "
+            "Four dates in data.split choose another."
         )
     if counts := summary["implausible"]:
         details = [] if is_shared else [_dropped(run, client) for client in list(counts)[:_MAX_NAMED]]

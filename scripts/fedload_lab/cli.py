@@ -1,5 +1,6 @@
 """The `fedload` command."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -70,6 +71,8 @@ def main() -> None:
 
     logging.getLogger().addHandler(logging.NullHandler())  # the server's log is not for this terminal
     handle_interrupts()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may have letters that the terminal lacks
     try:
         app()
     except FedloadError as error:

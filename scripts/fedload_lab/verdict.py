@@ -59,7 +59,7 @@ class Verdict:
 
     def sentences(self) -> list[str]:
         comparisons = [rival.difference.sentence("Federation", rival.name) for rival in self.rivals.values()]
-        how = "These differences are the typical client's, in which a large client has no more say than a small one."
+        how = "These differences are the typical client's. A large client has no more say than a small one."
         return [
             self._scope(),
             f"Federation ({self.result}) has a mean {self.metric.upper()} of {self._shown(self.result)}.",

@@ -33,9 +33,9 @@ def to_utc(clock: Floats, offset: Floats, has_load: Mask, source: Source, droppe
     if is_refused:
         raise FedloadError(
             f"{source.path} has readings at {format_stamp(int(in_skipped_hour[0]))[:-4]}, which clocks in "
-            f"{source.clock} skipped. If its source says that the stamps keep one offset all year, give that, "
-            f"such as --clock UTC or --clock {_standard_offset(source.clock)}. If they follow the local "
-            "clock and that hour is only padding, remove its rows."
+            f"{source.clock} skipped. If its source says that the stamps keep one offset all year, "
+            f"give that, such as --clock UTC or --clock {_standard_offset(source.clock)}. "
+            "If they follow the local clock and that hour is only padding, remove its rows."
         )
     dropped["skipped by a clock change"] += int((skipped & has_load[local]).sum())
     dropped["ambiguous at a clock change"] += int((np.isnan(times) & ~skipped & has_load[local]).sum())
@@ -48,8 +48,8 @@ def _refuse_if_ends_fit(clock: Floats, gap: int, source: Source) -> None:
     assert source.clock
     if not np.isnan(_localize(clock - gap, source.clock)[0]).any():
         raise FedloadError(
-            f"{source.path}: where the clocks change, the stamps in {source.time_columns} fit only as the ends "
-            "of their intervals. If that is what they are, add --stamps end."
+            f"{source.path}: where the clocks change, the stamps in {source.time_columns} fit only as "
+            "the ends of their intervals. If that is what they are, add --stamps end."
         )
 
 

@@ -187,7 +187,7 @@ def _inputs(table: Table, layout: FileLayout, columns: Columns, candidates: list
 
 
 def _is_a_number_of_something(table: Table, column: int, client: int | None) -> bool:
-    """Such as a meter's: a whole number that is the same throughout a client's rows, or that looks like an id."""
+    """A meter's number, say. It looks like an id, or is one whole number throughout a client's rows."""
     if is_an_id(table, column) or re.fullmatch(vocabulary.CLIENT, table.keys[column]):
         return True
     pairs = {

@@ -22,7 +22,7 @@ from fedload_lab.importing.sides import runs_to_midnight
 from fedload_lab.importing.spool import CLOCK, LABELS, OFFSET, Channel, Source, Spool
 from fedload_lab.importing.stamps import StampReader
 from fedload_lab.importing.table import Table
-from fedload_lab.importing.units import UNITS, Unit, split_unit, unit_in_title
+from fedload_lab.importing.units import OTHER_UNITS, UNITS, Unit, split_unit, unit_in_title
 from fedload_lab.importing.unstamped import UnstampedRows
 
 
@@ -161,8 +161,8 @@ class Extraction:
             spans.append(tuple(local_times(np.array(self._span, np.int64), source.timezone).tolist()))
         if any(runs_to_midnight(first, last, source.interval) for first, last in spans):
             self.table.refuse(
-                f"{source.time_columns} begins one interval after midnight and ends at midnight, as stamps at "
-                "the end of each interval do. Add --stamps end or, if they are starts, --stamps start."
+                f"{source.time_columns} begins one interval after midnight and ends at midnight, as stamps "
+                "at an interval's end do. Add --stamps end or, if they are starts, --stamps start."
             )
 
     def _require_as_sampled(self, chunk: pd.DataFrame) -> None:
@@ -238,7 +238,7 @@ class Extraction:
                 group = group._replace(
                     unit=self._usual_unit
                 )  # rows with no reading often have no unit either
-            elif group.unit and self._usual_unit:  # gas or reactive energy, between the rows of electricity
+            elif self._usual_unit and OTHER_UNITS.fullmatch(group.unit):
                 self.source.notes.append(
                     f"Rows left out, as they are in no unit of electricity: {group.unit!r}."
                 )

@@ -74,9 +74,10 @@ def ask_about(client: str, source: Source, labels: pd.DataFrame, problem: str) -
         for name, column in labels.items()
     )
     raise FedloadError(
-        f"{source.path}: {client} has {problem}. The rows differ in {found}. For the directions or tariffs of "
-        "one meter, name each label of export with --export-rows, and the rest are added up; --import-rows "
-        "takes only the labels that it names. For a client with each label, name the column with --id-column."
+        f"{source.path}: {client} has {problem}. The rows differ in {found}. "
+        "For the directions or tariffs of one meter, name each label of export with --export-rows, and the "
+        "rest are added up; --import-rows takes only the labels that it names. "
+        "For a client with each label, name the column with --id-column."
     )
 
 

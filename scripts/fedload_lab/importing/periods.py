@@ -1,5 +1,6 @@
 """A column that numbers the periods of a day, such as hours 1 to 25 or settlement periods 1 to 50."""
 
+import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -9,6 +10,14 @@ import pandas as pd
 
 from fedload.basics import DAY, HOUR, Floats
 from fedload.series.times import parse_timezone
+
+NUMBER = re.compile(r"(\d{1,3})([.,]0)?")
+
+
+def parse_number(cell: str) -> int:
+    if not (match := NUMBER.fullmatch(cell)):
+        raise ValueError(cell)
+    return int(match[1])
 
 
 class Periods(NamedTuple):

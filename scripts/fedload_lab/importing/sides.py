@@ -15,7 +15,7 @@ Side: TypeAlias = Literal["start", "end"]
 
 
 def find_side(table: Table, column: int, others: list[int]) -> tuple[Side | None, int | None]:
-    """As the table shows it, with the intervals' length where a second column of times gives their other end."""
+    """As the table shows it. Where a second column gives an interval's other end, its length comes too."""
     name = table.header[column]
     if any(re.search(rf"(?i)\d:\d\d.*?{RANGE}|^\d\d?:\d\d-\d", cell) for cell in table.cells(column, 5)):
         return "start", None

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from fedload.basics import DAY, HOUR, Floats, Mask
 from fedload_lab.importing.options import DateOrder
-from fedload_lab.importing.periods import Periods
+from fedload_lab.importing.periods import NUMBER, Periods, parse_number
 from fedload_lab.importing.stamp_text import STAMP, open_fields, parse_clock, parse_date, parse_offset
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.time_columns import TimeColumns
@@ -51,14 +51,14 @@ class StampReader:
     @cached_property
     def periods(self) -> Periods | None:
         if len(self.columns.clock) != 1 or not all(
-            map(str.isdigit, self.table.cells(self.columns.clock[0], 20))
+            map(NUMBER.fullmatch, self.table.cells(self.columns.clock[0], 20))
         ):
             return None
         chunks = self.table.chunks(self.columns.used, ".")
         return Periods.find((self._dates(chunk)[0], self._numbers(chunk)) for chunk in chunks)
 
     def _numbers(self, chunk: pd.DataFrame) -> Floats:
-        return _parse_each(chunk[self.columns.clock[0]].fillna("").str.strip(), int)
+        return _parse_each(chunk[self.columns.clock[0]].fillna("").str.strip(), parse_number)
 
     def _dates(self, chunk: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
         """Each row's day, time of day and offset, as far as its date or its whole stamp gives them."""

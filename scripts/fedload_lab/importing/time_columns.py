@@ -10,6 +10,7 @@ from zoneinfo import available_timezones
 from fedload.basics import DAY, HOUR
 from fedload.series.times import parse_timezone
 from fedload_lab.importing import vocabulary
+from fedload_lab.importing.periods import NUMBER, parse_number
 from fedload_lab.importing.sides import Side, find_side
 from fedload_lab.importing.stamp_text import STAMP, looks_like_date, parse_clock
 from fedload_lab.importing.table import Table
@@ -19,9 +20,6 @@ _ZONE = re.compile(r"(?i)time[ _]?zone|tz")
 _PARTS = ("year", "month", "day")
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?(:\d\d){1,2}\s*([ap]m)?(\s*(-|to)\s*\d\d?:\d\d.*)?")
 _HOUR_OR_TIME = re.compile(r"(?i)\d\d?([:.h]?\d\d){0,2}\s*([ap]\.?m\.?)?")
-
-
-_NUMBER = re.compile(r"\d{1,3}")
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ def _choose(table: Table, dated: list[int], clocks: list[int], needs_clock: bool
     # A bare number is a time only under a header that says so, or where it counts through the day.
     clocks = clocks or [
         column
-        for column in _holding(table, _HOUR_OR_TIME.fullmatch)
+        for column in _holding(table, lambda cell: _HOUR_OR_TIME.fullmatch(cell) or NUMBER.fullmatch(cell))
         if _counts_periods(table, column)
         or (has_word(header[column], vocabulary.CLOCK) and not has_word(header[column], "k?wh?|per|half"))
     ]
@@ -107,9 +105,13 @@ def _choose(table: Table, dated: list[int], clocks: list[int], needs_clock: bool
 
 def _counts_periods(table: Table, column: int) -> bool:
     cells = table.cells(column)
-    if not (cells and all(map(_NUMBER.fullmatch, cells))):
+    if not (cells and all(map(NUMBER.fullmatch, cells))):
         return False
-    steps = [abs(int(after) - int(before)) for before, after in pairwise(cells) if after != before]
+    steps = [
+        abs(parse_number(after) - parse_number(before))
+        for before, after in pairwise(cells)
+        if after != before
+    ]
     return len(set(cells)) >= 23 and steps.count(1) > 0.9 * len(steps)
 
 

@@ -1,6 +1,7 @@
 """Units of power and energy, and how headers spell them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,11 +19,14 @@ UNITS = {
     for hours in ("", "h")
 }
 
+# Of gas, water or reactive energy, whose rows may stand between those of electricity.
+OTHER_UNITS = re.compile(r"(?i)[km]?var?h?|n?m[3³]|therms?|ccf|[mg]j|l|gal")
 _IN_HEADER = re.compile(
     r"""[\s_(\[-]*(?:in[\s_])?
     (?: (?P<prefixed>kwh|(?<![a-z])(?:[kmg]\s?w[\s·]?h|[kmg]w|wh))
       | (?<![a-z])(?P<spelled>(?:kilo|mega)?watt)(?:s|(?P<hours>[\s_-]?hours?))?
-      | (?:(?<=[(\[])|(?<=power[\s_])|(?<=load[\s_])|(?<=demand[\s_])|(?<=\bin\s)|(?<=:\s)|(?<=\bunit\s)|^)(?P<bare>w)
+      | (?:(?<=[(\[])|(?<=power[\s_])|(?<=load[\s_])|(?<=demand[\s_])
+          |(?<=\bin\s)|(?<=:\s)|(?<=\bunit\s)|^)(?P<bare>w)
     )(?![a-z0-9]|\s*/\s*m)[)\]]?""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -33,7 +37,7 @@ _ANOTHER_UNIT = re.compile(r"(?i)(/|\bper|[(\[]\s*x?[\d.,]+|[万千百])\s*$")
 
 
 def unit_in_title(title: Sequence[list[str]]) -> Unit | None:
-    """The one unit that the lines above a header state. Beside a number it belongs to that, as in `4.6 kW`."""
+    """The one unit that the lines above a header state. One beside a number, as in `4.6 kW`, is not it."""
     lines = (" ".join(row) for row in title)
     with_numbers = r"(?i)\d\W*(?:[kmg]?wh?)\b|\b(?:[kmg]?wh?)[\s)\]:=]*[\d.,]+\s*$"
     units = {split_unit(line)[1] for line in lines if not re.search(with_numbers, line)} - {None}
@@ -42,6 +46,8 @@ def unit_in_title(title: Sequence[list[str]]) -> Unit | None:
 
 def split_unit(header: str) -> tuple[str, Unit | None]:
     """The header without the unit that it names, and that unit."""
+    if not header.isascii() and _IN_HEADER.search(plain := unicodedata.normalize("NFKC", header)):
+        header = plain  # full-width letters
     match = _IN_HEADER.search(header)
     if not match or "mW" in match[0]:  # milliwatts, or a slip for megawatts
         return header, None

@@ -5,9 +5,10 @@ import re
 from fedload_lab.importing.names import column_key
 from fedload_lab.importing.units import split_unit
 
-HOLDER = "client|meter|house|household|home|customer|site|building|station|zone|region|user|device|account|flat|plant"
+HOLDER = "client|meter|house|household|home|customer|site|building|station|zone|region|user|device|account"
 PART = "phase|l|ch|channel|circuit|tariff|rate|register|appliance|sub"  # of one meter
-CLIENT = rf"(unique_?|data|lcl|item_|series_|entity_)?id|name|mpan|mprn|nmi|({HOLDER})_?(id|name|no|number|serial)?"
+_ID = "(unique_?|data|lcl|item_|series_|entity_)?id"
+CLIENT = rf"{_ID}|name|mpan|mprn|nmi|({HOLDER})_?(id|name|no|number|serial)?"
 SOLAR = "solar|pv|generation|production"
 _LOAD = f"y|power|load|value|reading|consumption|usage|use|demand|energy|electricity|output|{SOLAR}"
 _QUALIFIER = (

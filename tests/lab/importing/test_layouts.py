@@ -135,7 +135,8 @@ def test_aemo_before_october_2021_keeps_its_half_hours(load):
 def test_nem12(load, head):
     def channel(nmi, suffix, unit, minutes, value, events=""):
         day = ",".join([str(value)] * (1440 // minutes))
-        return f"200,{nmi},E1E2B1Q1,{suffix},{suffix},,S1,{unit},{minutes},\n300,20240115,{day},{'V' if events else 'A'},,,,\n{events}"
+        opening = f"200,{nmi},E1E2B1Q1,{suffix},{suffix},,S1,{unit},{minutes},\n"
+        return f"{opening}300,20240115,{day},{'V' if events else 'A'},,,,\n{events}"
 
     text = head + channel("6000000001", "E1", "KWH", 30, 1, "400,1,46,A,,\n400,47,48,N,,\n")
     text += channel("6000000001", "E2", "WH", 30, 250) + channel("6000000001", "B1", "kWh", 30, 0.5)

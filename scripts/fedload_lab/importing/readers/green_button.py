@@ -133,7 +133,7 @@ def _energy(by_series: dict[_Series, list[tuple[int, float]]], direction: str) -
     starts, values = np.array(
         sorted(readings := by_series.get(_Series(direction, True), [])) or np.empty((0, 2))
     ).T
-    # Some feeds give this label to each interval's energy. A net register may fall, but is far above its steps.
+    # Some feeds call each interval's energy a register. A net register may fall, but is far above its steps.
     is_register = looks_cumulative(values) or (
         direction == _NET
         and np.nanmin(np.abs(values), initial=np.inf) > 100 * np.nanmax(np.abs(np.diff(values)), initial=0)

@@ -1,4 +1,4 @@
-"""NEM12, Australia's standard for interval data. A 200 record opens a channel, and a 300 record is its day."""
+"""NEM12, Australia's standard for interval data. A 200 record opens a channel; a 300 record is a day."""
 
 import csv
 import io
