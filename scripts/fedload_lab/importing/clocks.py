@@ -2,11 +2,12 @@
 
 from collections import Counter
 from datetime import datetime
+from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
-from fedload.basics import Floats, Mask
+from fedload.basics import DAY, HOUR, Floats, Mask
 from fedload.errors import FedloadError
 from fedload.series.calendar import local_times
 from fedload.series.times import format_offset, format_stamp, parse_timezone
@@ -31,16 +32,29 @@ def to_utc(clock: Floats, offset: Floats, has_load: Mask, source: Source, droppe
     if not source.stamps_at_end and (is_refused or source.may_ask_side) and np.isnan(times).any():
         _refuse_if_ends_fit(clock[local], gap, source)
     if is_refused:
-        raise FedloadError(
-            f"{source.path} has readings at {format_stamp(int(in_skipped_hour[0]))[:-4]}, which clocks in "
-            f"{source.clock} skipped. If its source says that the stamps keep one offset all year, "
-            f"give that, such as --clock UTC or --clock {_standard_offset(source.clock)}. "
-            "If they follow the local clock and that hour is only padding, remove its rows."
-        )
+        _refuse_skipped_hour(int(in_skipped_hour[0]), clock[local & has_load] - shifts[0], source)
     dropped["skipped by a clock change"] += int((skipped & has_load[local]).sum())
     dropped["ambiguous at a clock change"] += int((np.isnan(times) & ~skipped & has_load[local]).sum())
     utc[local] = times + shift
     return utc
+
+
+def _refuse_skipped_hour(stamp: int, starts: Floats, source: Source) -> NoReturn:
+    """A fixed offset is advised only if that day has its 24th hour. A short day shows a local clock."""
+    assert source.clock
+    hours = (starts - stamp // DAY * DAY) // HOUR
+    advice = (
+        "That day has 23 hours, so its stamps seem to count from midnight. Number its hours 1 to 23 in a "
+        "column of their own, or write them as the clock showed them."
+        if 22 in hours and 23 not in hours and 24 in hours
+        else "If its source says that the stamps keep one offset all year, give that, such as --clock UTC or "
+        f"--clock {_standard_offset(source.clock)}. If they follow the local clock and that hour is only "
+        "padding, remove its rows."
+    )
+    raise FedloadError(
+        f"{source.path} has readings at {format_stamp(stamp)[:-4]}, which clocks in {source.clock} skipped. "
+        + advice
+    )
 
 
 def _refuse_if_ends_fit(clock: Floats, gap: int, source: Source) -> None:

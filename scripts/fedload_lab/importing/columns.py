@@ -13,8 +13,7 @@ from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.target_columns import client_columns, find_terms, is_an_id, possible_readings
 from fedload_lab.importing.time_columns import TimeColumns, find_time_columns
-from fedload_lab.importing.units import UNITS, unit_in_title
-from fedload_lab.importing.vocabulary import has_word
+from fedload_lab.importing.units import split_unit, unit_in_title
 
 MAX_LABELS = 30  # a column with more distinct cells in the sample holds remarks or ids, not labels
 
@@ -58,6 +57,7 @@ def find_columns(table: Table, layout: FileLayout, options: ImportOptions, is_we
     columns.client = _client_column(table, layout, options, free, time)
     free = [column for column in free if column not in (columns.channel, columns.client)]
     numeric = [column for column in free if looks_numeric(table.cells(column, 200))]
+    numeric = [column for column in numeric if layout.signature or not _is_a_code(table, column, columns)]
     # A client that starts late, or a channel that is idle at first, is empty throughout the sample.
     blank = [column for column in free if column not in numeric and _is_blank(table, column)]
     text = sorted(set(free) - {*numeric, *blank})
@@ -72,7 +72,9 @@ def find_columns(table: Table, layout: FileLayout, options: ImportOptions, is_we
         columns.labels = [
             column
             for column in ([] if is_weather else free)
-            if (column in text or (column not in used and is_an_id(table, column)))
+            if (
+                column == columns.unit or (column not in used and (column in text or is_an_id(table, column)))
+            )
             and len(set(table.cells(column))) <= MAX_LABELS
         ]
     return columns
@@ -103,9 +105,8 @@ def _client_column(
         for column in free
         if re.fullmatch(vocabulary.CLIENT, table.keys[column])
         and (stamps_repeat or variety(column) <= max(len(table.sample) // 3, 1))
-        and not all(
-            has_word(cell, f"{vocabulary.IMPORT}|{vocabulary.EXPORT}") for cell in set(table.cells(column))
-        )
+        and not all(map(vocabulary.direction, set(table.cells(column))))
+        and not (table.keys[column] == "name" and variety(column) == 2)  # as likely two directions
     ]
     ids = [column for column in named if table.keys[column].endswith("id")]
     if len(ids) == 1 and variety(ids[0]) == max(map(variety, named)):
@@ -120,14 +121,24 @@ def _is_blank(table: Table, column: int) -> bool:
     return {cell.lower() for cell in table.cells(column)} <= MISSING_WORDS
 
 
+def _is_a_code(table: Table, column: int, columns: Columns) -> bool:
+    """A few small numbers that tell rows with one stamp apart, such as channels 1 and 2."""
+    codes = set(table.cells(column, 200))
+    if not (1 < len(codes) <= 6 and all(map(str.isdigit, codes))) or vocabulary.hints_at_load(
+        table.header[column]
+    ):
+        return False
+    places = [*columns.time.used, *([] if columns.client is None else [columns.client])]
+    stamps = [tuple(row[place] for place in places) for row in table.sample]
+    return len(set(zip(stamps, table.cells(column), strict=False))) > 1.5 * len(set(stamps))
+
+
 def _unit_column(table: Table, text: list[int]) -> int | None:
     """Under any name, as long as its cells state units."""
 
     def states_units(cells: list[str]) -> bool:
-        # Some rows may be of gas or reactive energy. A lone W could be a flag, and `4.6 kW` is a contract.
-        return any(len(cell) > 1 and cell.lower() in UNITS for cell in cells) or all(
-            unit_in_title([[cell]]) for cell in cells
-        )
+        # Some rows may be of gas or reactive energy. A lone W could be a flag.
+        return set(cells) == {"W"} or any(len(cell) > 1 and unit_in_title([[cell]]) for cell in cells)
 
     stating = [column for column in text if states_units(table.cells(column, 50))]
     named = [column for column in text if re.fullmatch("units?|uom", table.keys[column])]
@@ -202,9 +213,13 @@ def _is_a_number_of_something(table: Table, column: int, client: int | None) -> 
 
 
 def _named(table: Table, name: str) -> int:
-    if column_key(name) not in table.keys:
-        table.refuse(f"there is no column {name!r}. It has {name_some(table.header, 12)}.")
-    return table.header.index(name) if name in table.header else table.keys.index(column_key(name))
+    if name in table.header:
+        return table.header.index(name)
+    # A row of units under the header has been joined to its names.
+    for keys in table.keys, [column_key(split_unit(each)[0]) for each in table.header]:
+        if keys.count(column_key(name)) == 1:
+            return keys.index(column_key(name))
+    table.refuse(f"there is no column {name!r}. It has {name_some(table.header, 12)}.")
 
 
 def _matching(table: Table, *patterns: str) -> list[int]:

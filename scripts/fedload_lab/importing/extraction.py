@@ -9,17 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fedload.basics import Floats, Indices, Mask
+from fedload.basics import DAY, Floats, Indices, Mask
 from fedload.series.calendar import local_times
+from fedload.series.times import format_offset
 from fedload_lab.importing.columns import find_columns, target_terms
 from fedload_lab.importing.intervals import usual_gap
+from fedload_lab.importing.labels import is_among
 from fedload_lab.importing.layouts import ANY_TABLE, recognize
 from fedload_lab.importing.layouts.base import MAIN
 from fedload_lab.importing.names import column_key
 from fedload_lab.importing.numbers import NumberReader, looks_numeric
 from fedload_lab.importing.options import ImportOptions
-from fedload_lab.importing.sides import runs_to_midnight
+from fedload_lab.importing.sides import look_like_ends
 from fedload_lab.importing.spool import CLOCK, LABELS, OFFSET, Channel, Source, Spool
+from fedload_lab.importing.stamp_text import parse_offset
 from fedload_lab.importing.stamps import StampReader
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.units import OTHER_UNITS, UNITS, Unit, split_unit, unit_in_title
@@ -53,7 +56,7 @@ class Extraction:
         if (
             zone_column is not None
             and (named := table.cells(zone_column, 1))
-            and not (columns.time.stated_zone or timezone or options.clock)
+            and not (columns.time.stated_zone or columns.time.has_offsets or timezone or options.clock)
         ):
             table.refuse(f"{named[0]!r} is not a zone such as Europe/London. Give that with --timezone.")
         if layout.needs_timezone and not timezone:
@@ -111,6 +114,7 @@ class Extraction:
             yield len(chunk)
         self.source.notes += self._unstamped.notes()
         self._require_a_known_side()
+        self._require_a_known_clock()
 
     def describe(self) -> str:
         """How the table was read, so that the user can check it."""
@@ -136,7 +140,7 @@ class Extraction:
 
     def _stamped_rows(self, chunk: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, Floats]]:
         source = self.source
-        clock, offset, has_2400 = self._stamps.read(chunk, source.stamps_at_end)
+        clock, offset, has_2400 = self._stamps.read(chunk, source.stamps_at_end or source.may_ask_side)
         if has_2400 and not self._options.stamps:
             source.stamps_at_end, source.may_ask_side = True, False
         stamped = ~np.isnan(clock)
@@ -154,15 +158,29 @@ class Extraction:
         return chunk, {CLOCK: clock, OFFSET: offset}
 
     def _require_a_known_side(self) -> None:
-        source, spans = self.source, [self._span]
-        if not (source.may_ask_side and source.interval):
-            return
-        if self._is_in_utc and source.timezone:  # its days are still the local ones
-            spans.append(tuple(local_times(np.array(self._span, np.int64), source.timezone).tolist()))
-        if any(runs_to_midnight(first, last, source.interval) for first, last in spans):
+        source = self.source
+        zone = source.timezone if self._is_in_utc else None
+        if source.may_ask_side and source.interval and look_like_ends(*self._span, source.interval, zone):
             self.table.refuse(
-                f"{source.time_columns} begins one interval after midnight and ends at midnight, as stamps "
-                "at an interval's end do. Add --stamps end or, if they are starts, --stamps start."
+                f"{source.time_columns} begins one interval after midnight, as stamps at an interval's end "
+                "do. Add --stamps end or, if they are starts, --stamps start."
+            )
+        if self._options.cumulative and source.length and not self._options.time_columns:
+            self.table.refuse(
+                "its rows have a start and an end, but a running total is read at one instant. "
+                "Name the columns of that instant with --time-column."
+            )
+
+    def _require_a_known_clock(self) -> None:
+        """Some who write EST keep it all year, and others mean the local clock."""
+        name, clock = self.columns.time.standard_time, self.source.clock
+        if not (name and clock and self.source.interval) or self._options.clock:
+            return
+        days = np.arange(*self._span, DAY).astype(np.int64)
+        if (local_times(days, clock) - days != parse_offset(name)).any():
+            self.table.refuse(
+                f"its header says {name}, which {clock} is not on for all of these dates. Add --clock "
+                f"{format_offset(parse_offset(name))} if the stamps keep to {name}, or else --clock {clock}."
             )
 
     def _require_as_sampled(self, chunk: pd.DataFrame) -> None:
@@ -174,7 +192,7 @@ class Extraction:
                     "--value-column, and any export with --export-column.",
                     cells.index[0],
                 )
-        if (zone := self.columns.time.zone_column) is not None:
+        if (zone := self.columns.time.zone_column) is not None and not self.columns.time.has_offsets:
             zones = {*chunk[zone].dropna().str.strip().unique(), *self.table.cells(zone, 1)} - {
                 "",
                 self.table.header[zone],
@@ -192,12 +210,8 @@ class Extraction:
         return np.array([known.setdefault(labels, len(known)) for labels in distinct], np.float64).take(codes)
 
     def _is_taken(self, codes: Floats) -> Mask:
-        options = self._options
-        named = set(map(column_key, options.import_rows + options.export_rows))
-        taken = [
-            not options.import_rows or not named.isdisjoint(map(column_key, labels))
-            for labels in self.source.labels
-        ]
+        imports, exports = self._options.import_rows, self._options.export_rows
+        taken = [not imports or is_among(labels, imports + exports) for labels in self.source.labels]
         return np.array(taken, bool).take(codes.astype(int))
 
     def _groups(self, chunk: pd.DataFrame) -> Iterator[tuple[_Group, Indices]]:

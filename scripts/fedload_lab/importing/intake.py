@@ -7,7 +7,7 @@ from pathlib import Path
 from fedload.errors import FedloadError, name_some
 from fedload_lab.importing.extraction import Extraction
 from fedload_lab.importing.findings import Findings
-from fedload_lab.importing.names import column_key
+from fedload_lab.importing.labels import is_among
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.sources import find_files, naming_damage, open_tables
 from fedload_lab.importing.spool import Source, Spool
@@ -75,7 +75,7 @@ class Intake:
             label for source in self.sources for labels in source.labels for label in labels
         )
         for label in self._options.import_rows + self._options.export_rows:
-            if column_key(label) not in map(column_key, found):
+            if not is_among([label], found):
                 known = name_some([repr(each) for each in found], 20) or "none"
                 raise FedloadError(f"No row has the label {label!r}. The labels are: {known}.")
 

@@ -1,20 +1,28 @@
-"""Rows that share a stamp and differ in a label: import and export, or tariffs, of one meter."""
+"""Rows that differ in a label: import and export, or tariffs, of one meter."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
 import numpy as np
 import pandas as pd
 
+from fedload.basics import DAY, HOUR
 from fedload.errors import FedloadError, name_some
+from fedload.series.calendar import local_times
 from fedload_lab.importing import vocabulary
 from fedload_lab.importing.layouts.base import EXPORTED, Term
-from fedload_lab.importing.names import column_key
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.spool import CLOCK, LABELS, OFFSET, Channel, Source
-from fedload_lab.importing.vocabulary import has_word
+from fedload_lab.importing.vocabulary import direction, has_word
 
 MAX_STRAY_CLASHES = 10  # more than this, or than a fifth of the stamps, show a second series
+
+
+def is_among(labels: Iterable[str], named: Iterable[str]) -> bool:
+    """Signs count, since `A+` and `A-` are opposites. Letter case does not."""
+    return not {label.strip().casefold() for label in labels}.isdisjoint(
+        label.strip().casefold() for label in named
+    )
 
 
 def split_by_label(
@@ -26,46 +34,42 @@ def split_by_label(
         yield channel, rows
         return
     labels, rows = source.labels_of(rows[LABELS].to_numpy()), rows.drop(columns=LABELS)
-    is_told = bool(options.import_rows or options.export_rows)
-    named = set(map(column_key, options.import_rows + options.export_rows))
+    named = options.import_rows + options.export_rows
+    readings = rows.reindex(columns=[term.key for term, _ in channel.terms]).sum(axis=1, min_count=1)
+    stamps = rows[CLOCK] - rows[OFFSET].fillna(0)
     telling = [
         name
         for name, column in labels.items()
-        if named & set(map(column_key, distinct := column.unique()))
-        or (all(map(_sign, distinct)) and (len(distinct) > 1 or has_word(distinct[0], "import|export")))
-        or (len(distinct) > 1 and any(_sign(label) < 0 for label in distinct))
+        if is_among(distinct := column.unique(), named)
+        or all(map(direction, distinct))
+        or (len(distinct) > 1 and not named and _may_hold_export(column, rows, source))
     ]
-    if clashing := _clashing(rows, labels, telling, [term.key for term, _ in channel.terms]):
-        if not is_told:
-            ask_about(
-                client, source, labels[clashing], f"several readings for one time in {source.time_columns}"
-            )
-        telling += clashing
-    if not telling:
+    # Once export is named, rows that take turns with zeros are tariffs. Others may be a second meter.
+    if clashing := _clashing(labels, telling, stamps, readings.where(readings != 0) if named else readings):
+        ask_about(client, source, labels[clashing], f"several readings for one time in {source.time_columns}")
+    if not (telling := telling + _clashing(labels, telling, stamps, readings)):
         yield channel, rows
         return
+
+    signed = {}
     for key, places in labels.groupby(telling, sort=False).indices.items():
         cells = [str(cell) for cell in (key if isinstance(key, tuple) else [key])]
-        label, signs = " ".join(cells), {_sign(cell) for cell in cells}
-        if has_word(label, vocabulary.NOT_ELECTRICITY) and not named & set(map(column_key, cells)):
+        label, signs = " ".join(cells), set(map(direction, cells))
+        if has_word(label, vocabulary.NOT_ELECTRICITY) and not is_among(cells, named):
             source.notes.append(f"Rows left out: {label!r}.")
             continue
-        if not (is_told or any(signs)):
-            ask_about(client, source, labels[telling], "rows of export, beside others of an unknown kind")
-        is_export = -1 in signs and not set(map(column_key, options.import_rows)) & set(
-            map(column_key, cells)
-        )
-        is_export |= bool(set(map(column_key, options.export_rows)) & set(map(column_key, cells)))
+        if not (named or any(signs)):
+            ask_about(client, source, labels[telling], "rows that may be export")
+        is_export = is_among(cells, options.export_rows) or (-1 in signs and not is_among(cells, named))
         source.notes.append(f"Rows {'subtracted' if is_export else 'added'}: {label!r}.")
+        signed[label] = (-readings.abs() if is_export else readings).iloc[places].groupby(stamps).first()
         terms = {term.key: (_term_of(term, label, is_export), unit) for term, unit in channel.terms}
         # The rows of export repeat the inputs, or hold their own cost, so only the others give them.
         kept = [name for name in rows if not is_export or name in (CLOCK, OFFSET, *terms)]
         own = rows[kept].iloc[places].rename(columns={old: term.key for old, (term, _) in terms.items()})
         yield Channel(source, tuple(terms.values())), own
-
-
-def _term_of(term: Term, label: str, is_export: bool) -> Term:
-    return (EXPORTED.named(term.pattern) if is_export else term).named(label)
+    if len(signed) > 2 and not options.import_rows and (total := _total_among(pd.DataFrame(signed))):
+        ask_about(client, source, labels[telling], f"rows of {total!r}, which are the sum of the others")
 
 
 def ask_about(client: str, source: Source, labels: pd.DataFrame, problem: str) -> NoReturn:
@@ -81,22 +85,38 @@ def ask_about(client: str, source: Source, labels: pd.DataFrame, problem: str) -
     )
 
 
+def _term_of(term: Term, label: str, is_export: bool) -> Term:
+    return (EXPORTED.named(term.pattern) if is_export else term).named(label)
+
+
+def _may_hold_export(labels: pd.Series, rows: pd.DataFrame, source: Source) -> bool:
+    """A net meter writes one direction at a time, so nothing clashes. Its export keeps to daylight."""
+    distinct = labels.unique()
+    if any(has_word(label, vocabulary.EXPORT) for label in distinct):
+        return True
+    clock = rows[CLOCK]
+    if source.timezone and rows[OFFSET].notna().all():
+        clock = pd.Series(local_times((clock - rows[OFFSET]).to_numpy(np.int64), source.timezone))
+    hours = (clock % DAY / HOUR).groupby(labels).agg(["min", "max", "size"])
+    by_day = hours.query("5 <= min < 12 < max < 21 and size >= 5")
+    return any(not has_word(str(label), vocabulary.TARIFF) for label in by_day.index)
+
+
 def _clashing(
-    rows: pd.DataFrame, labels: pd.DataFrame, telling: list[object], terms: list[str]
+    labels: pd.DataFrame, telling: list[object], stamps: pd.Series, readings: pd.Series
 ) -> list[object]:
     """The other columns of labels that differ between rows with one stamp and different readings."""
-    others = [name for name in labels if name not in telling and labels[name].nunique() > 1]
-    readings = [name for name in terms if name in rows]
-    if not (others and readings):
+    if not (others := [name for name in labels if name not in telling and labels[name].nunique() > 1]):
         return []
-    stamps = (rows[CLOCK] - rows[OFFSET].fillna(0)).to_numpy()
-    table = pd.concat([labels[others], rows[readings]], axis=1)
+    table = labels[others].assign(**{LABELS: readings})[readings.notna()]
     counts = table.groupby([stamps, *(labels[name] for name in telling)], sort=False).nunique()
-    clashes = counts[(counts[readings] > 1).any(axis=1)]
+    clashes = counts[counts[LABELS] > 1]
     limit = min(MAX_STRAY_CLASHES, len(counts) / 5)
     return [name for name in others if np.count_nonzero(clashes[name] > 1) > limit]
 
 
-def _sign(label: str) -> int:
-    """-1 for a known word of export, 1 for one of import, and 0 for any other label."""
-    return -1 if has_word(label, vocabulary.EXPORT) else int(has_word(label, vocabulary.IMPORT))
+def _total_among(series: pd.DataFrame) -> str | None:
+    """Such as the net flow, beside import and export. Adding it would double the load."""
+    total = series.sum(axis=1)
+    is_half = series.sub(total / 2, axis=0).abs().le(0.01 * total.abs(), axis=0)[total != 0].mean()
+    return str(is_half.idxmax()) if is_half.max() > 0.9 else None

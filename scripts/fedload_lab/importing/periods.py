@@ -11,7 +11,7 @@ import pandas as pd
 from fedload.basics import DAY, HOUR, Floats
 from fedload.series.times import parse_timezone
 
-NUMBER = re.compile(r"(\d{1,3})([.,]0)?")
+NUMBER = re.compile(r"(\d{1,3})([.,]0|:00)?")
 
 
 def parse_number(cell: str) -> int:

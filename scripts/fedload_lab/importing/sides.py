@@ -5,7 +5,10 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Literal, TypeAlias
 
+import numpy as np
+
 from fedload.basics import DAY, HOUR
+from fedload.series.calendar import local_times
 from fedload_lab.importing import vocabulary
 from fedload_lab.importing.stamp_text import RANGE, STAMP, parse_clock, parse_offset
 from fedload_lab.importing.table import Table
@@ -14,14 +17,16 @@ from fedload_lab.importing.vocabulary import has_word
 Side: TypeAlias = Literal["start", "end"]
 
 
-def find_side(table: Table, column: int, others: list[int]) -> tuple[Side | None, int | None]:
+def find_side(table: Table, chosen: list[int], others: list[int]) -> tuple[Side | None, int | None]:
     """As the table shows it. Where a second column gives an interval's other end, its length comes too."""
-    name = table.header[column]
+    column, name = chosen[-1], " ".join(table.header[each] for each in chosen)
     if any(re.search(rf"(?i)\d:\d\d.*?{RANGE}|^\d\d?:\d\d-\d", cell) for cell in table.cells(column, 5)):
         return "start", None
     stated: Side | None = (
         "end" if has_word(name, vocabulary.END) else "start" if has_word(name, vocabulary.START) else None
     )
+    if re.search(r"(?i)\bend of (each|the) (interval|period|hour)", " ".join(map(" ".join, table.title))):
+        stated = stated or "end"
     for other in others:
         if has_word(name, "utc|gmt") != has_word(table.header[other], "utc|gmt"):  # one time, on two clocks
             continue
@@ -31,14 +36,27 @@ def find_side(table: Table, column: int, others: list[int]) -> tuple[Side | None
             length = next(
                 (abs(lead) + short for short in (0, 1, 60) if HOUR % (abs(lead) + short) == 0), None
             )
-            if length:  # some write an end as 00:29 or 00:29:59
+            if length and (stated or lead < HOUR):  # an hour ahead may be a second clock
+                # Some write an end as 00:29 or 00:29:59
                 return stated or ("start" if lead > 0 else "end"), length
     return stated or _side_by_durations(table, column), None
 
 
-def runs_to_midnight(first: float, last: float, interval: int) -> bool:
-    """Whole days of stamps at the end begin one interval after midnight, and end at midnight."""
-    return 0 < interval <= HOUR and first % DAY == interval and last % DAY == 0
+def look_like_ends(first: float, last: float, interval: int, local_zone: str | None) -> bool:
+    """Stamps at the end begin one interval after midnight, or just short of that.
+
+    Stamps in UTC still cover local days. Without a zone, whole days from just after a full hour show it.
+    """
+    first, last = (-(-time // 300) * 300 if interval >= 300 else time for time in (first, last))
+    if interval > HOUR or last - first + interval < DAY - HOUR:
+        return False
+    if (
+        local_zone
+        and (local_times(np.array([first, last], np.int64), local_zone) % DAY == [interval, 0]).all()
+    ):
+        return True
+    is_whole_days = (last - first + interval) % DAY in (0, HOUR, DAY - HOUR)
+    return first % DAY == interval or (is_whole_days and first % HOUR == interval)
 
 
 def _side_by_durations(table: Table, column: int) -> Side | None:

@@ -13,7 +13,7 @@ _CLOCK = r"\d\d?[:.h]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?|\d\d?\s*[a
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "aest": 10, "aedt": 11}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _OFFSET = "|".join([*_ZONE_HOURS, r"(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?"])
-RANGE = "\\s+(?:[-\u2013]|[a-z]{1,5})\\s+\\d"  # as in "00:00 to 01:00", whose start is the stamp
+RANGE = "(?:\\s+(?:[-\u2013]|[a-z]{1,5})\\s+|/)\\d"  # as in "00:00 to 01:00", whose start is the stamp
 _RANGE_END = rf"(?:{RANGE}.*)?"
 STAMP = rf"(?i)^(?P<date>.*?\d)(?:(?:t|[\s,_]+)(?P<clock>{_CLOCK})\s*(?P<offset>{_OFFSET})?{_RANGE_END})?$"
 
@@ -62,7 +62,8 @@ def parse_date(text: str, order: DateOrder | None) -> int:
 def parse_clock(text: str) -> int:
     """Seconds from the day's start, up to 24:00. A bare number is an hour, or HHMM."""
     match = re.fullmatch(
-        r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*(?:([ap])\.?m\.?)?(?:\s*(?:-|to)\s*\d\d?:\d\d.*)?",
+        r"(\d\d?)(?:[:.h]?(\d\d)(?:[:.]?(\d\d(?:[.,]\d+)?))?)?\s*(?:([ap])\.?m\.?|uhr)?"
+        r"(?:\s*(?:-|to)\s*\d\d?:\d\d.*)?",
         text.lower(),
     )
     if not match:

@@ -37,6 +37,9 @@ class StampReader:
 
     def read(self, chunk: pd.DataFrame, at_end: bool) -> Stamps:
         days, time_of_day, offset = self._dates(chunk)
+        if self.columns.has_offsets:
+            stated = _parse_each(chunk[self.columns.zone_column].fillna("").str.strip(), parse_offset)
+            offset = np.where(np.isnan(offset), stated, offset)
         if self.periods:
             offset = self.periods.offsets(days, self.zone) if self.zone else offset
             return Stamps(days + self.periods.ends(self._numbers(chunk)), offset, False)
@@ -50,9 +53,10 @@ class StampReader:
 
     @cached_property
     def periods(self) -> Periods | None:
-        if len(self.columns.clock) != 1 or not all(
-            map(NUMBER.fullmatch, self.table.cells(self.columns.clock[0], 20))
-        ):
+        cells = self.table.cells(self.columns.clock[0]) if len(self.columns.clock) == 1 else []
+        if not (cells and all(map(NUMBER.fullmatch, cells[:20]))):
+            return None
+        if ":" in cells[0] and ("24:00" not in cells or 0 in map(parse_number, cells[:20])):  # times of day
             return None
         chunks = self.table.chunks(self.columns.used, ".")
         return Periods.find((self._dates(chunk)[0], self._numbers(chunk)) for chunk in chunks)
@@ -122,7 +126,8 @@ def _closes_its_own_date(days: Floats, time_of_day: Floats) -> Mask:
 
 
 def _split(stamps: Iterable[str]) -> tuple[pd.Series, pd.Series, pd.Series]:
-    parts = pc.extract_regex(pa.array(stamps, pa.large_string()), STAMP)
+    plain = pc.utf8_normalize(pa.array(stamps, pa.large_string()), "NFKC")  # for no-break spaces
+    parts = pc.extract_regex(plain, STAMP)
     date, clock, offset = (part.fill_null("").to_pandas() for part in parts.flatten())
     return date, clock, offset
 
@@ -135,7 +140,7 @@ def _parse_each(texts: pd.Series, parse: Callable[[str], int]) -> Floats:
 def _or_nan(parse: Callable[[str], int], text: str) -> float:
     try:
         return parse(text) if text else np.nan
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, KeyError):
         return np.nan
 
 

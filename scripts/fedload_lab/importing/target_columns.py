@@ -5,13 +5,14 @@ A known word may rule a column in or out. A word that is not known rules nothing
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 from fedload.errors import name_some
 from fedload_lab.importing import vocabulary
 from fedload_lab.importing.layouts.base import EXPORTED, MAIN, Term
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.units import split_unit
-from fedload_lab.importing.vocabulary import has_word
+from fedload_lab.importing.vocabulary import direction, has_word
 
 # A long word with several digits, a number, or a letter that stands alone.
 _ID = re.compile(r"(?=(?:[^\W_]*\d){3})[^\W_]{8,}|\d+|(?<![^\W_])[^\W\d_](?![^\W_])")
@@ -23,7 +24,8 @@ def find_terms(
 ) -> dict[int, Term] | None:
     """None where each column is a client. `blank` columns are empty in the sample, and may fill later."""
     header, found = table.header, possible_readings(table, numeric)
-    if may_be_wide and len(found) > 1 and _are_clients([split_unit(header[column])[0] for column in found]):
+    names = [split_unit(header[column])[0] for column in found]
+    if may_be_wide and len(found) > 1 and _are_clients(names) and not _take_turns(table, found):
         return None
     # Beside clients a total is none of them, but beside other columns it may well be the load.
     found += [column for column in numeric if re.fullmatch(vocabulary.SUMMARY, table.keys[column])]
@@ -31,14 +33,14 @@ def find_terms(
     found += [
         column for column in possible_readings(table, blank) if vocabulary.hints_at_load(header[column])
     ]
-    exports = [column for column in found if has_word(header[column], vocabulary.EXPORT)]
+    exports = [column for column in found if direction(header[column]) < 0]
     others = [column for column in found if column not in exports]
     sure = [column for column in others if _is_surely_the_load(table, column, others)]
-    if len(others := sure or others) == 1 and not has_word(header[others[0]], vocabulary.NOT_ELECTRICITY):
+    if len(others := sure or others) == 1:
         name = header[others[0]]
-        if not exports:
+        if not (exports or has_word(name, f"{vocabulary.NOT_ELECTRICITY}|{vocabulary.EXPORT}")):
             return {others[0]: MAIN}
-        if len(exports) == 1 and (has_word(name, vocabulary.IMPORT) or vocabulary.names_only_load(name)):
+        if len(exports) == 1 and direction(name) > 0:
             return {others[0]: MAIN, exports[0]: EXPORTED}
     problem = (
         f"{table.names(found)} could each be the load" if len(found) > 1 else "no column is clearly the load"
@@ -80,9 +82,26 @@ def _is_surely_the_load(table: Table, column: int, found: list[int]) -> bool:
     return (
         bool(split_unit(name)[1])
         and vocabulary.names_only_load(name)
-        and not has_word(name, vocabulary.SOLAR)
-        and not any(vocabulary.hints_at_load(table.header[other]) for other in found if other != column)
+        and not has_word(name, f"{vocabulary.SOLAR}|demand")  # beside the energy, demand is its peak
+        and not any(
+            vocabulary.hints_at_load(table.header[other]) or _is_often_idle(table, other)
+            for other in found
+            if other != column
+        )
     )
+
+
+def _is_often_idle(table: Table, column: int) -> bool:
+    """As export and a tariff are. A flag is too, but it has few values."""
+    cells = [cell for cell in table.cells(column) if re.search("[1-9]", cell)]
+    return len(cells) < 0.75 * len(table.sample) and len(set(cells)) > 2
+
+
+def _take_turns(table: Table, columns: list[int]) -> bool:
+    """Tariffs do, day after day. Clients do so once, where one ends before the next begins."""
+    active = [[column for column in columns if re.search("[1-9]", row[column])] for row in table.sample[:200]]
+    turns = [each for each in active if each]
+    return all(len(each) == 1 for each in turns) and sum(a != b for a, b in pairwise(turns)) > len(columns)
 
 
 def _are_clients(names: list[str]) -> bool:
@@ -90,15 +109,12 @@ def _are_clients(names: list[str]) -> bool:
     stems = {_ID.sub("#", name.casefold()) for name in names}
     if len(stems) > 1 or has_word(stem := stems.pop(), vocabulary.PART):
         return False
-    if has_word(stem.replace("#", " "), vocabulary.HOLDER):
-        return True
-    varying = [
-        ids
-        for ids in zip(*(_ID.findall(name.casefold()) for name in names), strict=True)
-        if len(set(ids)) > 1
-    ]
-    if len(varying) > 1 and not re.search(r"[^\W\d_]", "".join(names)):  # codes of registers
+    if "#.#.#" in stem:  # the codes of registers
         return False
-    return any(len(id) > 1 for ids in varying for id in ids) or len(names) > (
-        3 if stem == "#" else _MAX_PARTS
-    )
+    if re.fullmatch(rf"[^#]*({vocabulary.HOLDER})[\W_]*(id|no)?[\W_]*#[^#]*", stem):
+        return True
+    places = zip(*(_ID.findall(name.casefold()) for name in names), strict=True)
+    varying = [id for ids in places if len(set(ids)) > 1 for id in ids]
+    serial = r"(?!(19|20)\d\d$).{2,}" if stem == "#" else r"0\d+|.{5,}"  # unlike years or percentiles
+    is_serial = any(re.fullmatch(serial, id) for id in varying)
+    return is_serial or len(names) > (3 if stem == "#" else _MAX_PARTS)

@@ -17,8 +17,9 @@ from fedload_lab.importing.table import Table
 from fedload_lab.importing.vocabulary import has_word
 
 _ZONE = re.compile(r"(?i)time[ _]?zone|tz")
+_UTC = r"(?:utc|gmt)(?:\s*[+-]\s*\d\d?(?::?\d\d)?)?"
 _PARTS = ("year", "month", "day")
-_TIME_OF_DAY = re.compile(r"(?i)\d\d?(:\d\d){1,2}\s*([ap]m)?(\s*(-|to)\s*\d\d?:\d\d.*)?")
+_TIME_OF_DAY = re.compile(r"(?i)\d\d?(:\d\d){1,2}\s*([ap]m|uhr)?(\s*(-|to)\s*\d\d?:\d\d.*)?")
 _HOUR_OR_TIME = re.compile(r"(?i)\d\d?([:.h]?\d\d){0,2}\s*([ap]\.?m\.?)?")
 
 
@@ -33,6 +34,8 @@ class TimeColumns:
     zone: str | None  # of the stamps, where the table states it
     stated_zone: str | None  # in a column of its own, or among the title lines
     zone_column: int | None
+    has_offsets: bool  # whether that column gives each row's offset, as EST and EDT do
+    standard_time: str | None  # such as EST, where the header names one
 
     @property
     def used(self) -> tuple[int, ...]:
@@ -48,9 +51,14 @@ def find_time_columns(table: Table, named: list[int]) -> TimeColumns:
     side, length = (
         (("end" if max(slots.values()) == DAY else "start"), None)
         if slots
-        else find_side(table, chosen[-1], unused)
+        else find_side(table, chosen, unused)
     )
-    stated_zone = _stated_zone(table)
+    zone_column = next((column for column, name in enumerate(table.header) if _ZONE.fullmatch(name)), None)
+    zones = set() if zone_column is None else set(table.cells(zone_column))
+    has_offsets = bool(zones) and all(re.fullmatch("(?i)(a?e|m|p)[sd]t", zone) for zone in zones)
+    stated_zone = None if has_offsets and len(zones) > 1 else _stated_zone(table)
+    names = " ".join(table.header[column] for column in chosen)
+    standard_time = re.search(r"(?<![A-Za-z/])(A?E|M|P)ST(?![A-Za-z/])", names)
     return TimeColumns(
         date=tuple(chosen[:split]),
         clock=tuple(chosen[split:]),
@@ -58,16 +66,22 @@ def find_time_columns(table: Table, named: list[int]) -> TimeColumns:
         unused=tuple(unused),
         side=side,
         length=length,
-        zone=_zone_in_header(table, chosen) or stated_zone,
+        zone=_stated_clock(names, table) or stated_zone,
         stated_zone=stated_zone,
-        zone_column=next((column for column, name in enumerate(table.header) if _ZONE.fullmatch(name)), None),
+        zone_column=zone_column,
+        has_offsets=has_offsets,
+        standard_time=standard_time and standard_time[0],
     )
 
 
 def _choose(table: Table, dated: list[int], clocks: list[int], needs_clock: bool) -> list[int]:
     header, keys = table.header, table.keys
     if not dated and all(part in keys for part in _PARTS):
-        return [keys.index(part) for part in (*_PARTS, "hour", "minute") if part in keys]
+        return [
+            keys.index(part)
+            for part in (*_PARTS, "hour" if "hour" in keys else "period", "minute")
+            if part in keys
+        ]
     dated = dated or [column for column, name in enumerate(header) if vocabulary.names_a_time(name)]
     if not dated:
         table.refuse("no column holds dates. Name one with --time-column.")
@@ -156,13 +170,14 @@ def _slots(table: Table) -> dict[int, int]:
     return slots
 
 
-def _zone_in_header(table: Table, chosen: list[int]) -> str | None:
-    for column in chosen:
-        if found := re.search(
-            r"(?i)(?<![a-z])(?:utc|gmt)(?:\s*[+-]\s*\d\d?(?::?\d\d)?)?(?![a-z])", table.header[column]
-        ):
-            return _as_zone(found[0].replace(" ", ""))
-    return None
+def _stated_clock(names: str, table: Table) -> str | None:
+    """In the names of the time columns, or in a title such as `All times are in UTC`."""
+    title = "\n".join(map(" ".join, table.title))
+    found = re.search(rf"(?i)(?<![a-z])({_UTC}|[cew]et)(?![a-z])", names) or re.search(
+        rf"(?i)\btime(?:s|stamps)\b[a-z ]* ({_UTC})(?![a-z])", title
+    )
+    found = found or re.search(r"\(([A-Z]\w+/[A-Z]\w+)\)", names)
+    return found and _as_zone(found[1].replace(" ", ""))
 
 
 def _stated_zone(table: Table) -> str | None:

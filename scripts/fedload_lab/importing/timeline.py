@@ -24,6 +24,7 @@ from fedload_lab.importing.layouts.base import Term
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.spool import CLOCK, LABELS, OFFSET, Channel, Source, Spool
 from fedload_lab.importing.uneven import mean_on_grid
+from fedload_lab.importing.vocabulary import direction
 
 MOST_DOUBTFUL_SHARE = 0.2
 MOST_STEPS = 5_000_000
@@ -82,6 +83,8 @@ def read_timeline(
             f"{client} has some readings as power and some as energy. Give them one unit, or take the rows "
             "of one kind with --import-rows."
         )
+    if terms and all(term.sign < 0 for term in terms):
+        raise FedloadError(f"{client} has only rows of export. To take them as they are, use --import-rows.")
     if options.cumulative and not all(terms.values()):
         raise FedloadError(
             f"--cumulative needs a unit of energy, such as kWh, but {client} has one of power."
@@ -91,6 +94,8 @@ def read_timeline(
     as_stamped = pd.concat(_in_utc(rows, channel, options, dropped) for channel, rows in parts)
     rows = as_stamped.set_axis(without_jitter(as_stamped.index.to_numpy()))
     usual = usual_gap(np.unique(rows.index))  # empty rows show the interval as well as any
+    if at_end and usual > 120:  # 00:59 is how some write the end of the hour
+        rows.index += 60 * (rows.index % usual == usual - 60)
     last_row = int(rows.index.to_numpy().max(initial=0))
     keys = {term.key for term in terms}
     if len(rows := _one_for_each_time(rows, keys, source, client, dropped)) < 2:
@@ -103,6 +108,8 @@ def read_timeline(
 
     times, off_interval = rows.index.to_numpy(), Counter[str]()
     durations, trusted = find_durations(times, usual, at_end, off_interval)
+    if options.cumulative and usual < 300:  # a home server logs a total only when it changes
+        trusted &= np.diff(times, append=times[-1] + usual) == durations
     if (~trusted).sum() > (max(MOST_DOUBTFUL_SHARE * len(times), 10) if usual >= 60 else 0):
         _require_one_uneven_series(spool, client, options, any(terms.values()))
         rows = _one_for_each_time(as_stamped, keys, source, client, Counter())
@@ -115,8 +122,8 @@ def read_timeline(
             f"{source.path}: each reading of {client} lasts {format_duration(source.length)}, but they are "
             f"{format_duration(int(durations.min()))} apart, so the energy between them is unknown."
         )
-    if at_end:  # 00:59 is how some write the end of the hour
-        times = times + 60 * ((times % durations == durations - 60) & (durations > 120))
+    if len(terms) > 1 and all(terms.values()) and not options.cumulative:
+        _require_one_interval(rows[[key for key in rows if key in keys]], durations, client)
     starts, durations, rows = (times - at_end * durations)[trusted], durations[trusted], rows[trusted]
     columns = {str(name): rows[name].to_numpy() if name in keys else _values(rows, name) for name in rows}
     for key in keys & set(columns) if options.cumulative else ():
@@ -155,6 +162,17 @@ def _one_for_each_time(
     return rows[near]
 
 
+def _require_one_interval(energies: pd.DataFrame, durations: Indices, client: str) -> None:
+    """An hour's export beside quarter hours of import would all count in one of them."""
+    for _, energy in energies.items():
+        times = energies.index[is_read := energy.notna()].to_numpy()
+        if len(times) >= 24 and (gap := int(np.diff(times).min())) > durations[is_read].max():
+            raise FedloadError(
+                f"Some series of {client} have a reading every {format_duration(gap)}, and others more "
+                "often. They cannot be added up."
+            )
+
+
 def _require_one_uneven_series(spool: Spool, client: str, options: ImportOptions, is_energy: bool) -> None:
     for channel in spool.channels(client):
         source, rows = channel.source, spool.rows(client, channel)
@@ -166,7 +184,8 @@ def _require_one_uneven_series(spool: Spool, client: str, options: ImportOptions
         # Two series at uneven times never clash, so only their labels can show them.
         if LABELS in rows and not (options.import_rows or options.export_rows):
             labels = source.labels_of(rows[LABELS].to_numpy())
-            if (varying := labels.loc[:, labels.nunique() > 1]).size:
+            is_known = labels.apply(lambda column: all(map(direction, column.unique())))
+            if (varying := labels.loc[:, (labels.nunique() > 1) & ~is_known]).size:
                 ask_about(client, source, varying, "readings at uneven times, which may be of several series")
 
 
@@ -183,8 +202,10 @@ def _evened(
         own = rows[[name]].dropna()
         times, values = own.index.to_numpy(), _values(own, name)
         if options.cumulative and name in terms:
-            rates = register_differences(values) / np.diff(times, append=times[-1:] + 1)
-            means = mean_on_grid(times, rates, edges, min_bridge=HOUR) * length
+            changes = register_differences(values)
+            is_idle = changes <= np.nan_to_num(pd.Series(changes[changes > 0]).median())  # so it hides little
+            rates = changes / np.diff(times, append=times[-1:] + 1)
+            means = mean_on_grid(times, rates, edges, min_bridge=HOUR, is_idle=is_idle) * length
         else:
             means = mean_on_grid(times, np.append(values[1:], np.nan) if at_end else values, edges)
         columns[name] = (

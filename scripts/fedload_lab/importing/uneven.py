@@ -2,20 +2,22 @@
 
 import numpy as np
 
-from fedload.basics import HOUR, Floats, Indices
+from fedload.basics import HOUR, Floats, Indices, Mask
 
 # A gap is short, and is bridged, up to four usual gaps. These limits bound that.
 MIN_BRIDGE, MAX_BRIDGE = 600, 2 * HOUR
 
 
-def mean_on_grid(times: Indices, values: Floats, edges: Indices, min_bridge: int = MIN_BRIDGE) -> Floats:
+def mean_on_grid(
+    times: Indices, values: Floats, edges: Indices, min_bridge: int = MIN_BRIDGE, is_idle: Mask | bool = False
+) -> Floats:
     """The mean between each two edges, where a value holds until the next time. NaN unless all is covered."""
     if len(times) < 2:
         return np.full(len(edges) - 1, np.nan)
     usual = np.median(np.diff(times))
     bounds = np.append(times, times[-1] + usual)
     lengths = np.diff(bounds)
-    is_known = np.isfinite(values) & (lengths <= np.clip(4 * usual, min_bridge, MAX_BRIDGE))
+    is_known = np.isfinite(values) & ((lengths <= np.clip(4 * usual, min_bridge, MAX_BRIDGE)) | is_idle)
 
     def integral(rates: Floats) -> Floats:
         totals: Floats = np.interp(edges, bounds, np.append(0, np.cumsum(rates * lengths)))

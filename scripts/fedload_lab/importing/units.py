@@ -20,7 +20,8 @@ UNITS = {
 }
 
 # Of gas, water or reactive energy, whose rows may stand between those of electricity.
-OTHER_UNITS = re.compile(r"(?i)[km]?var?h?|n?m[3³]|therms?|ccf|[mg]j|l|gal")
+OTHER_UNITS = re.compile(r"(?i)(.*[(\[])?([km]?var?h?|n?m[3³]|therms?|ccf|[mg]j|l|gal)[)\]]?")
+_SPELLINGS = {r"(?i)(?<=w)h/h\b": "", r"(?i)(?<=kwh)s\b": "", "кВт[ ·*.]?(ч|год)": "kWh", "кВт": "kW"}
 _IN_HEADER = re.compile(
     r"""[\s_(\[-]*(?:in[\s_])?
     (?: (?P<prefixed>kwh|(?<![a-z])(?:[kmg]\s?w[\s·]?h|[kmg]w|wh))
@@ -32,15 +33,27 @@ _IN_HEADER = re.compile(
 )
 
 
+_UNIT = r"(?:[kmg]?wh?|(?:kilo|mega)?watt(?:[\s-]?hour)?s?)"
+_STATEMENT = re.compile(rf"(?i)(?:^|[^\d\s]\s+|[(\[:=_]){_UNIT}[)\].]?$|(?:\bin |[(\[]){_UNIT}\b(?!\W*\d)")
 # What makes another unit of one that follows: a price is per kWh, and some count in thousands or in 万.
 _ANOTHER_UNIT = re.compile(r"(?i)(/|\bper|[(\[]\s*x?[\d.,]+|[万千百])\s*$")
 
 
 def unit_in_title(title: Sequence[list[str]]) -> Unit | None:
-    """The one unit that the lines above a header state. One beside a number, as in `4.6 kW`, is not it."""
-    lines = (" ".join(row) for row in title)
-    with_numbers = r"(?i)\d\W*(?:[kmg]?wh?)\b|\b(?:[kmg]?wh?)[\s)\]:=]*[\d.,]+\s*$"
-    units = {split_unit(line)[1] for line in lines if not re.search(with_numbers, line)} - {None}
+    """The one unit that the lines above a header state, as in `Unit: kW` or `Values in kWh`.
+
+    One with a number beside it or under it belongs to that number, as a contract's `4.6 kW` does.
+    """
+    cells = {(line, place): cell.strip() for line, row in enumerate(title) for place, cell in enumerate(row)}
+    units = {
+        split_unit(cell)[1]
+        for (line, place), cell in cells.items()
+        if _STATEMENT.search(cell)
+        and not any(
+            re.fullmatch(r"[\d.,]+", cells.get(near, ""))
+            for near in ((line, place - 1), (line, place + 1), (line + 1, place))
+        )
+    } - {None}
     return units.pop() if len(units) == 1 else None
 
 
@@ -48,6 +61,8 @@ def split_unit(header: str) -> tuple[str, Unit | None]:
     """The header without the unit that it names, and that unit."""
     if not header.isascii() and _IN_HEADER.search(plain := unicodedata.normalize("NFKC", header)):
         header = plain  # full-width letters
+    for spelling, usual in _SPELLINGS.items():
+        header = re.sub(spelling, usual, header)
     match = _IN_HEADER.search(header)
     if not match or "mW" in match[0]:  # milliwatts, or a slip for megawatts
         return header, None

@@ -6,7 +6,8 @@ from fedload_lab.importing.names import column_key
 from fedload_lab.importing.units import split_unit
 
 HOLDER = "client|meter|house|household|home|customer|site|building|station|zone|region|user|device|account"
-PART = "phase|l|ch|channel|circuit|tariff|rate|register|appliance|sub"  # of one meter
+PART = "phase|l|ch|channel|ct|circuit|tariff|rate|register|appliance|sub"  # of one meter
+TARIFF = r"peak|offpeak|on|off|mid|shoulder|day|night|tariff|t?\d"
 _ID = "(unique_?|data|lcl|item_|series_|entity_)?id"
 CLIENT = rf"{_ID}|name|mpan|mprn|nmi|({HOLDER})_?(id|name|no|number|serial)?"
 SOLAR = "solar|pv|generation|production"
@@ -14,13 +15,17 @@ _LOAD = f"y|power|load|value|reading|consumption|usage|use|demand|energy|electri
 _QUALIFIER = (
     "active|real|total|net|mean|avg|average|meter|read|electric|electrical|grid|global|hourly|hh|interval"
 )
-IMPORT = "import|imported|imports|delivered|consumed|consumption|bezug"
+IMPORT = "import|imported|imports|delivered|consumed|consumption|usage|bezug"
 EXPORT = "export|exported|exports|received|feed_?in|return|returned|surplus|einspeisung"
+# These may stand beside a direction without changing what is meant. `[eb]\d` are NEM12's channels.
+_HARMLESS = (
+    rf"active|energy|power|electric(ity)?|grid|interval|sensor|solar|generation|to|from|[eb]\d|{TARIFF}"
+)
 WEATHER = (
     "weather|temp|temperature?|humidity|pressure|wind|windspeed|irradiance|ghi|clouds?|cloudcover|rain|rainfall"
     "|precip|precipitation"
 )
-NOT_ELECTRICITY = "gas|price|cost|reactive|kvarh?"
+NOT_ELECTRICITY = "gas|water|price|cost|reactive|apparent|kvarh?"
 _NOT_LOAD = (
     f"{WEATHER}|{NOT_ELECTRICITY}|volt|voltage|current|frequency|kva|factor|quality|flag|status|holiday|weekday"
     "|capacity|notes?|comments?|timezone|tz|duration"
@@ -39,6 +44,14 @@ def has_word(header: str, words: str) -> bool:
     """`IntervalEnd` has the word end, as `interval_end` does."""
     keys = column_key(header), column_key(re.sub("(?<=[a-z])(?=[A-Z])", " ", header))
     return any(re.search(rf"(?:^|_)(?:{words})(?:_|$)", key) for key in keys)
+
+
+def direction(name: str) -> int:
+    """1 for import and -1 for export. 0 if a word leaves doubt, as in `Export price`."""
+    key = re.sub(rf"(?<![^_])({_HARMLESS})(?![^_])", "", column_key(split_unit(name)[0])).strip("_")
+    if re.fullmatch(IMPORT, key):
+        return int(not has_word(name, "to|solar|generation"))
+    return -1 if re.fullmatch(EXPORT, key) and not has_word(name, "from") else 0
 
 
 def names_a_time(header: str) -> bool:

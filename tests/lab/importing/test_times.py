@@ -19,6 +19,7 @@ def rows(*cells, header="time,kW"):
         "%Y-%m-%dT%H:%M:%S.000",
         "%Y/%m/%d %H:%M:%S",
         "%d/%m/%Y %H:%M",
+        "%m/%d/%Y\u00a0%I:%M\u202f%p",
         "%m/%d/%Y %I:%M %p",
         "%m/%d/%y %I:%M:%S %p",
         "%d.%m.%Y %H.%M",

@@ -119,10 +119,12 @@ def _readings(block: Element, kind: Element) -> Iterator[tuple[int, float]]:
 def _rows(by_series: dict[_Series, list[tuple[int, float]]]) -> Iterator[list[str]]:
     """Net flow already holds both directions, so where there is one, it alone is the reading."""
     forward, net, reverse = (_energy(by_series, direction) for direction in (_FORWARD, _NET, _REVERSE))
-    has_net = {start for start, value in net if not math.isnan(value)}
+    length = min(usual_gap(np.unique([start for start, _ in net])), HOUR) or 1
+    phase = net[0][0] % length if net else 0  # the others may have shorter intervals within the net flow's
+    has_net = {(start - phase) // length for start, value in net if not math.isnan(value)}
     for label, readings in ("import", forward), ("import", net), ("export", reverse):
         for start, value in readings:
-            if (readings is net) == (start in has_net):
+            if (readings is net) == ((start - phase) // length in has_net):
                 yield [str(start), label, "" if math.isnan(value) else f"{value:.15g}"]
 
 

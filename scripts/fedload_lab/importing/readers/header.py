@@ -72,7 +72,7 @@ def _rows_above_dates(rows: list[list[str]], filled: list[int]) -> list[int] | N
     headers += [
         place
         for place in named[-1:]
-        if all(looks_numeric(rows[filled[row]][-1:]) for row in (place + 1, first - 1))
+        if all(looks_numeric([*filter(str.strip, rows[filled[row]])][-1:]) for row in (place + 1, first - 1))
     ]
     return filled[: headers[0] + 1 if headers else first]
 
