@@ -25,7 +25,7 @@ from fedload_lab.run_folder import RunFolder
 
 # Readings this many times above or below the run's are more likely in another unit than a change of load.
 MAX_LEVEL_RATIO = 20
-_OWN_OPTIONS = {"--unit", "--timezone", "--dates", "--cumulative", "--no-cumulative"}
+_OWN_OPTIONS = {"--stamps", "--unit", "--timezone", "--dates", "--cumulative", "--no-cumulative"}
 
 
 def next_forecast(
@@ -66,7 +66,8 @@ def _import(file: Path, meter: Meter, options: ImportOptions) -> tuple[dict[str,
         is_in_a_data_set = file.name == READINGS_FILE and file.with_name(METER_FILE).is_file()
         unit = read_meter(file.parent).unit if is_in_a_data_set else meter.unit
         is_unit_assumed = not (options.unit or is_in_a_data_set)
-        options = replace(options, unit=options.unit or unit, value_columns=(TARGET,))
+        stamps = options.stamps or "start"
+        options = replace(options, unit=options.unit or unit, stamps=stamps, value_columns=(TARGET,))
     try:
         with closing(Importer(options, None, lambda *_: None)) as importer:
             return dict(importer.clients([file])), is_unit_assumed

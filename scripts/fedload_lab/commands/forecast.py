@@ -15,6 +15,9 @@ def forecast(
     dates: Annotated[
         Literal["dmy", "mdy", "ymd"] | None, Option(help="The order of dates such as 01/02/24.")
     ] = None,
+    stamps: Annotated[
+        Literal["start", "end"] | None, Option(help="Which end of its interval a stamp marks.")
+    ] = None,
     cumulative: Annotated[bool | None, Option(help="Whether values are a meter's running total.")] = None,
 ) -> None:
     """Print a client's next forecast as CSV.
@@ -27,7 +30,7 @@ def forecast(
     from fedload_lab.run_folder import RunFolder
     from fedload_lab.terminal import without_native_notices
 
-    options = ImportOptions(unit=unit, timezone=timezone, dates=dates, cumulative=cumulative)
+    options = ImportOptions(unit=unit, timezone=timezone, dates=dates, stamps=stamps, cumulative=cumulative)
     with without_native_notices() as warn:
         table = next_forecast(RunFolder.open(run), client, readings, options, warn)
     print(table.to_csv(index=False, float_format="%.7g"), end="")

@@ -9,6 +9,7 @@ import numpy as np
 
 from fedload.basics import DAY, HOUR
 from fedload.series.calendar import local_times
+from fedload.series.readings import TARGET
 from fedload_lab.importing import vocabulary
 from fedload_lab.importing.stamp_text import RANGE, STAMP, parse_clock, parse_offset
 from fedload_lab.importing.table import Table
@@ -21,6 +22,10 @@ def find_side(table: Table, chosen: list[int], others: list[int]) -> tuple[Side 
     """As the table shows it. Where a second column gives an interval's other end, its length comes too."""
     column, name = chosen[-1], " ".join(table.header[each] for each in chosen)
     if any(re.search(rf"(?i)\d:\d\d.*?{RANGE}|^\d\d?:\d\d-\d", cell) for cell in table.cells(column, 5)):
+        return "start", None
+    if table.header[:2] == ["time", TARGET] and "".join(table.cells(0, 1)).endswith(
+        "Z"
+    ):  # a data set's own file
         return "start", None
     stated: Side | None = (
         "end" if has_word(name, vocabulary.END) else "start" if has_word(name, vocabulary.START) else None

@@ -81,7 +81,7 @@ def test_clusters_of_one_and_a_fleet_of_one():
 
 def test_an_outlier_is_not_trained_on_and_a_surge_in_the_test_period_is_scored_whole():
     power = daily_load(0)
-    power[100] = power[650:698] = 40
+    power[100] = power[650:698] = 20
     windows = Windows(make_readings(power), make_layout(0, 500, 600, 720, outliers=3, max_gap=1))
     assert set(range(2, 500)) - set(windows.origins("train")) == {100}
     assert windows.encoder.encode(windows.origins("train")).inputs.max() == 1
