@@ -1,3 +1,3 @@
-from fedload.wire.program import run_client
+from fedload.agent.program import run_client
 
 run_client("test")

@@ -10,12 +10,12 @@ from tempfile import TemporaryDirectory
 
 from fedload.client.identity import Client, Home
 from fedload.client.work import perform
+from fedload.experiment.links import PROFILES, Link
 from fedload.experiment.loading import load_experiment
 from fedload.hashing import code_version
-from fedload.wire.connection import Connection, read_token
-from fedload.wire.links import PROFILES, Link
-from fedload.wire.reports import Registration
-from fedload.wire.tasks import TASK, kind_of
+from fedload.protocol.results import Registration
+from fedload.protocol.tasks import TASK, kind_of
+from fedload.transport.connection import Connection, read_token
 from fedload_lab.backends.process import Processes
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study

@@ -22,7 +22,7 @@ from fedload.client.identity import Home
 from fedload.client.work import describe
 from fedload.experiment.loading import load_experiment
 from fedload.hashing import code_version
-from fedload.wire.operator import Submission
+from fedload.transport.operator import Submission
 from fedload_lab.backends.process import Processes
 from fedload_lab.run_folder import RunFolder
 from fedload_lab.study import Study

@@ -19,8 +19,8 @@ from measuring import Measured, measure
 from fedload.basics import PERIODS
 from fedload.client.batches import training_examples, usual_scale
 from fedload.federation.cohorts import draw_cohort
-from fedload.models.apart import run_apart
 from fedload.models.cache import exported_model
+from fedload.models.in_subprocess import run_apart
 from fedload.series.readings import read_readings
 from fedload.series.windows import Windows
 from fedload_lab.dataset import DataSet

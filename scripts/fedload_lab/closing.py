@@ -5,7 +5,7 @@ from fedload.federation.opening import model_spec
 from fedload.federation.state import RunState
 from fedload.files import as_npy, write_atomically
 from fedload.models.cache import exported_model
-from fedload.wire.buffers import decode_weights
+from fedload.protocol.buffers import decode_weights
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.baselines.basis import Basis
 from fedload_lab.baselines.scoring import Scores, score_baselines

@@ -8,7 +8,7 @@ import numpy as np
 from fedload.client.forecaster import FORMAT as FEEDING_FORMAT
 from fedload.errors import FedloadError
 from fedload.files import draft_folder
-from fedload.models.apart import run_apart
+from fedload.models.in_subprocess import run_apart
 from fedload.series.encoders import ENCODERS
 from fedload_lab.run_folder import RunFolder
 

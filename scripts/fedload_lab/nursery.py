@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
+from fedload.agent.program import run_client
 from fedload.basics import Document, Role
-from fedload.wire.program import run_client
 from fedload_lab.child import end_with_parent
 
 

@@ -15,8 +15,8 @@ from fedload.federation.faults import faulty_clients, slow_clients
 from fedload.federation.state import RunState
 from fedload.hashing import code_version
 from fedload.series.times import format_stamp
-from fedload.wire.operator import RunRecord, Timing, TrafficRow
-from fedload.wire.traffic import KINDS
+from fedload.transport.operator import RunRecord, Timing, TrafficRow
+from fedload.transport.traffic import KINDS
 from fedload_lab.baselines.scoring import Scores
 
 

@@ -26,10 +26,10 @@ from fedload.experiment.loading import load_experiment
 from fedload.experiment.schema import Experiment
 from fedload.files import exclusive, is_locked, make_private, spreadsheet_text, write_atomically
 from fedload.hashing import sha256
+from fedload.protocol.buffers import decode_weights
+from fedload.protocol.plan import Plan
+from fedload.transport.operator import RoundLog
 from fedload.user_code import UserFiles
-from fedload.wire.buffers import decode_weights
-from fedload.wire.operator import RoundLog
-from fedload.wire.plan import Plan
 
 FORMAT = 2
 # Format 1 lacks these fields of the summary, the checksums, and the intervals in feeder.csv.

@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 from fedload.errors import FedloadError, name_some
 from fedload.files import make_private
+from fedload.transport.operator import Progress
 from fedload.user_code import UserCodeError
-from fedload.wire.operator import Progress
 from fedload_lab.backends import BACKENDS, QUICK_TO_START, standing_server
 from fedload_lab.backends.base import Options, ServerAccess, Testbed
 from fedload_lab.closing import write_results

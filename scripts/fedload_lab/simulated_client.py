@@ -7,8 +7,8 @@ from pathlib import Path
 from fedload.basics import Role
 from fedload.client.identity import Client, Home
 from fedload.client.work import Outcome, perform
+from fedload.protocol.tasks import TASK, Blob
 from fedload.user_code import UserFiles
-from fedload.wire.tasks import TASK, Blob
 
 MOST_HOMES = 512  # that a worker keeps read
 

@@ -15,12 +15,12 @@ from fedload.federation.run import Answer, Tools, advance, open_run
 from fedload.federation.state import RunState
 from fedload.hashing import sha256
 from fedload.models.cache import exported_model
+from fedload.protocol.buffers import encode_weights
 from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
 from fedload.series.windows import Windows
+from fedload.transport.operator import Submission
 from fedload.user_code import UserFiles, describe_files, split_user_name
-from fedload.wire.buffers import encode_weights
-from fedload.wire.operator import Submission
 from fedload_lab.dataset import DataSet
 from fedload_lab.run_folder import RunFolder
 

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from fedload.basics import Document
 from fedload.errors import FedloadError, explain
-from fedload.wire.deflate import inflate
-from fedload.wire.traffic import Kind
+from fedload.protocol.deflate import inflate
+from fedload.transport.traffic import Kind
 from fedload_server.client_desk import Account, ClientDesk
 from fedload_server.operator_desk import OperatorDesk
 from fedload_server.refusals import TooLargeError

@@ -5,12 +5,12 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from fedload.experiment.links import Link
 from fedload.federation.publishing import way_to
 from fedload.federation.vetting import vet
-from fedload.wire.links import Link
-from fedload.wire.reports import Registration, Report
-from fedload.wire.tasks import Task, kind_of
-from fedload.wire.traffic import Kind
+from fedload.protocol.results import Registration, Report
+from fedload.protocol.tasks import Task, kind_of
+from fedload.transport.traffic import Kind
 from fedload_server.coordinator import Coordinator
 from fedload_server.refusals import ConflictError, NotFoundError, StorageError
 from fedload_server.step import OpenStep

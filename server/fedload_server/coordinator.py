@@ -16,8 +16,8 @@ from fedload.federation.attendance import NoQuorumError
 from fedload.federation.run import Exporter, Tools, advance
 from fedload.hashing import code_version
 from fedload.models.cache import CacheError
+from fedload.protocol.results import Registration
 from fedload.user_code import UserFiles
-from fedload.wire.reports import Registration
 from fedload_server.database import Database
 from fedload_server.refusals import StorageError
 from fedload_server.round_log import make_round_log

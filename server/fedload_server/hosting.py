@@ -13,8 +13,8 @@ from gunicorn.app.base import BaseApplication
 
 from fedload.files import exclusive
 from fedload.models.cache import exported_model
+from fedload.transport.operator import Submission
 from fedload.user_code import UserFiles
-from fedload.wire.operator import Submission
 from fedload_server.app import create_app
 from fedload_server.call import CALL
 from fedload_server.client_desk import ClientDesk

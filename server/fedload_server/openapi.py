@@ -7,7 +7,7 @@ from typing import Any
 from flask import Response
 from pydantic import TypeAdapter
 
-from fedload.wire.reports import Refusal
+from fedload.protocol.results import Refusal
 from fedload_server.routes import ROUTES, Route
 
 

@@ -9,8 +9,7 @@ from fedload.errors import FedloadError
 from fedload.federation.rules import find_rule
 from fedload.federation.run import open_run
 from fedload.hashing import code_version
-from fedload.user_code import describe_files, supplied_file
-from fedload.wire.operator import (
+from fedload.transport.operator import (
     Artifact,
     Fleet,
     Member,
@@ -21,6 +20,7 @@ from fedload.wire.operator import (
     RunRecord,
     Submission,
 )
+from fedload.user_code import describe_files, supplied_file
 from fedload_server.coordinator import Coordinator
 from fedload_server.refusals import ConflictError, NotFoundError
 from fedload_server.tokens import VIEWER, enroll, new_token

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from fedload.federation.faults import slow_clients
 from fedload.federation.run import ClosedRound
-from fedload.wire.operator import ClientRound, RoundLog, Timing
+from fedload.transport.operator import ClientRound, RoundLog, Timing
 from fedload_server.step import OpenStep
 from fedload_server.store import Costs
 

@@ -7,8 +7,10 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from flask import Response
 
 from fedload.basics import Document
-from fedload.wire import LONGEST_WAIT_SECONDS
-from fedload.wire.operator import (
+from fedload.protocol.results import Registration, Report, Welcome
+from fedload.protocol.tasks import AnyTask, Task
+from fedload.transport import LONGEST_WAIT_SECONDS
+from fedload.transport.operator import (
     Fleet,
     LivePage,
     Overview,
@@ -18,10 +20,8 @@ from fedload.wire.operator import (
     RunRecord,
     Submission,
 )
-from fedload.wire.reports import Registration, Report, Welcome
-from fedload.wire.tasks import AnyTask, Task
-from fedload.wire.traffic import Kind
-from fedload.wire.updates import most_update_bytes
+from fedload.transport.traffic import Kind
+from fedload.updates.encoding import most_update_bytes
 from fedload_server.call import MOST_CLIENT_BYTES, Call, parse
 from fedload_server.live_page import live_page_response
 

@@ -3,9 +3,9 @@
 import time
 from typing import Any
 
-from fedload.wire.links import SEGMENT_BYTES, Link
-from fedload.wire.tls import TlsSocket
-from fedload.wire.traffic import ByteCounter, CountingSocket
+from fedload.experiment.links import SEGMENT_BYTES, Link
+from fedload.transport.tls import TlsSocket
+from fedload.transport.traffic import ByteCounter, CountingSocket
 
 SILENCE_SECONDS = 60  # in the middle of a request, after which its thread is taken back
 

@@ -9,7 +9,7 @@ from fedload.federation.attendance import quorum
 from fedload.federation.faults import slow_clients
 from fedload.federation.run import tasks_due
 from fedload.federation.state import RunState
-from fedload.wire.tasks import Task
+from fedload.protocol.tasks import Task
 from fedload_server.refusals import ConflictError
 
 

@@ -9,9 +9,9 @@ from fedload.errors import DamagedFileError
 from fedload.federation.run import Answer, Transition
 from fedload.federation.state import RunState
 from fedload.hashing import sha256
-from fedload.wire.operator import RoundLog, RunHeader, Status, TrafficRow
-from fedload.wire.reports import Report
-from fedload.wire.traffic import Kind
+from fedload.protocol.results import Report
+from fedload.transport.operator import RoundLog, RunHeader, Status, TrafficRow
+from fedload.transport.traffic import Kind
 from fedload_server.database import Database
 
 _HEADERS = "SELECT id, status, error, can_resume, submitted FROM runs"

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedload.models.spec import Graphs, Layer
-from fedload.wire.reports import Description
+from fedload.protocol.results import Description
 from tests.support.fleets import HOUR, START
 
 

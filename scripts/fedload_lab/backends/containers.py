@@ -13,7 +13,7 @@ from typing import Self
 from fedload.client.identity import ERROR_FILE
 from fedload.errors import FedloadError
 from fedload.files import write_atomically
-from fedload.wire.operator import Progress, RunHeader
+from fedload.transport.operator import Progress, RunHeader
 from fedload_lab.backends.engine import Project
 from fedload_lab.backends.operator import Operator
 from fedload_lab.compose_file import service_name

@@ -12,10 +12,10 @@ from tempfile import TemporaryDirectory
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.hashing import code_version
+from fedload.protocol.results import Registration
 from fedload.series.readings import METER_FILE, READINGS_FILE
+from fedload.transport.operator import Fleet, Member
 from fedload.user_code import describe_files
-from fedload.wire.operator import Fleet, Member
-from fedload.wire.reports import Registration
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.capacity import require_room
 from fedload_lab.backends.containers import Containers

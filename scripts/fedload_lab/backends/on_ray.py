@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from fedload.basics import Role
 from fedload.client.identity import Client, Home
 from fedload.client.work import Outcome, perform
+from fedload.protocol.tasks import TASK, Blob, Task
 from fedload.series.readings import METER_FILE, READINGS_FILE
 from fedload.user_code import UserFiles
-from fedload.wire.tasks import TASK, Blob, Task
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.sim import simulation
 from fedload_lab.ray_cluster import Cluster, Files, pack, ray_cluster, unpack

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from fedload.errors import FedloadError
-from fedload.wire.operator import (
+from fedload.transport.operator import (
     Artifact,
     Fleet,
     LivePage,

@@ -9,9 +9,9 @@ import requests
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.hashing import code_version
+from fedload.transport.connection import Connection, RefusedError, read_token
+from fedload.transport.operator import RunHeader
 from fedload.user_code import describe_files
-from fedload.wire.connection import Connection, RefusedError, read_token
-from fedload.wire.operator import RunHeader
 from fedload_lab.backends.base import Options, ServerAccess, Testbed
 from fedload_lab.backends.operator import Operator
 from fedload_lab.run_folder import RunFolder

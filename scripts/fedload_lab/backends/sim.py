@@ -10,9 +10,9 @@ from typing import TypeAlias
 from fedload.client.work import Outcome
 from fedload.errors import FedloadError
 from fedload.models.cache import exported_model
-from fedload.wire.operator import Progress, RunHeader
-from fedload.wire.reports import Report
-from fedload.wire.tasks import Blob, Task
+from fedload.protocol.results import Report
+from fedload.protocol.tasks import Blob, Task
+from fedload.transport.operator import Progress, RunHeader
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files, local_client_errors
 from fedload_lab.backends.simulated_network import SimulatedNetwork
 from fedload_lab.run_folder import RunFolder

@@ -8,9 +8,9 @@ from pydantic import TypeAdapter, ValidationError
 from fedload.client.work import Outcome
 from fedload.errors import DamagedFileError
 from fedload.files import write_atomically
-from fedload.wire.patches import NOTHING
-from fedload.wire.tasks import Blob, Task, kind_of
-from fedload.wire.traffic import Kind
+from fedload.protocol.tasks import Blob, Task, kind_of
+from fedload.transport.traffic import Kind
+from fedload.updates.patches import NOTHING
 from fedload_server.client_desk import ClientDesk
 from fedload_server.step import OpenStep
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from fedload.basics import Role, Tensor
 from fedload.client.learner import Learner
 from fedload.client.runtime import Runtime, open_plan
+from fedload.protocol.plan import Recipe
 from fedload.series.readings import read_readings
 from fedload.series.windows import Windows
 from fedload.user_code import UserFiles
-from fedload.wire.plan import Recipe
 
 
 class Member(NamedTuple):

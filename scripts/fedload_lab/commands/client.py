@@ -19,7 +19,7 @@ def client(
     \b
     Example: fedload client --server https://mec.example.org:8000 --token house-01.token --readings house-01
     """
-    from fedload.wire.connection import Connection, read_token
-    from fedload.wire.program import serve_tasks
+    from fedload.agent.program import serve_tasks
+    from fedload.transport.connection import Connection, read_token
 
     serve_tasks(Connection(server, read_token(token), ca), readings, state, tuple(user_files or ()))

@@ -28,7 +28,7 @@ def serve(
 
     from fedload.errors import FedloadError
     from fedload.files import is_locked
-    from fedload.wire.tls import is_loopback, server_context
+    from fedload.transport.tls import is_loopback, server_context
     from fedload_server.database import Database
     from fedload_server.hosting import Server, Site
     from fedload_server.tokens import OPERATOR, enroll, token_in

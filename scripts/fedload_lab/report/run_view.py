@@ -9,8 +9,8 @@ import pandas as pd
 from fedload.experiment.schema import BUNDLED_DATA
 from fedload.federation.rules import RULES, table_of
 from fedload.files import spreadsheet_text
+from fedload.transport.operator import RoundLog
 from fedload.user_code import split_user_name
-from fedload.wire.operator import RoundLog
 from fedload_lab.formatting import format_number
 from fedload_lab.report.parts import Format
 from fedload_lab.run_folder import RunFolder

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fedload.errors import FedloadError
 from fedload.experiment.loading import flatten
-from fedload.wire.operator import format_bytes
+from fedload.transport.operator import format_bytes
 from fedload_lab.caveats import caveats
 from fedload_lab.formatting import format_number, unit_of
 from fedload_lab.report.parts import Format, Section, Table, percent

@@ -3,7 +3,7 @@
 import pandas as pd
 from rich.console import Console
 
-from fedload.wire.operator import format_bytes
+from fedload.transport.operator import format_bytes
 from fedload_lab.formatting import format_number
 from fedload_lab.terminal.tables import print_table
 

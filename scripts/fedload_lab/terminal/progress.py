@@ -8,7 +8,7 @@ from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
 from fedload.errors import name_some
-from fedload.wire.operator import Progress
+from fedload.transport.operator import Progress
 
 _ACTIVITIES = {
     "": "waiting for the testbed",

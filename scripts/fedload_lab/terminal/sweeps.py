@@ -4,7 +4,7 @@ import pandas as pd
 from rich.console import Console
 
 from fedload.evaluation.naive import NAIVE_FORECASTS
-from fedload.wire.operator import format_bytes
+from fedload.transport.operator import format_bytes
 from fedload_lab.caveats import caveats
 from fedload_lab.formatting import format_number
 from fedload_lab.sweeps.comparison import Comparison

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fedload.errors import name_some
-from fedload.wire.operator import Timing, format_bytes
+from fedload.transport.operator import Timing, format_bytes
 from fedload_lab.caveats import caveats
 from fedload_lab.formatting import format_number
 from fedload_lab.run_folder import RunFolder

@@ -23,12 +23,12 @@ from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import ClientHalf, Rule
 from fedload.files import as_npy, write_atomically
 from fedload.hashing import random_stream
+from fedload.protocol.buffers import decode_weights, is_sound
+from fedload.protocol.results import Evaluated, Finished, Trained
+from fedload.protocol.tasks import Blob, ModelTask
 from fedload.series.plausibility import as_csv
+from fedload.updates.encoding import join_update
 from fedload.user_code import blaming
-from fedload.wire.buffers import decode_weights, is_sound
-from fedload.wire.reports import Evaluated, Finished, Trained
-from fedload.wire.tasks import Blob, ModelTask
-from fedload.wire.updates import join_update
 
 
 class ModelWork:

@@ -8,8 +8,8 @@ from ai_edge_litert.interpreter import Interpreter
 from fedload.basics import Tensor
 from fedload.models.linear_runtime import LinearRuntime
 from fedload.models.spec import ModelSpec
+from fedload.protocol.plan import Plan, Recipe
 from fedload.user_code import UserFiles
-from fedload.wire.plan import Plan, Recipe
 
 
 class Runtime(Protocol):

@@ -14,12 +14,12 @@ from fedload.client.model_work import ModelWork
 from fedload.errors import DamagedFileError, FedloadError
 from fedload.federation.correlation import moments_of
 from fedload.files import write_atomically
+from fedload.protocol.message import Message
+from fedload.protocol.results import Description, Evaluated, Failure, Report, Result, Surveyed, Trained
+from fedload.protocol.tasks import Blob, Describe, Survey, Task
 from fedload.series.encoders.weather import WeatherEncoder
 from fedload.series.windows import Windows
 from fedload.user_code import UserCodeError
-from fedload.wire.message import Message
-from fedload.wire.reports import Description, Evaluated, Failure, Report, Result, Surveyed, Trained
-from fedload.wire.tasks import Blob, Describe, Survey, Task
 
 log = logging.getLogger(__name__)
 

@@ -22,13 +22,13 @@ from pydantic import (
 
 from fedload.basics import Document
 from fedload.evaluation.naive import NAIVE_FORECASTS
+from fedload.experiment.links import PROFILES, Link
 from fedload.federation.rules import RULES, find_rule, table_of
 from fedload.models import MODELS
 from fedload.series.encoders import ENCODERS
 from fedload.series.times import DURATION_PATTERN
+from fedload.updates.codecs import Chain, require_sensible
 from fedload.user_code import split_user_name
-from fedload.wire.codecs import Chain, require_sensible
-from fedload.wire.links import PROFILES, Link
 
 BUNDLED_DATA = "bundled:fontana"  # which no folder of the user's is called
 TRAINED_BASELINES = ("local", "pooled", "pooled_trees")  # the lab trains these, apart from the run

@@ -19,9 +19,9 @@ from fedload.federation.faults import faulty_clients, spoiled
 from fedload.federation.publishing import publish
 from fedload.federation.rules.base import Round, Rule, State, Update
 from fedload.federation.state import Cluster, Cost, RunState
+from fedload.protocol.buffers import is_sound
+from fedload.updates.encoding import read_update
 from fedload.user_code import blaming
-from fedload.wire.buffers import is_sound
-from fedload.wire.updates import read_update
 
 
 class Aggregation:

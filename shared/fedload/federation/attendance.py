@@ -7,7 +7,7 @@ from fractions import Fraction
 from fedload.errors import FedloadError, name_some
 from fedload.federation.faults import slow_clients
 from fedload.federation.state import RunState
-from fedload.wire.reports import Failure, Result
+from fedload.protocol.results import Failure, Result
 
 DROPPED_OUT = "dropped out"
 LATE = "missed the deadline"

@@ -7,7 +7,7 @@ import numpy as np
 
 from fedload.basics import Floats, Tensor
 from fedload.hashing import sha256
-from fedload.wire.buffers import decode_weights, encode_weights
+from fedload.protocol.buffers import decode_weights, encode_weights
 
 
 @dataclass

@@ -11,10 +11,10 @@ from fedload.federation.cohorts import trainers
 from fedload.federation.span import split_boundaries
 from fedload.federation.state import RunState
 from fedload.models.spec import ModelSpec, require_unrollable
+from fedload.protocol.results import Description
 from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
 from fedload.series.times import format_duration, parse_duration
-from fedload.wire.reports import Description
 
 MOST_HORIZON_STEPS = 1000
 

@@ -7,7 +7,7 @@ import numpy as np
 from fedload.basics import Tensor
 from fedload.federation.blobs import Blobs
 from fedload.federation.state import Cluster, Patch, RunState
-from fedload.wire.patches import FRAME_BYTES, pack_patches, pack_whole
+from fedload.updates.patches import FRAME_BYTES, pack_patches, pack_whole
 
 
 def publish(state: RunState, model: Tensor, before: Cluster | None, blobs: Blobs) -> Cluster:

@@ -33,10 +33,10 @@ from fedload.federation.rules.base import BROADCAST
 from fedload.federation.span import beyond_span, outside_span
 from fedload.federation.state import RunState
 from fedload.models.spec import Graphs, ModelSpec
+from fedload.protocol.plan import Plan, Recipe
+from fedload.protocol.results import Description, Evaluated, Finished, Result, Surveyed, Trained
+from fedload.protocol.tasks import SHORT_HASH, Describe, ModelTask, Survey, Task
 from fedload.user_code import UserFiles, blaming
-from fedload.wire.plan import Plan, Recipe
-from fedload.wire.reports import Description, Evaluated, Finished, Result, Surveyed, Trained
-from fedload.wire.tasks import SHORT_HASH, Describe, ModelTask, Survey, Task
 
 Exporter: TypeAlias = Callable[[ModelSpec, int, UserFiles], tuple[Graphs, Tensor]]
 ResultT = TypeVar("ResultT")

@@ -8,8 +8,8 @@ from fractions import Fraction
 from fedload.basics import DAY
 from fedload.errors import FedloadError
 from fedload.experiment.schema import Split
+from fedload.protocol.results import Description
 from fedload.series.times import format_stamp, parse_timezone
-from fedload.wire.reports import Description
 
 
 def shared_span(descriptions: Mapping[str, Description]) -> tuple[int, int] | None:

@@ -6,8 +6,8 @@ from fedload.basics import Document, Mask, Role
 from fedload.experiment.schema import Experiment
 from fedload.hashing import sha256
 from fedload.models.spec import Layer, private_weights
+from fedload.protocol.results import Finished, Surveyed, Trained
 from fedload.series.layout import Layout
-from fedload.wire.reports import Finished, Surveyed, Trained
 
 Stage: TypeAlias = Literal["describe", "survey", "train", "evaluate", "finish", "done"]
 

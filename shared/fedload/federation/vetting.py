@@ -8,11 +8,11 @@ from fedload.basics import PERIODS
 from fedload.errors import FedloadError
 from fedload.experiment.schema import TRAINED_BASELINES
 from fedload.federation.state import RunState
+from fedload.protocol.buffers import MOST_WEIGHT, is_sound
+from fedload.protocol.results import Description, Evaluated, Failure, Finished, Result, Surveyed, Trained
 from fedload.series.encoders import ENCODERS
 from fedload.series.times import parse_timezone
-from fedload.wire.buffers import MOST_WEIGHT, is_sound
-from fedload.wire.reports import Description, Evaluated, Failure, Finished, Result, Surveyed, Trained
-from fedload.wire.updates import read_update
+from fedload.updates.encoding import read_update
 
 SUMMARY_LENGTH = 8
 

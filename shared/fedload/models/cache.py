@@ -11,7 +11,7 @@ from fedload.basics import Document, Tensor
 from fedload.errors import FedloadError
 from fedload.files import cache_home, exclusive, write_atomically
 from fedload.hashing import code_version, sha256
-from fedload.models.apart import run_apart
+from fedload.models.in_subprocess import run_apart
 from fedload.models.linear_runtime import linear_export
 from fedload.models.spec import Graphs, Layer, ModelSpec
 from fedload.user_code import UserFiles, supplied_file

@@ -7,8 +7,8 @@ import keras
 import numpy as np
 
 from fedload.errors import FedloadError
-from fedload.models.apart import serve_apart
 from fedload.models.export import convert
+from fedload.models.in_subprocess import serve_apart
 from fedload.models.spec import ModelSpec
 from fedload.models.tracing import TracedModel, build_model
 from fedload.user_code import UserFiles

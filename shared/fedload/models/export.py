@@ -6,8 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from fedload.errors import FedloadError
-from fedload.models.apart import serve_apart
 from fedload.models.cache import CacheEntry
+from fedload.models.in_subprocess import serve_apart
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.models.tracing import TracedModel, build_model, flat_weights
 from fedload.user_code import UserFiles

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 import pytest
 import requests
 
-from fedload.wire.connection import Connection
+from fedload.transport.connection import Connection
 from tests.support.commands import fedload, refusal, started, summary_of
 from tests.support.fleets import NAMES, tiny_arguments, write_fleet
 from tests.support.proxy import RecordingProxy

@@ -10,8 +10,8 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from fedload.protocol.results import Registration, Report
 from fedload.series.readings import read_readings
-from fedload.wire.reports import Registration, Report
 from fedload_lab.backends.process import Processes
 from fedload_lab.results import summarize, traffic_table
 from fedload_lab.run_folder import RunFolder

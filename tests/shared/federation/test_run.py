@@ -10,7 +10,7 @@ from fedload.federation.cohorts import assign_roles, draw_cohort
 from fedload.federation.opening import agree_on_layout
 from fedload.federation.run import Answer, Tools, advance, open_run, tasks_due
 from fedload.federation.vetting import vet
-from fedload.wire.reports import Evaluated, Failure, Finished, Surveyed, Trained
+from fedload.protocol.results import Evaluated, Failure, Finished, Surveyed, Trained
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description, export_three_weights
 

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fedload.wire.operator import format_bytes
+from fedload.transport.operator import format_bytes
 from fedload_lab.caveats import caveats
 from fedload_lab.report.parts import Section, Table, Tile
 from fedload_lab.report.run_view import RunView

@@ -8,12 +8,12 @@ import numpy as np
 
 from fedload.basics import Tensor
 from fedload.errors import FedloadError
-from fedload.wire.codecs.base import Codec, Coder, Float32
-from fedload.wire.codecs.difference import Difference
-from fedload.wire.codecs.float16 import Float16
-from fedload.wire.codecs.lossless import Deflate
-from fedload.wire.codecs.quantization import Int4, Int8
-from fedload.wire.codecs.top_k import TopK
+from fedload.updates.codecs.base import Codec, Coder, Float32
+from fedload.updates.codecs.difference import Difference
+from fedload.updates.codecs.float16 import Float16
+from fedload.updates.codecs.lossless import Deflate
+from fedload.updates.codecs.quantization import Int4, Int8
+from fedload.updates.codecs.top_k import TopK
 
 CODECS: dict[str, type[Codec]] = {
     "difference": Difference,

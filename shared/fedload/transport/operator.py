@@ -9,8 +9,8 @@ from fedload.basics import Document, Role
 from fedload.experiment.schema import Experiment
 from fedload.federation.attendance import describe_absences
 from fedload.federation.state import Cost, RunState
-from fedload.wire.reports import Registration
-from fedload.wire.traffic import Kind
+from fedload.protocol.results import Registration
+from fedload.transport.traffic import Kind
 
 Artifact: TypeAlias = Literal["plan", "model"]
 Status: TypeAlias = Literal[

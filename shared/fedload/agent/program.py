@@ -7,16 +7,16 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
+from fedload.agent.loop import ClientLoop
 from fedload.basics import Role
 from fedload.client.identity import Client, Home
 from fedload.client.state_folder import require_known_format
 from fedload.errors import FedloadError
 from fedload.files import exclusive, make_private
+from fedload.protocol.results import Welcome
+from fedload.transport import COMPOSE_SERVER, TOKEN_FILE
+from fedload.transport.connection import Connection, read_token
 from fedload.user_code import UserFiles
-from fedload.wire import COMPOSE_SERVER, TOKEN_FILE
-from fedload.wire.connection import Connection, read_token
-from fedload.wire.loop import ClientLoop
-from fedload.wire.reports import Welcome
 
 
 def serve_tasks(

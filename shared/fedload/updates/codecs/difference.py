@@ -1,7 +1,7 @@
 """The change from the model that the receiver holds. It is small, so a coarse code loses little of it."""
 
 from fedload.basics import Tensor
-from fedload.wire.codecs.base import Codec
+from fedload.updates.codecs.base import Codec
 
 
 class Difference(Codec):

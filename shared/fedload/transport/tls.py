@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from fedload.errors import FedloadError
-from fedload.wire.traffic import CountingSocket
+from fedload.transport.traffic import CountingSocket
 
 ResultT = TypeVar("ResultT")
 

@@ -9,8 +9,8 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from fedload.wire.traffic import ByteCounter, CountingSocket
-from fedload.wire.waiting import WaitLimit
+from fedload.transport.long_polling import WaitLimit
+from fedload.transport.traffic import ByteCounter, CountingSocket
 from tests.support.commands import started, wait_until
 
 JSON, HTML = "application/json", "text/html"

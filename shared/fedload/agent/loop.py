@@ -9,22 +9,22 @@ from typing import NoReturn
 import requests
 from pydantic import ValidationError
 
+from fedload.agent.download_cache import Holdings
 from fedload.client.identity import Client, Home
 from fedload.client.work import Outcome, perform
 from fedload.errors import FedloadError
 from fedload.hashing import code_version
+from fedload.protocol.results import Failure, Registration, Welcome
+from fedload.protocol.tasks import TASK, Describe, Task
 from fedload.series.readings import data_hash
-from fedload.wire.connection import (
+from fedload.transport.connection import (
     CertificateDateError,
     Connection,
     ForeignAnswerError,
     HandshakeError,
     RefusedError,
 )
-from fedload.wire.holdings import Holdings
-from fedload.wire.reports import Failure, Registration, Welcome
-from fedload.wire.tasks import TASK, Describe, Task
-from fedload.wire.waiting import WaitLimit
+from fedload.transport.long_polling import WaitLimit
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,8 @@
 """zlib over all that the other codecs have made."""
 
 from fedload.basics import Tensor
-from fedload.wire.codecs.base import Codec, most_bytes
-from fedload.wire.deflate import deflate, inflate
+from fedload.protocol.deflate import deflate, inflate
+from fedload.updates.codecs.base import Codec, most_bytes
 
 
 class Deflate(Codec):

@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from fedload.files import write_atomically
-from fedload.wire.patches import NOTHING, unpack
-from fedload.wire.plan import Plan, Recipe
-from fedload.wire.reports import MAX_AMOUNT
-from fedload.wire.tasks import Blob, Task, kind_of, short_hash
+from fedload.protocol.plan import Plan, Recipe
+from fedload.protocol.results import MAX_AMOUNT
+from fedload.protocol.tasks import Blob, Task, kind_of, short_hash
+from fedload.updates.patches import NOTHING, unpack
 
 _COUNTS = struct.Struct("<QQ")
 

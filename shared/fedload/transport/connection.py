@@ -16,10 +16,10 @@ from urllib3.exceptions import NewConnectionError
 from urllib3.util import SKIP_HEADER
 
 from fedload.errors import FedloadError
-from fedload.wire import LONGEST_WAIT_SECONDS
-from fedload.wire.reports import Refusal
-from fedload.wire.tls import TlsSocket, client_context, is_loopback
-from fedload.wire.traffic import ByteCounter, CountingSocket
+from fedload.protocol.results import Refusal
+from fedload.transport import LONGEST_WAIT_SECONDS
+from fedload.transport.tls import TlsSocket, client_context, is_loopback
+from fedload.transport.traffic import ByteCounter, CountingSocket
 
 _CONTENT_TYPES = ("application/json", "application/octet-stream")
 _NOT_YET_VALID, _EXPIRED = 9, 10  # OpenSSL's codes

@@ -3,7 +3,7 @@
 import re
 from typing import get_args
 
-from fedload.wire.reports import Registration, Report, Result
+from fedload.protocol.results import Registration, Report, Result
 from tests.support.commands import CHECKOUT
 
 

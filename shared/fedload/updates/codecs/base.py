@@ -8,7 +8,7 @@ import numpy as np
 
 from fedload.basics import Tensor
 from fedload.errors import FedloadError
-from fedload.wire.buffers import encode_weights
+from fedload.protocol.buffers import encode_weights
 
 
 class Coder(ABC):

@@ -2,7 +2,7 @@
 
 import math
 
-from fedload.wire import LONGEST_WAIT_SECONDS
+from fedload.transport import LONGEST_WAIT_SECONDS
 
 # After this many whole waits the longest is tried again, since the proxy may have changed.
 RETRY_AFTER_WAITS = 1000

@@ -12,9 +12,9 @@ from fedload.errors import FedloadError
 from fedload.federation.blobs import Blobs
 from fedload.federation.publishing import publish, way_to
 from fedload.federation.run import open_run
-from fedload.wire.codecs import Chain
-from fedload.wire.codecs.base import most_bytes
-from fedload.wire.patches import unpack
+from fedload.updates.codecs import Chain
+from fedload.updates.codecs.base import most_bytes
+from fedload.updates.patches import unpack
 from tests.support.fleets import NAMES, tiny_experiment
 
 CHAINS = [

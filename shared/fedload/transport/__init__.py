@@ -1,4 +1,4 @@
-"""What passes between the server and a client, and how it is counted."""
+"""HTTP between the server and its clients and operator: connections, TLS and byte counts."""
 
 LONGEST_WAIT_SECONDS = 3600  # for a task. Meanwhile TCP's keep-alive notices a peer that has gone
 TOKEN_FILE = "token"

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fedload.wire.buffers import decode_weights, encode_weights
-from fedload.wire.codecs import Chain
+from fedload.protocol.buffers import decode_weights, encode_weights
+from fedload.updates.codecs import Chain
 
 _LENGTH = struct.Struct("<I")
 _WHOLE, _FROM_NOTHING, _FROM_HELD = b"W", b"N", b"H"

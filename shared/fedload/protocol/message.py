@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, Self
 
-from fedload.wire.deflate import deflate
+from fedload.protocol.deflate import deflate
 
 _WORTH_DEFLATING = 400  # bytes of JSON, below which the header costs more than is saved
 

@@ -1,9 +1,9 @@
 """An update on the wire: the shared weights under the run's codecs, then a rule's extra values as float32."""
 
 from fedload.basics import Floats, Tensor
-from fedload.wire.buffers import decode_weights, encode_weights
-from fedload.wire.codecs import Chain
-from fedload.wire.codecs.base import most_bytes
+from fedload.protocol.buffers import decode_weights, encode_weights
+from fedload.updates.codecs import Chain
+from fedload.updates.codecs.base import most_bytes
 
 
 def join_update(coded: bytes, extra: Floats) -> bytes:
