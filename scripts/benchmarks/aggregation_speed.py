@@ -6,7 +6,8 @@ from statistics import median
 
 import numpy as np
 
-from fedload.federation.rules import RULES
+from fedload.experiment.choices import RULES
+from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import Round, Update
 
 LAYER_SIZES = [16_896, 650, 5_504, 330, 11]
@@ -15,7 +16,8 @@ LAYER_SIZES = [16_896, 650, 5_504, 330, 11]
 def main() -> None:
     random = np.random.default_rng(0)
     layers = [slice(*ends) for ends in pairwise(accumulate(LAYER_SIZES, initial=0))]
-    for name, rule in RULES.items():
+    for name in RULES:
+        rule, _ = find_rule(name, {}, ())
         model, seconds = random.normal(size=sum(LAYER_SIZES)), []
         round = Round(0, model, [])
         for number in range(1, 22):

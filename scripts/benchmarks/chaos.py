@@ -39,7 +39,7 @@ def outcome(run: Path) -> tuple[list[tuple[int, str]], bytes, bytes]:
 
 def kill_one(lab: psutil.Process, chance: random.Random) -> str | None:
     """The server, as gunicorn's master or its worker, as often as some client."""
-    part = chance.choice(["fedload_server", "fedload_lab.nursery"])
+    part = chance.choice(["fedload_server", "fedload_lab.backends.process.fork_server"])
     with suppress(psutil.Error, IndexError):
         chance.choice(
             [each for each in lab.children(recursive=True) if part in " ".join(each.cmdline())]

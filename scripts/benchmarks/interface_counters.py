@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from fedload_lab.backends.engine import Project, docker
+from fedload_lab.backends.docker.engine import Project, docker
 
 FEDLOAD = str(Path(sys.executable).with_name("fedload"))
 HEADER_BYTES = 14 + 20 + 32  # Ethernet, IPv4, and TCP with time stamps

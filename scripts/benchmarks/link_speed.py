@@ -16,9 +16,9 @@ from fedload.hashing import code_version
 from fedload.protocol.results import Registration
 from fedload.protocol.tasks import TASK, kind_of
 from fedload.transport.connection import Connection, read_token
-from fedload_lab.backends.process import Processes
-from fedload_lab.run_folder import RunFolder
-from fedload_lab.study import Study
+from fedload_lab.backends.process.testbed import Processes
+from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.study import Study
 
 NAME = "house-01"
 

@@ -23,9 +23,9 @@ from fedload.client.work import describe
 from fedload.experiment.loading import load_experiment
 from fedload.hashing import code_version
 from fedload.transport.operator import Submission
-from fedload_lab.backends.process import Processes
-from fedload_lab.run_folder import RunFolder
-from fedload_lab.study import Study
+from fedload_lab.backends.process.testbed import Processes
+from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.study import Study
 
 MOST_SECONDS = 300
 LATENCIES: dict[str, list[float]] = defaultdict(list)

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from measuring import measure
 
-from fedload_lab.dataset import DataSet
-from fedload_lab.run_folder import RunFolder
+from fedload_lab.runs.dataset import DataSet
+from fedload_lab.runs.folder import RunFolder
 
 FEDLOAD = Path(sys.executable).with_name("fedload")
 COMMON = 20  # the last homes, which are testing clients in every run

@@ -23,9 +23,9 @@ from fedload.models.cache import exported_model
 from fedload.models.in_subprocess import run_apart
 from fedload.series.readings import read_readings
 from fedload.series.windows import Windows
-from fedload_lab.dataset import DataSet
-from fedload_lab.ray_cluster import private_ray_environment
-from fedload_lab.run_folder import RunFolder
+from fedload_lab.backends.ray.cluster import private_ray_environment
+from fedload_lab.runs.dataset import DataSet
+from fedload_lab.runs.folder import RunFolder
 
 FEDLOAD = Path(sys.executable).with_name("fedload")
 SETTINGS = ["personalization.epochs=[]", 'baselines=["last_value", "previous_day", "week_mean"]']

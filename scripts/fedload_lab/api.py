@@ -8,19 +8,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from rich.console import Console
 
 from fedload.errors import FedloadError
 from fedload.experiment import DEFAULT_PRESET
 from fedload.experiment.loading import load_experiment, written_keys
 from fedload.experiment.unused import unused_settings
-from fedload_lab.backends import check_for, choose_backend
+from fedload_lab.analysis.caveats import caveats
 from fedload_lab.backends.base import Options
-from fedload_lab.caveats import caveats
-from fedload_lab.run_folder import RunFolder, new_run_folder
-from fedload_lab.runner import run_study
-from fedload_lab.terminal.imports import with_imported_data
-from fedload_lab.terminal.reports import write_and_name_report
+from fedload_lab.backends.registry import check_for, choose_backend
+from fedload_lab.execution.runner import run_study
+from fedload_lab.importing.on_demand import with_data_set
+from fedload_lab.runs.folder import RunFolder, new_run_folder
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +75,7 @@ def run(
     loaded = load_experiment(str(experiment), scenario, overrides)
     folder = RunFolder(Path(out)) if out else new_run_folder(str(experiment))
     folder.require_unused()
-    loaded = with_imported_data(Console(quiet=True), loaded)
+    loaded, _ = with_data_set(loaded, lambda *_: None)
     backend, _ = choose_backend(backend)
     ignored = tuple(unused_settings(written_keys(str(experiment), overrides), [loaded]))
     run_study(
@@ -90,7 +88,9 @@ def run(
     for caveat in caveats(folder):
         log.warning("%s", caveat)
     if report:
-        write_and_name_report(Console(quiet=True), [folder], folder.path)
+        from fedload_lab.report.writing import write_report  # It takes half a second to import.
+
+        write_report([folder], folder.path / "report.html", None)
     return Results(folder)
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from fedload.basics import Role
 from fedload.errors import FedloadError
-from fedload.federation.rules import find_rule
+from fedload.federation.rules import find_rule, require_valid_tables
 from fedload.federation.run import open_run
 from fedload.hashing import code_version
 from fedload.transport.operator import (
@@ -146,6 +146,7 @@ class OperatorDesk:
         if experiment.data.clients != "all" and set(experiment.data.clients) != set(roles):
             raise ConflictError("A run takes all enrolled clients, so data.clients must be those.")
         supplied_file(experiment.model.name, user_files)
+        require_valid_tables(experiment.aggregation)
         find_rule(*experiment.aggregation.chosen, user_files)
         self._store.add_run(state, _first_model(submission))
 

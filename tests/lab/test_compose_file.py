@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from fedload.errors import FedloadError
 from fedload_lab.backends.capacity import require_room
-from fedload_lab.compose_file import service_name
-from fedload_lab.study import Study
+from fedload_lab.backends.docker.compose_file import service_name
+from fedload_lab.runs.study import Study
 from tests.support.commands import CHECKOUT, fedload, refusal
 from tests.support.fleets import tiny_experiment, write_fleet
 

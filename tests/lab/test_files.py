@@ -10,10 +10,10 @@ import pytest
 
 from fedload.errors import FedloadError
 from fedload_lab import api
-from fedload_lab.exporting import export_run
-from fedload_lab.forecasting import next_forecast
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.report.writing import write_report
+from fedload_lab.runs.exporting import export_run
+from fedload_lab.runs.forecasting import next_forecast
 from tests.support.commands import refusal, started, wait_until
 from tests.support.imports import import_text, series_text
 from tests.support.runs import run_unreported

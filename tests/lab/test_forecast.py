@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from fedload.errors import FedloadError
-from fedload_lab.forecasting import next_forecast
 from fedload_lab.importing.options import ImportOptions
+from fedload_lab.runs.forecasting import next_forecast
 from tests.support.runs import run_unreported
 
 

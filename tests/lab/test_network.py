@@ -4,7 +4,7 @@ import pytest
 
 from fedload.errors import FedloadError
 from fedload.experiment.links import Link
-from fedload_lab.planning import accuracy_by_bytes, projections
+from fedload_lab.analysis.planning import accuracy_by_bytes, projections
 from tests.support.commands import fedload
 from tests.support.runs import run_unreported
 

@@ -64,7 +64,7 @@ def test_chaos(undisturbed, fleet, tmp_path, backend, kills):
     with started(*tiny_arguments(fleet, run, "--backend", backend, *stateful(ROUNDS))) as command:
         for kill in range(kills):
             wait_until(lambda kill=kill: rounds_in(run) > 2 * kill)
-            victims = wait_until(lambda: children_of(command.pid, "LokyProcess|fedload_server|nursery"))
+            victims = wait_until(lambda: children_of(command.pid, "LokyProcess|fedload_server|fork_server"))
             time.sleep(chance.uniform(0, 0.05))
             with suppress(ProcessLookupError):
                 os.kill(victims[0] if kill == 0 else chance.choice(victims), signal.SIGKILL)

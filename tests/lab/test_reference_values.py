@@ -11,9 +11,9 @@ from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.experiment.loading import load_experiment
 from fedload.federation.opening import agree_on_layout
 from fedload.series.windows import Windows
-from fedload_lab.dataset import DataSet
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.writing import import_files
+from fedload_lab.runs.dataset import DataSet
 
 
 def homes_in(data):

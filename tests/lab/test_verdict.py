@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fedload_lab.differences import difference_over_days, typical_difference
-from fedload_lab.run_folder import RunFolder
-from fedload_lab.verdict import Verdict
+from fedload_lab.analysis.differences import difference_over_days, typical_difference
+from fedload_lab.analysis.verdict import Verdict
+from fedload_lab.runs.folder import RunFolder
 from tests.support.runs import run_unreported
 
 NAIVE = "last_value", "previous_day", "week_mean"

@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol, TypeAlias
 from fedload.basics import Document
 from fedload.client.identity import ERROR_FILE, kept_files
 from fedload.transport.operator import Artifact, Progress, RunHeader, RunRecord, Submission
-from fedload_lab.run_folder import RunFolder
-from fedload_lab.study import Study
+from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.study import Study
 
 
 class Testbed(Protocol):

@@ -1,7 +1,7 @@
 """Whether a machine can hold a process or a container for every client."""
 
 from fedload.errors import FedloadError
-from fedload_lab.study import Study
+from fedload_lab.runs.study import Study
 
 _SERVER_BYTES = 1_000_000_000  # while it builds a plan
 _CLIENT_BYTES = {"litert": 100_000_000, "tensorflow": 750_000_000}

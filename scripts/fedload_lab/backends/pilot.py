@@ -14,8 +14,8 @@ from fedload.transport.operator import RunHeader
 from fedload.user_code import describe_files
 from fedload_lab.backends.base import Options, ServerAccess, Testbed
 from fedload_lab.backends.operator import Operator
-from fedload_lab.run_folder import RunFolder
-from fedload_lab.study import Study
+from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.study import Study
 from fedload_server.operator_desk import server_version
 from fedload_server.relay import UNREACHABLE
 

@@ -12,7 +12,7 @@ from fedload.client.descent import Adam, Descent
 from fedload.client.learner import Learner
 from fedload.hashing import random_stream
 from fedload.series.windows import Windows
-from fedload_lab.baselines.basis import Basis, Member
+from fedload_lab.baselines.context import Basis, Member
 from fedload_lab.baselines.pool import gather
 
 LEAST_STEPS = 2000  # however short a history is

@@ -8,7 +8,7 @@ import numpy as np
 from fedload.client.batches import Examples, chunks, training_examples, usual_scale
 from fedload.client.learner import Learner
 from fedload.hashing import random_stream
-from fedload_lab.baselines.basis import Basis, Member
+from fedload_lab.baselines.context import Basis, Member
 
 MOST_BYTES = 300_000_000  # above this, each client gives a random share of its windows
 MOST_JUDGES = 40

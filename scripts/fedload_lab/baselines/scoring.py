@@ -13,12 +13,12 @@ from fedload.evaluation.metrics import Metrics
 from fedload.experiment.schema import TRAINED_BASELINES
 from fedload.federation.state import RunState
 from fedload.series.readings import data_hash
-from fedload_lab.baselines.basis import Basis, Member
+from fedload_lab.baselines.context import Basis, Member
 from fedload_lab.baselines.networks import train_local, train_pooled
 from fedload_lab.baselines.trees import forecast_with_trees, train_trees
-from fedload_lab.dataset import DataSet
-from fedload_lab.pool import worker_pool
-from fedload_lab.run_folder import RunFolder
+from fedload_lab.processes.pool import worker_pool
+from fedload_lab.runs.dataset import DataSet
+from fedload_lab.runs.folder import RunFolder
 
 Scores: TypeAlias = dict[Period, dict[str, Metrics]]
 

@@ -10,7 +10,7 @@ from fedload.client.batches import chunks, usual_scale
 from fedload.client.learner import Learner, decode
 from fedload.hashing import random_stream
 from fedload.series.encoders import ENCODERS
-from fedload_lab.baselines.basis import Basis, Member
+from fedload_lab.baselines.context import Basis, Member
 from fedload_lab.baselines.pool import gather
 
 BINS = 63  # 255 fit no better

@@ -3,8 +3,14 @@
 import hashlib
 from pathlib import Path
 
+from fedload.errors import FedloadError
+from fedload.experiment.schema import Experiment
 from fedload.hashing import code_version
+from fedload_lab.importing.findings import Findings
+from fedload_lab.importing.intake import Progress
 from fedload_lab.importing.names import folder_names
+from fedload_lab.importing.options import ImportOptions
+from fedload_lab.importing.writing import import_files
 
 
 def dataset_for(file: Path) -> Path:
@@ -14,3 +20,17 @@ def dataset_for(file: Path) -> Path:
     digest.update(f"{file.name} {code_version('fedload_lab.importing')}".encode(errors="replace"))
     [stem] = folder_names([file.name.partition(".")[0]]).values()
     return Path("datasets") / f"{stem}-{digest.hexdigest()[:8]}"
+
+
+def with_data_set(experiment: Experiment, progress: Progress) -> tuple[Experiment, Findings | None]:
+    """Imports the file that an experiment names as its data. The findings are those of a new import."""
+    file, findings = Path(experiment.data.path), None
+    if not file.is_file():
+        return experiment, None
+    if not (folder := dataset_for(file)).exists():
+        try:
+            findings = import_files([file], folder, ImportOptions(), progress=progress)
+        except FedloadError as error:
+            hint = f"\nOptions go to `fedload import {file} --out DIR`; then run on DIR."
+            raise FedloadError(f"{error}{hint if ' --' in str(error) else ''}") from None
+    return experiment.with_setting("data.path", str(folder)), findings

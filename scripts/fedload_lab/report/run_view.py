@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
+from fedload.experiment.choices import RULES, table_of
 from fedload.experiment.schema import BUNDLED_DATA
-from fedload.federation.rules import RULES, table_of
 from fedload.files import spreadsheet_text
 from fedload.transport.operator import RoundLog
 from fedload.user_code import split_user_name
-from fedload_lab.formatting import format_number
+from fedload_lab.analysis.formatting import format_number
+from fedload_lab.analysis.verdict import federated_result
 from fedload_lab.report.parts import Format
-from fedload_lab.run_folder import RunFolder
-from fedload_lab.verdict import federated_result
+from fedload_lab.runs.folder import RunFolder
 
 WITHHELD = "withheld"
 

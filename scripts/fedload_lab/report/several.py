@@ -11,8 +11,9 @@ import pandas as pd
 from fedload.errors import FedloadError
 from fedload.experiment.loading import flatten
 from fedload.transport.operator import format_bytes
-from fedload_lab.caveats import caveats
-from fedload_lab.formatting import format_number, unit_of
+from fedload_lab.analysis.caveats import caveats
+from fedload_lab.analysis.formatting import format_number, unit_of
+from fedload_lab.analysis.verdict import RIVALS, Verdict, forecast_task
 from fedload_lab.report.parts import Format, Section, Table, percent
 from fedload_lab.report.run_view import RunView
 from fedload_lab.report.sections.convergence import error_by_round
@@ -20,7 +21,6 @@ from fedload_lab.report.sections.settings import settings_section
 from fedload_lab.sweeps.comparison import Comparison, compare_runs, verdicts_by_setting
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
-from fedload_lab.verdict import RIVALS, Verdict, forecast_task
 
 _MOST_LABEL = 70
 

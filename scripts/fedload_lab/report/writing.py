@@ -13,7 +13,7 @@ from fedload_lab.report.parts import Figure, Section, Table
 from fedload_lab.report.run_view import RunView
 from fedload_lab.report.sections import RUN_SECTIONS
 from fedload_lab.report.several import sections_of_several
-from fedload_lab.run_folder import RunFolder
+from fedload_lab.runs.folder import RunFolder
 from fedload_lab.sweeps.folder import Focus
 
 

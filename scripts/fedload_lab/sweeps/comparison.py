@@ -8,13 +8,13 @@ import pandas as pd
 
 from fedload.errors import FedloadError
 from fedload.hashing import sha256
-from fedload_lab.differences import mean_interval
-from fedload_lab.formatting import unit_of
-from fedload_lab.run_folder import RunFolder
+from fedload_lab.analysis.differences import mean_interval
+from fedload_lab.analysis.formatting import unit_of
+from fedload_lab.analysis.verdict import Verdict, federated_result, forecast_task
+from fedload_lab.runs.folder import RunFolder
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
 from fedload_lab.sweeps.ranking import rank_settings
-from fedload_lab.verdict import Verdict, federated_result, forecast_task
 
 
 class Comparison(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from fedload_lab.run_folder import RunFolder
+from fedload_lab.runs.folder import RunFolder
 from fedload_lab.sweeps.grid import Cell
 
 

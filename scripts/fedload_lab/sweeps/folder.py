@@ -6,7 +6,7 @@ from pathlib import Path
 from fedload.basics import Document, Role
 from fedload.errors import FedloadError
 from fedload.files import write_atomically
-from fedload_lab.run_folder import RunFolder
+from fedload_lab.runs.folder import RunFolder
 
 FORMAT = 1
 MARKER = "sweep.json"

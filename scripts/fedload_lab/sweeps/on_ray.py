@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from fedload_lab.backends.base import Options
-from fedload_lab.backends.on_ray import home_files
-from fedload_lab.ray_cluster import Files, pack, ray_cluster, unpack
-from fedload_lab.run_folder import RunFolder
-from fedload_lab.runner import run_study
-from fedload_lab.study import Study
+from fedload_lab.backends.ray.cluster import Files, pack, ray_cluster, unpack
+from fedload_lab.backends.ray.testbed import home_files
+from fedload_lab.execution.runner import run_study
+from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.study import Study
 
 
 @contextmanager

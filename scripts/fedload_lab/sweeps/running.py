@@ -9,10 +9,10 @@ from pathlib import Path
 from fedload.errors import FedloadError
 from fedload.files import exclusive, make_private
 from fedload_lab.backends.base import Options
-from fedload_lab.pool import worker_pool
-from fedload_lab.run_folder import RunFolder
-from fedload_lab.runner import run_study
-from fedload_lab.study import Study
+from fedload_lab.execution.runner import run_study
+from fedload_lab.processes.pool import worker_pool
+from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.study import Study
 from fedload_lab.sweeps.folder import MARKER, Sweep
 from fedload_lab.sweeps.grid import Cell
 from fedload_lab.sweeps.on_ray import runs_on_ray

@@ -10,6 +10,7 @@ from fedload.files import write_atomically
 from fedload.protocol.plan import Plan, Recipe
 from fedload.protocol.results import MAX_AMOUNT
 from fedload.protocol.tasks import Blob, Task, kind_of, short_hash
+from fedload.updates.codecs import model_chain
 from fedload.updates.patches import NOTHING, unpack
 
 _COUNTS = struct.Struct("<QQ")
@@ -56,7 +57,7 @@ class Holdings:
 
 def _fetch_model(path: str, held: dict[Blob, bytes], get: Callable[[str], bytes]) -> bytes:
     recipe = _recipe_of(held["plan"])
-    if not (chain := recipe.codecs.model_chain).names:
+    if not (chain := model_chain(recipe.codecs)).names:
         return get(path)
     base = short_hash(held["model"]) if held["model"] and "difference" in chain.names else NOTHING
     return unpack(get(f"{path}/from/{base}"), held["model"], chain, recipe.size)

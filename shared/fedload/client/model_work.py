@@ -27,6 +27,7 @@ from fedload.protocol.buffers import decode_weights, is_sound
 from fedload.protocol.results import Evaluated, Finished, Trained
 from fedload.protocol.tasks import Blob, ModelTask
 from fedload.series.plausibility import as_csv
+from fedload.updates.codecs import update_chain
 from fedload.updates.encoding import join_update
 from fedload.user_code import blaming
 
@@ -60,7 +61,7 @@ class ModelWork:
         trained = Trained(loss=round(last.loss, 6))
         if rule.needs_importance:
             trained = trained.model_copy(update=self._explain_update(last.weights))
-        sent = self._recipe.codecs.update_chain.send(
+        sent = update_chain(self._recipe.codecs).send(
             last.weights[shared], start[shared], self._memory.recall(self._left_over)
         )
         if sent.left_over is not None:

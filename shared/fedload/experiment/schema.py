@@ -22,12 +22,11 @@ from pydantic import (
 
 from fedload.basics import Document
 from fedload.evaluation.naive import NAIVE_FORECASTS
+from fedload.experiment.choices import RULES, require_valid_chain, table_of
 from fedload.experiment.links import PROFILES, Link
-from fedload.federation.rules import RULES, find_rule, table_of
 from fedload.models import MODELS
 from fedload.series.encoders import ENCODERS
 from fedload.series.times import DURATION_PATTERN
-from fedload.updates.codecs import Chain, require_sensible
 from fedload.user_code import split_user_name
 
 BUNDLED_DATA = "bundled:fontana"  # which no folder of the user's is called
@@ -159,16 +158,8 @@ class CodecSettings(Document):
     @field_validator("updates", "models")
     @classmethod
     def _is_a_chain(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        require_sensible(names)
+        require_valid_chain(names)
         return names
-
-    @property
-    def update_chain(self) -> Chain:
-        return Chain(self.updates, self.keep)
-
-    @property
-    def model_chain(self) -> Chain:
-        return Chain(self.models, self.keep)
 
 
 NamedLink: TypeAlias = Annotated[
@@ -218,8 +209,6 @@ class AggregationSettings(Document):
             names = [*RULES, table_of(self.rule)]
             if name not in names and (close := get_close_matches(name, names, n=1)):
                 raise ValueError(f"there is no rule {name!r}. Did you mean {close[0]}?")
-            if name in RULES and (name == self.rule or name != table_of(self.rule)):
-                find_rule(name, table, ())
         return self
 
     @property

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from fedload.experiment.choices import table_of
 from fedload.experiment.schema import Experiment
-from fedload.federation.rules import table_of
 
 
 def unused_settings(written: Collection[str], experiments: Sequence[Experiment]) -> list[str]:

@@ -20,6 +20,7 @@ from fedload.federation.publishing import publish
 from fedload.federation.rules.base import Round, Rule, State, Update
 from fedload.federation.state import Cluster, Cost, RunState
 from fedload.protocol.buffers import is_sound
+from fedload.updates.codecs import update_chain
 from fedload.updates.encoding import read_update
 from fedload.user_code import blaming
 
@@ -51,7 +52,7 @@ class Aggregation:
 
     def _update(self, client: str, body: bytes) -> Update:
         start = self._shared_part(self._state.cluster(client).model)
-        chain = self._state.experiment.codecs.update_chain
+        chain = update_chain(self._state.experiment.codecs)
         parts = read_update(body, chain, start.astype(np.float32), self._state.extra_values)
         weights: Floats = parts[0].astype(np.float64)
         if client in self._faulty:

@@ -7,12 +7,13 @@ import numpy as np
 from fedload.basics import Tensor
 from fedload.federation.blobs import Blobs
 from fedload.federation.state import Cluster, Patch, RunState
+from fedload.updates.codecs import model_chain
 from fedload.updates.patches import FRAME_BYTES, pack_patches, pack_whole
 
 
 def publish(state: RunState, model: Tensor, before: Cluster | None, blobs: Blobs) -> Cluster:
     """With the model that clients will decode, and the patches that are still smaller than a whole one."""
-    chain = state.experiment.codecs.model_chain
+    chain = model_chain(state.experiment.codecs)
     if not chain.names:
         return Cluster(model=blobs.add_vector(model))
     if before and "difference" in chain.names:

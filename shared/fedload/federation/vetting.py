@@ -12,6 +12,7 @@ from fedload.protocol.buffers import MOST_WEIGHT, is_sound
 from fedload.protocol.results import Description, Evaluated, Failure, Finished, Result, Surveyed, Trained
 from fedload.series.encoders import ENCODERS
 from fedload.series.times import parse_timezone
+from fedload.updates.codecs import update_chain
 from fedload.updates.encoding import read_update
 
 SUMMARY_LENGTH = 8
@@ -70,7 +71,7 @@ def _vet_update(state: RunState, update: bytes) -> None:
     """Against a model of zeros, so that of a difference it is the change that is bounded."""
     zeros = np.zeros(state.shared_weights().sum(), np.float32)
     if not all(
-        map(is_sound, read_update(update, state.experiment.codecs.update_chain, zeros, state.extra_values))
+        map(is_sound, read_update(update, update_chain(state.experiment.codecs), zeros, state.extra_values))
     ):
         _refuse(f"The update has a weight beyond ±{MOST_WEIGHT:g}. Lower the learning rate.")
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from fedload_lab.compose_file import service_name
+from fedload_lab.backends.docker.compose_file import service_name
 from tests.support.chaos import outcome, stateful
 from tests.support.commands import CHECKOUT, fedload, refusal, started, summary_of, wait_until
 from tests.support.fleets import tiny_arguments, write_fleet

@@ -12,10 +12,10 @@ import pytest
 
 from fedload.protocol.results import Registration, Report
 from fedload.series.readings import read_readings
-from fedload_lab.backends.process import Processes
-from fedload_lab.results import summarize, traffic_table
-from fedload_lab.run_folder import RunFolder
-from fedload_lab.study import Study
+from fedload_lab.analysis.results import summarize, traffic_table
+from fedload_lab.backends.process.testbed import Processes
+from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.study import Study
 from tests.support.commands import children_of
 from tests.support.fleets import NAMES, tiny_experiment, write_fleet
 from tests.support.proxy import RecordingProxy

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from fedload_lab.ray_cluster import private_ray_environment
+from fedload_lab.backends.ray.cluster import private_ray_environment
 from tests.support.chaos import outcome, stateful
 from tests.support.commands import children_of, fedload, started, wait_until
 from tests.support.fleets import tiny_arguments

@@ -7,8 +7,8 @@ import pytest
 from markupsafe import escape
 
 from fedload_lab import api
+from fedload_lab.analysis.verdict import Verdict
 from fedload_lab.report.writing import write_report
-from fedload_lab.verdict import Verdict
 from tests.support.browser import ODD_NAME, browser_page, fits
 from tests.support.commands import CHECKOUT, fedload, refusal
 from tests.support.fleets import write_fleet

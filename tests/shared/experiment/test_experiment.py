@@ -5,6 +5,7 @@ import pytest
 from fedload.errors import FedloadError
 from fedload.experiment.loading import PRESETS, load_experiment, parse_override
 from fedload.experiment.schema import Experiment
+from fedload.federation.rules import require_valid_tables
 from tests.support.commands import CHECKOUT
 
 
@@ -52,7 +53,7 @@ def test_an_override_is_toml_or_a_bare_word(text, value):
 )
 def test_a_bad_setting_is_named(overrides, message):
     with pytest.raises(FedloadError, match=re.escape(message)):
-        load_experiment("paper", None, overrides)
+        require_valid_tables(load_experiment("paper", None, overrides).aggregation)
 
 
 def test_a_files_data_lies_beside_the_file(tmp_path):

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fedload.federation.rules import RULES, find_rule
+from fedload.experiment.choices import RULES
+from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import Round, Update
 from fedload.federation.rules.fedfzy import control
 from tests.support.commands import CHECKOUT

@@ -12,7 +12,7 @@ from fedload.errors import FedloadError
 from fedload.federation.blobs import Blobs
 from fedload.federation.publishing import publish, way_to
 from fedload.federation.run import open_run
-from fedload.updates.codecs import Chain
+from fedload.updates.codecs import Chain, model_chain
 from fedload.updates.codecs.base import most_bytes
 from fedload.updates.patches import unpack
 from tests.support.fleets import NAMES, tiny_experiment
@@ -87,7 +87,7 @@ def test_a_client_reaches_the_same_bits_from_any_earlier_model(names):
         model, wanted = blobs.weights(cluster.model, 500), blobs.read(cluster.model)
         ways = {name: way_to(cluster, name, blobs.read) for name in held}
         assert all(
-            unpack(ways[name], held[name], state.experiment.codecs.model_chain, 500) == wanted
+            unpack(ways[name], held[name], model_chain(state.experiment.codecs), 500) == wanted
             for name in held
         )
         held[cluster.model[:16]] = wanted

@@ -3,10 +3,10 @@
 import pandas as pd
 
 from fedload.transport.operator import format_bytes
-from fedload_lab.caveats import caveats
+from fedload_lab.analysis.caveats import caveats
+from fedload_lab.analysis.verdict import NAIVE, RIVALS, Rival, Verdict
 from fedload_lab.report.parts import Section, Table, Tile
 from fedload_lab.report.run_view import RunView
-from fedload_lab.verdict import NAIVE, RIVALS, Rival, Verdict
 
 _MEANINGS = {
     "global": "the federated model",

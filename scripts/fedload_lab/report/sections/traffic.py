@@ -3,7 +3,7 @@
 import pandas as pd
 
 from fedload.transport.operator import Timing, format_bytes
-from fedload_lab.planning import accuracy_by_bytes, projections
+from fedload_lab.analysis.planning import accuracy_by_bytes, projections
 from fedload_lab.report.drawing import BLUE, GREEN, ORANGE, finished, new_axes, use_log_scale
 from fedload_lab.report.parts import Figure, Format, Section, Table, percent
 from fedload_lab.report.run_view import RunView

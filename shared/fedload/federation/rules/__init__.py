@@ -1,47 +1,21 @@
-"""Aggregation rules: from the global model and a round's updates to the next model."""
+"""Aggregation rules. A rule makes the next model from the global model and a round's updates."""
 
 from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import ValidationError
 
 from fedload.basics import Document
 from fedload.errors import FedloadError, explain
-from fedload.federation.rules.adaptive import FEDADAGRAD, FEDADAM, FEDYOGI
+from fedload.experiment.choices import RULES, table_of
+from fedload.experiment.schema import AggregationSettings
 from fedload.federation.rules.base import Rule
-from fedload.federation.rules.fedavg import FEDAVG
-from fedload.federation.rules.fedfzy import FEDFZY
-from fedload.federation.rules.fedprox import FEDPROX
-from fedload.federation.rules.ida import IDA
-from fedload.federation.rules.median import MEDIAN
-from fedload.federation.rules.trimmed_mean import TRIMMED_MEAN
-from fedload.federation.rules.twa import TWA
-from fedload.federation.rules.xcfl import XCFL
 from fedload.user_code import UserFiles, load_object
-
-RULES = {
-    "fedavg": FEDAVG,
-    "fedprox": FEDPROX,
-    "twa": TWA,
-    "ida": IDA,
-    "fedadagrad": FEDADAGRAD,
-    "fedadam": FEDADAM,
-    "fedyogi": FEDYOGI,
-    "fedfzy": FEDFZY,
-    "xcfl": XCFL,
-    "median": MEDIAN,
-    "trimmed_mean": TRIMMED_MEAN,
-}
-
-
-def table_of(name: str) -> str:
-    """Under [aggregation], a rule's settings are in a table named after it, without any file."""
-    table = name.rpartition(":")[2]
-    return "own" if table == "rule" else table  # `aggregation.rule` is the rule's name
 
 
 def find_rule(name: str, settings: Mapping[str, Any], files: UserFiles) -> tuple[Rule, Document]:
-    rule = RULES.get(name) or load_object(name, files)
+    rule = resolve_name(f"{__name__}.{RULES[name]}") if name in RULES else load_object(name, files)
     if not isinstance(rule, Rule):
         raise FedloadError(f"{name} must be a fedload.federation.rules.base.Rule.")
     try:
@@ -49,3 +23,10 @@ def find_rule(name: str, settings: Mapping[str, Any], files: UserFiles) -> tuple
     except ValidationError as error:
         known = ", ".join(rule.settings.model_fields) or "none"
         raise FedloadError(f"aggregation.{table_of(name)}.{explain(error)}. Its settings: {known}.") from None
+
+
+def require_valid_tables(aggregation: AggregationSettings) -> None:
+    """Checks the settings of every built-in rule, since a sweep may switch to any of them."""
+    for name, table in (aggregation.model_extra or {}).items():
+        if name in RULES and (name == aggregation.rule or name != table_of(aggregation.rule)):
+            find_rule(name, table, ())

@@ -2,27 +2,16 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
 
 from fedload.basics import Tensor
 from fedload.errors import FedloadError
-from fedload.updates.codecs.base import Codec, Coder, Float32
-from fedload.updates.codecs.difference import Difference
-from fedload.updates.codecs.float16 import Float16
-from fedload.updates.codecs.lossless import Deflate
-from fedload.updates.codecs.quantization import Int4, Int8
-from fedload.updates.codecs.top_k import TopK
-
-CODECS: dict[str, type[Codec]] = {
-    "difference": Difference,
-    "top_k": TopK,
-    "float16": Float16,
-    "int8": Int8,
-    "int4": Int4,
-    "deflate": Deflate,
-}
+from fedload.experiment.choices import CODECS
+from fedload.experiment.schema import CodecSettings
+from fedload.updates.codecs.base import Coder, Float32
 
 
 class Sent(NamedTuple):
@@ -57,14 +46,13 @@ class Chain:
     def _coder(self) -> Coder:
         coder: Coder = Float32()
         for codec in sorted((CODECS[name] for name in self.names), key=lambda codec: codec.depth):
-            coder = codec(coder, self.keep)
+            coder = resolve_name(f"{__name__}.{codec.source}")(coder, self.keep)
         return coder
 
 
-def require_sensible(names: Collection[str]) -> None:
-    if unknown := [name for name in names if name not in CODECS]:
-        raise ValueError(f"{unknown[0]!r} is not one of {', '.join(CODECS)}")
-    if len({CODECS[name].depth for name in names}) < len(names):
-        raise ValueError("takes each codec once, and only one of float16, int8 and int4")
-    if "top_k" in names and "difference" not in names:
-        raise ValueError("top_k needs difference, or it would set most of the model to zero")
+def update_chain(settings: CodecSettings) -> Chain:
+    return Chain(settings.updates, settings.keep)
+
+
+def model_chain(settings: CodecSettings) -> Chain:
+    return Chain(settings.models, settings.keep)

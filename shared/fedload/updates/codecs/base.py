@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -25,7 +24,6 @@ class Coder(ABC):
 class Codec(Coder):
     """A link of a chain, which hands its work on to the rest."""
 
-    depth: ClassVar[int]  # a chain is built from the lowest outward, and has one codec at each
     rest: Coder
     keep: float  # the share of the values that a codec which drops some must keep
 

@@ -5,8 +5,6 @@ from fedload.updates.codecs.base import Codec
 
 
 class Difference(Codec):
-    depth = 2
-
     def encode(self, values: Tensor, reference: Tensor) -> bytes:
         return self.rest.encode(values - reference, reference)
 

@@ -9,8 +9,6 @@ _LARGEST = float(np.finfo(np.float16).max)
 
 
 class Float16(Codec):
-    depth = 0
-
     def encode(self, values: Tensor, reference: Tensor) -> bytes:
         return values.clip(-_LARGEST, _LARGEST).astype("<f2").tobytes()
 

@@ -6,8 +6,6 @@ from fedload.updates.codecs.base import Codec, most_bytes
 
 
 class Deflate(Codec):
-    depth = 3
-
     def encode(self, values: Tensor, reference: Tensor) -> bytes:
         return deflate(self.rest.encode(values, reference))
 

@@ -12,7 +12,6 @@ BLOCK = 256
 
 
 class Int8(Codec):
-    depth = 0
     bits: ClassVar[int] = 8
 
     def encode(self, values: Tensor, reference: Tensor) -> bytes:

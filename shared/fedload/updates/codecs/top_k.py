@@ -10,8 +10,6 @@ from fedload.updates.codecs.base import Codec, require_length
 
 
 class TopK(Codec):
-    depth = 1
-
     def encode(self, values: Tensor, reference: Tensor) -> bytes:
         is_kept = np.zeros(len(values), bool)
         is_kept[np.argsort(-np.abs(values), kind="stable")[: self._count(reference)]] = True

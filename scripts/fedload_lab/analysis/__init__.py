@@ -1,0 +1,1 @@
+"""What a run shows. The terminal and the report both take their figures and sentences from here."""

@@ -1,0 +1,1 @@
+"""The `process` back end: local processes that speak real HTTP."""

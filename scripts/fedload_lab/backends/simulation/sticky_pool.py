@@ -1,0 +1,78 @@
+"""Worker processes that each keep their own clients, whose readings they then read and encode only once."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import loky
+
+from fedload_lab.processes.pool import worker_pool
+
+ResultT = TypeVar("ResultT")
+_IN_HAND = 2  # one at work, and the next on its way
+
+
+@dataclass
+class _Worker:
+    executor: Executor
+    waiting: deque[tuple[Callable[[], Any], Future[Any]]] = field(default_factory=deque)
+    in_hand: int = 0
+
+
+class StickyPool:
+    def __init__(self, executors: list[Executor]) -> None:
+        self._workers = [_Worker(executor) for executor in executors]
+        self._owners: dict[str, _Worker] = {}
+        self._lock = threading.Lock()
+
+    def submit(self, client: str, work: Callable[[], ResultT]) -> Future[ResultT]:
+        future: Future[ResultT] = Future()
+        owner = self._owners.setdefault(client, self._workers[len(self._owners) % len(self._workers)])
+        owner.waiting.append((work, future))
+        self._hand_out()
+        return future
+
+    def _hand_out(self) -> None:
+        while taken := self._take():
+            worker, work, future = taken
+            try:
+                worker.executor.submit(work).add_done_callback(partial(self._finish, worker, future))
+            except Exception as error:  # the worker has died, or the pool is closing
+                future.set_exception(error)
+
+    def _take(self) -> tuple[_Worker, Callable[[], Any], Future[Any]] | None:
+        """A worker's own next task or, for one that is idle, the last of the longest queue."""
+        with self._lock:
+            for worker in self._workers:
+                if worker.waiting and worker.in_hand < _IN_HAND:
+                    worker.in_hand += 1
+                    return worker, *worker.waiting.popleft()
+            longest = max((worker.waiting for worker in self._workers), key=len)
+            for worker in self._workers:
+                if longest and not worker.in_hand:
+                    worker.in_hand += 1
+                    return worker, *longest.pop()
+            return None
+
+    def _finish(self, worker: _Worker, future: Future[Any], done: Future[Any]) -> None:
+        if error := done.exception():
+            future.set_exception(error)  # and its hand stays full, since the run will not go on with it
+            return
+        with self._lock:
+            worker.in_hand -= 1
+        self._hand_out()
+        future.set_result(done.result())
+
+
+@contextmanager
+def sticky_pool(workers: int | None, log_file: Path) -> Iterator[StickyPool]:
+    """`workers` is as for `worker_pool`. Each starts with its first task."""
+    sizes = [0] if workers == 0 else [1] * (workers or loky.cpu_count())
+    with ExitStack() as stack:
+        yield StickyPool([stack.enter_context(worker_pool(size, log_file)) for size in sizes])

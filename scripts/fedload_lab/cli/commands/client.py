@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fedload_lab.cli.commands.arguments import Authority, UserFiles
+
+
+def client(
+    server: Annotated[str, Option(metavar="URL", help="With https://, unless it is on this machine.")],
+    token: Annotated[Path, Option(help="The file that `fedload enroll` wrote.")],
+    readings: Annotated[Path, Option(help="This client's folder of a data set.")],
+    ca: Authority = None,
+    state: Annotated[Path, Option(help="For its private state and its forecasts.")] = Path("fedload-client"),
+    user_files: UserFiles = None,
+) -> None:
+    """Take part in a pilot from this device, until it is stopped. It needs no TensorFlow.
+
+    \b
+    Example: fedload client --server https://mec.example.org:8000 --token house-01.token --readings house-01
+    """
+    from fedload.agent.program import serve_tasks
+    from fedload.transport.connection import Connection, read_token
+
+    serve_tasks(Connection(server, read_token(token), ca), readings, state, tuple(user_files or ()))

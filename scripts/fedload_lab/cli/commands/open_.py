@@ -1,0 +1,40 @@
+from typing import Annotated
+
+from typer import Option
+
+from fedload_lab.cli.commands.arguments import (
+    Authority,
+    OperatorToken,
+    server_access,
+)
+
+
+def open_(
+    server: Annotated[
+        str | None, Option(metavar="URL", help="A pilot's. The default is the Compose testbed.")
+    ] = None,
+    token: OperatorToken = None,
+    ca: Authority = None,
+) -> None:
+    """Open the server's live page. The link can only watch, and voids any earlier one.
+
+    \b
+    Example: fedload open
+    """
+    import sys
+    import webbrowser
+    from contextlib import closing
+
+    from fedload_lab.backends.docker.containers import Containers
+    from fedload_lab.backends.docker.engine import Project
+    from fedload_lab.backends.pilot import Pilot
+
+    if access := server_access(server, token, ca):
+        with closing(Pilot(access)) as pilot:
+            link = access.url.rstrip("/") + pilot.live_page()
+    else:
+        with closing(Containers.standing(project := Project())) as testbed:
+            link = f"http://{project.compose('port', 'server', '8000').strip()}{testbed.live_page()}"
+    print(link)
+    if sys.stdout.isatty():
+        webbrowser.open(link)

@@ -1,0 +1,57 @@
+"""`fedload logs`: a run's rounds, from its folder."""
+
+import time
+
+from rich.console import Console
+
+from fedload.errors import FedloadError
+from fedload.transport.operator import RoundLog, format_bytes
+from fedload_lab.runs.folder import RunFolder
+
+
+def print_rounds(
+    console: Console, folder: RunFolder, number: int | None, client: str | None, follow: bool
+) -> None:
+    summary = folder.summary()  # which names the clients once the run is complete
+    if client and "roles" in summary and client not in summary["roles"] | summary["left_out"]:
+        raise FedloadError(f"The run has no client {client!r}.")
+    seen = 0
+    while True:
+        is_live = folder.has_writer()  # first, so that no round is missed between the two reads
+        rounds = folder.rounds()
+        for round in rounds[seen:]:
+            if number in (None, round.round):
+                for line in _lines(round, client, in_detail=number is not None):
+                    console.print(line)
+        seen = len(rounds)
+        if not follow or not is_live:
+            break
+        time.sleep(0.5)
+    if number is not None and number > seen:
+        raise FedloadError(f"There is no round {number}: the run has {seen}.")
+    summary = folder.summary()
+    if summary["status"] == "stopped":
+        console.print(f"The run stopped: {summary['error']} {folder.advice()}")
+    elif summary["status"] == "canceled":
+        console.print("The run was canceled.")
+    elif summary["status"] == "running" and not is_live:
+        console.print(f"The command that ran it was killed before the run ended. {folder.advice()}")
+
+
+def _lines(round: RoundLog, client: str | None, in_detail: bool) -> list[str]:
+    if client:
+        return [f"round {round.round:>2}  {client}  {_describe(round, client)}"]
+    names = sorted({*round.by_client, *round.absent}) if in_detail else []
+    return [str(round), *(f"  {name}  {_describe(round, name)}" for name in names)]
+
+
+def _describe(round: RoundLog, client: str) -> str:
+    work = [round.absent[client]] if client in round.absent else []
+    if not (part := round.by_client.get(client)):
+        return "; ".join(work) or "idle"
+    if part.loss is not None:
+        work.append(f"trained on {part.samples} samples, loss {part.loss:.4f}")
+    if part.rmse is not None:
+        work.append(f"validation RMSE {part.rmse:.4f} {round.unit}")
+    traffic = f"up {format_bytes(part.bytes_up)}  down {format_bytes(part.bytes_down)}"
+    return f"{'; '.join(work) or 'idle'}  {traffic}  {part.timing or ''}".rstrip()

@@ -1,0 +1,68 @@
+"""What the lab does once the server has finished a run: fetch it, train the baselines, write the tables."""
+
+from fedload.experiment.schema import TRAINED_BASELINES
+from fedload.federation.opening import model_spec
+from fedload.federation.state import RunState
+from fedload.files import as_npy, write_atomically
+from fedload.models.cache import exported_model
+from fedload.protocol.buffers import decode_weights
+from fedload_lab.analysis.explanations import method_tables
+from fedload_lab.analysis.fleet_errors import lead_and_feeder_errors
+from fedload_lab.analysis.results import metrics_table, summarize, traffic_table
+from fedload_lab.backends.base import Options, Testbed
+from fedload_lab.baselines.context import Basis
+from fedload_lab.baselines.scoring import Scores, score_baselines
+from fedload_lab.runs.dataset import DataSet
+from fedload_lab.runs.folder import RunFolder
+
+
+def write_results(
+    testbed: Testbed, run: str, folder: RunFolder, options: Options, dataset: DataSet | None = None
+) -> None:
+    """The summary's status comes last, so that after a crash all of this is simply done again."""
+    record = testbed.record(run)
+    state = record.state
+    assert state.layout
+    plan = testbed.latest(run, "plan")
+    folder.checksums_file.unlink(missing_ok=True)
+    testbed.copy_client_files(run, state.roles, folder.clients)
+    write_atomically(folder.plan_file, plan)
+    write_atomically(
+        folder.path / "model.npy", as_npy(decode_weights(testbed.latest(run, "model"), state.size))
+    )
+    folder.write_table("traffic", traffic_table(record))
+    for name, table in method_tables(state).items():
+        folder.write_table(name, table)
+    baselines = _trained_baselines(state, plan, dataset, folder, options)
+    folder.write_table("metrics", metrics := metrics_table(state, "test", baselines))
+    folder.write_table("validation", metrics_table(state, "validation", baselines))
+    if folder.clients.exists():
+        leads, feeder = lead_and_feeder_errors(
+            folder, state.roles.items(), list(metrics["method"].unique()), state.layout.step
+        )
+        folder.write_table("leads", leads)
+        folder.write_table("feeder", feeder)
+    folder.write_checksums()
+    summary = folder.summary()
+    folder.update_summary(
+        status="complete",
+        ignored=[*summary["ignored"], *state.ignored],
+        **summarize(record, summary["backend"]),
+    )
+
+
+def _trained_baselines(
+    state: RunState, plan: bytes, dataset: DataSet | None, folder: RunFolder, options: Options
+) -> dict[str, Scores]:
+    if not (asked := [name for name in state.experiment.baselines if name in TRAINED_BASELINES]):
+        return {}
+    assert state.layout
+    options.say(f"Training the baselines: {', '.join(asked)}.")
+    # Not the run's own first weights, which another federation may have trained.
+    _, untrained = exported_model(
+        model_spec(state.experiment, state.layout), state.experiment.seed, folder.user_files()
+    )
+    dataset = dataset or DataSet.open(state.experiment.data.path, state.experiment.data.clients)
+    return score_baselines(
+        state, Basis(plan, folder.user_files(), untrained), dataset, folder, options.workers
+    )

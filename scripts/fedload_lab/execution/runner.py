@@ -1,0 +1,158 @@
+"""One experiment from start to finish, on any back end, in as many sittings as it takes."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from typing import TypeAlias
+
+from fedload.errors import FedloadError, name_some
+from fedload.files import make_private
+from fedload.transport.operator import Progress
+from fedload.user_code import UserCodeError
+from fedload_lab.backends.base import Options, ServerAccess, Testbed
+from fedload_lab.backends.registry import BACKENDS, QUICK_TO_START, standing_server
+from fedload_lab.execution.completion import write_results
+from fedload_lab.runs.folder import FORMAT, RunFolder
+from fedload_lab.runs.study import Study
+
+Watcher: TypeAlias = Callable[[Progress], None]
+
+
+class StoppedError(FedloadError):
+    """A run that has begun cannot go on for now."""
+
+
+class LastingError(FedloadError):
+    """The server stopped a run for a cause that resuming does not change."""
+
+
+def run_study(study: Study, backend: str, folder: RunFolder, options: Options, watch: Watcher) -> None:
+    study.dataset.require_apart(folder.path)
+    is_new_folder = not folder.path.exists()
+    folder.create(
+        study.experiment,
+        study.user_files,
+        id=secrets.token_hex(4),
+        backend=backend,
+        inputs_sha256=study.fingerprint(),
+        ignored=options.ignored,
+        **{"server": options.server.model_dump(mode="json")} if options.server else {},
+    )
+    try:
+        _carry_on(study, folder, options, watch)
+    except StoppedError:
+        raise
+    except FedloadError:  # refused before it began, so there is nothing to keep
+        folder.remove(keep_folder=not is_new_folder)
+        raise
+
+
+def resume_run(folder: RunFolder, options: Options, watch: Watcher) -> None:
+    summary = folder.summary()
+    if summary["status"] == "canceled":
+        raise FedloadError(f"{folder.path} was canceled. {folder.advice()}")
+    if summary["status"] == "complete":
+        folder.drop_state()
+        return
+    experiment, server = folder.experiment(), _server_of(folder)
+    study = Study.elsewhere(experiment, server.url, {}) if server else Study.check(experiment, rehearse=False)
+    if study.fingerprint() != summary["inputs_sha256"]:
+        raise FedloadError(
+            f"The readings, the settings or your own code have changed since {folder.path} began. "
+            "Restore them, or start a new run."
+        )
+    _carry_on(study, folder, options._replace(server=server), watch)
+
+
+def cancel_run(folder: RunFolder, say: Callable[[str], None]) -> None:
+    """The command that is running it, if any, sees the request and lets go of the folder."""
+    folder.require_unfinished()
+    folder.cancel_request.touch()
+    try:
+        with folder.writing(patience=120):
+            folder.require_unfinished()
+            summary = folder.summary()
+            try:
+                if server := standing_server(summary["backend"], _server_of(folder)):
+                    with closing(server):
+                        server.cancel(summary["id"])
+            except FedloadError as error:
+                say(f"The server was not told, and may carry on with the run: {error}")
+            folder.update_summary(status="canceled", error=None)
+            folder.drop_state()
+    finally:
+        folder.cancel_request.unlink(missing_ok=True)
+
+
+def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher) -> None:
+    with folder.writing():
+        summary, has_begun = folder.summary(), False
+        try:
+            make_private(folder.path)  # format 1 was open to all
+            folder.update_summary(format=FORMAT, status="running", error=None, can_resume=None)
+            with BACKENDS[summary["backend"]](study, folder, options) as testbed:
+                # Past its first round, a server that has lost the run must say so, and not start it anew.
+                if not folder.rounds():
+                    testbed.submit(study.submission(summary["id"]))
+                run = testbed.resume(summary["id"])
+                # Where the opening is also the check of the data, a run that cannot open is bad input.
+                has_begun = summary["backend"] not in QUICK_TO_START
+                try:
+                    for progress in _follow(testbed, run.id, folder, list(study.roles), options):
+                        has_begun = has_begun or progress.round > 0 or bool(progress.rounds)
+                        watch(progress)
+                    write_results(testbed, run.id, folder, options, study.dataset)
+                except BaseException:
+                    with suppress(FedloadError):  # it may have ended already, or be out of reach
+                        testbed.stop(run.id)
+                    raise
+                finally:
+                    with suppress(FedloadError, OSError):
+                        testbed.copy_logs(run, folder.logs)
+        except (FedloadError, OSError, KeyboardInterrupt) as error:
+            reason = (
+                f"{error.strerror or error}." if isinstance(error, OSError) else str(error) or "Interrupted."
+            )
+            with suppress(OSError):  # on a full disk, the folder is as a kill leaves it
+                is_lasting = isinstance(error, LastingError | UserCodeError)
+                folder.update_summary(status="stopped", error=reason, can_resume=not is_lasting)
+            advice = folder.advice()
+            if isinstance(error, KeyboardInterrupt):
+                options.say(f"Interrupted. {advice}")
+            elif folder.cancel_request.exists():
+                raise StoppedError("The run was canceled.") from None
+            elif has_begun:
+                raise StoppedError(f"{reason}\n{advice}") from None
+            raise
+        folder.drop_state()
+
+
+def _follow(
+    testbed: Testbed, run: str, folder: RunFolder, clients: list[str], options: Options
+) -> Iterator[Progress]:
+    logged = folder.mend_rounds()
+    for progress in testbed.follow(run):
+        fresh = tuple(round for round in progress.rounds if round.round > logged)
+        for round in fresh:
+            folder.add_round(round)
+        yield progress.model_copy(update={"rounds": fresh})
+        errors = _describe_errors(testbed.client_errors(run, clients)) if progress.run.has_ended else []
+        if problem := progress.run.error or progress.trouble:
+            raise (FedloadError if progress.run.can_resume else LastingError)("\n".join([problem, *errors]))
+        for error in errors:
+            options.say(error)
+        if folder.cancel_request.exists():
+            raise FedloadError("The run was canceled.")
+
+
+def _describe_errors(errors: dict[str, str]) -> list[str]:
+    """The server was told only their types."""
+    clients_by_text: dict[str, list[str]] = {}
+    for client, text in errors.items():
+        clients_by_text.setdefault("".join(filter(str.isprintable, text[:500])), []).append(client)
+    return [f"The error on {name_some(clients)}: {text}" for text, clients in clients_by_text.items()][:3]
+
+
+def _server_of(folder: RunFolder) -> ServerAccess | None:
+    access = folder.summary().get("server")
+    return ServerAccess.model_validate(access) if access else None

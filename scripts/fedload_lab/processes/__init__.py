@@ -1,0 +1,1 @@
+"""Worker processes, which end when the command that started them does."""

@@ -1,0 +1,143 @@
+"""An experiment on a data set, checked before any work starts."""
+
+import base64
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from fedload.basics import Role, Tensor
+from fedload.client.identity import Home
+from fedload.client.work import describe, survey
+from fedload.errors import FedloadError, name_some
+from fedload.experiment.choices import table_of
+from fedload.experiment.schema import BUNDLED_DATA, TRAINED_BASELINES, Experiment
+from fedload.federation.rules import find_rule, require_valid_tables
+from fedload.federation.run import Answer, Tools, advance, open_run
+from fedload.federation.state import RunState
+from fedload.hashing import sha256
+from fedload.models.cache import exported_model
+from fedload.protocol.buffers import encode_weights
+from fedload.series.encoders import ENCODERS
+from fedload.series.layout import Layout
+from fedload.series.windows import Windows
+from fedload.transport.operator import Submission
+from fedload.user_code import UserFiles, describe_files, split_user_name
+from fedload_lab.runs.dataset import DataSet
+from fedload_lab.runs.folder import RunFolder
+
+# Settings that format 1 lacks. At their defaults they leave a fingerprint as it was, so older runs resume.
+_ADDED_SETTINGS = {("data", "keep_implausible"): False}
+
+
+@dataclass(frozen=True)
+class Study:
+    experiment: Experiment  # names a user's file without its folder, as the server knows it
+    dataset: DataSet
+    roles: dict[str, Role]
+    user_files: UserFiles
+    first_model: Tensor | None  # from another run
+
+    @classmethod
+    def check(cls, experiment: Experiment, *, rehearse: bool = True) -> "Study":
+        """Rehearsing the run's opening refuses now what the server would refuse once all has started."""
+        if experiment.data.source and experiment.data.path == BUNDLED_DATA:
+            raise FedloadError(experiment.data.source)
+        dataset = DataSet.open(experiment.data.path, experiment.data.clients)
+        experiment, user_files = _resolve_files(experiment.with_setting("data.path", dataset.name))
+        state, start = (
+            open_run("0" * 8, experiment, dataset.folders, dataset.hashes),
+            experiment.model.start_from,
+        )
+        if rehearse or start:
+            state = _rehearsed(state, dataset, user_files)
+        first_model = _model_of(RunFolder.open(Path(start)), state) if start else None
+        return cls(experiment, dataset, state.enrolled, user_files, first_model)
+
+    @classmethod
+    def elsewhere(cls, experiment: Experiment, server: str, roles: dict[str, Role]) -> "Study":
+        """On a pilot's clients. Their enrollment fixes the roles, and the lab has no readings to train on."""
+        if experiment.model.start_from:
+            raise FedloadError("model.start_from needs the readings, to check that nothing leaks from them.")
+        naive = tuple(name for name in experiment.baselines if name not in TRAINED_BASELINES)
+        experiment = experiment.with_setting("data.path", server).model_copy(update={"baselines": naive})
+        if roles:
+            testing = tuple(name for name, role in roles.items() if role == "test")
+            experiment = experiment.with_setting("data.test_clients", testing)
+        experiment, user_files = _resolve_files(experiment)
+        return cls(experiment, DataSet(server, {}), roles, user_files, None)
+
+    def submission(self, id: str | None = None) -> Submission:
+        first = (
+            None if self.first_model is None else base64.b64encode(encode_weights(self.first_model)).decode()
+        )
+        return Submission(id=id, experiment=self.experiment, data=self.dataset.hashes, first_model=first)
+
+    def fingerprint(self) -> str:
+        """Of all that decides the result: settings, readings, first weights and the user's code."""
+        submission = self.submission().model_dump(mode="json")
+        for (section, name), default in _ADDED_SETTINGS.items():
+            if submission["experiment"][section][name] == default:
+                del submission["experiment"][section][name]
+        return sha256(json.dumps([submission, describe_files(self.user_files)], sort_keys=True).encode())
+
+
+def _rehearsed(state: RunState, dataset: DataSet, user_files: UserFiles) -> RunState:
+    homes = {client: Home.read(folder) for client, folder in dataset.folders.items()}
+    tools = Tools(dict[str, bytes]().__getitem__, exported_model, user_files)
+    state = advance(state, {client: Answer(describe(home)) for client, home in homes.items()}, tools).state
+    layout, is_clustered = state.layout, state.experiment.clustering.enabled
+    assert layout
+    surveys = {
+        client: Answer(survey(Windows(homes[client].readings, layout.for_role(role)), is_clustered))
+        for client, role in state.roles.items()
+    }
+    return advance(state, surveys, tools).state
+
+
+def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
+    """The experiment as a run records it, with its rule's settings in full; and the user's own files."""
+    if start := experiment.model.start_from:
+        experiment = experiment.with_setting("model.start_from", str(Path(start).resolve()))
+    files: dict[str, Path] = {}
+    for key, name in ("model.name", experiment.model.name), ("aggregation.rule", experiment.aggregation.rule):
+        if parts := split_user_name(name):
+            file, attribute = parts[0].absolute(), parts[1]
+            if not file.is_file():
+                raise FedloadError(f"{key}: there is no file {parts[0]}.")
+            if not files.setdefault(file.name, file).samefile(file):
+                raise FedloadError(f"The model and the rule are in two files named {file.name}. Rename one.")
+            experiment = experiment.with_setting(key, f"{file.name}:{attribute}")
+    require_valid_tables(experiment.aggregation)
+    _, settings = find_rule(*experiment.aggregation.chosen, tuple(files.values()))
+    table = f"aggregation.{table_of(experiment.aggregation.rule)}"
+    return experiment.with_setting(table, settings.model_dump(mode="json")), tuple(files.values())
+
+
+def _model_of(run: RunFolder, state: RunState) -> Tensor:
+    recipe, summary, layout = run.plan().recipe, run.summary(), state.layout
+    assert layout
+    if recipe.personalization.private_layers:
+        raise FedloadError(f"{run.path} had private layers, so its global model is not a whole one.")
+    seen = {summary["data_hashes"][client] for client, role in summary["roles"].items() if role == "train"}
+    trained_further = recipe.layout.span("train")[1] > layout.span("train")[1]
+    if leaked := [
+        client
+        for client, role in state.roles.items()
+        if state.data[client] in seen and (role == "test" or trained_further)
+    ]:
+        raise FedloadError(
+            f"The model of {run.path} was trained on readings of {name_some(leaked)} that this run holds out."
+        )
+
+    def features(layout: Layout) -> list[str]:
+        return ENCODERS[layout.encoder].feature_names(layout)
+
+    if features(recipe.layout) != features(layout):
+        raise FedloadError(
+            f"The model of {run.path} takes other inputs. It had the columns {[*recipe.layout.columns]}."
+        )
+    if recipe.layers != state.layers:
+        raise FedloadError(
+            f"The model of {run.path} has other layers. Give this one the same model settings."
+        )
+    return run.weights()
