@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fedload.client.identity import Client, Home
+from fedload.client.identity import Client, ClientData
 from fedload.client.work import perform
 from fedload.experiment.links import PROFILES, Link
 from fedload.experiment.loading import load_experiment
@@ -27,7 +27,7 @@ def measure(name: str, link: Link, folder: Path) -> None:
     """Plays the only client of a `household` run, up to its first update."""
     settings = {"data.clients": [NAME], "data.test_clients": 0, "links.profiles": [link.model_dump()]}
     study = Study.check(load_experiment("household", None, settings))
-    client = Client(NAME, "train", Home.read(study.dataset.folders[NAME]), folder)
+    client = Client(NAME, "train", ClientData.read(study.dataset.folders[NAME]), folder)
     with closing(Processes(study, RunFolder(folder))) as testbed:
         testbed.start_server()
         testbed.submit(study.submission("0" * 8))

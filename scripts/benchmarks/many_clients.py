@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from fedload.client.identity import Home
+from fedload.client.identity import ClientData
 from fedload.client.work import describe
 from fedload.experiment.loading import load_experiment
 from fedload.hashing import code_version
@@ -27,7 +27,7 @@ from fedload_lab.backends.process.testbed import Processes
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 
-MOST_SECONDS = 300
+MAX_SECONDS = 300
 LATENCIES: dict[str, list[float]] = defaultdict(list)
 
 
@@ -69,7 +69,7 @@ async def play(port: int, token: str, results: dict[str, Any]) -> None:
 async def main(count: int, folder: Path) -> None:
     settings = {"training.rounds": 10, "baselines": [], "personalization.epochs": []}
     study = Study.check(load_experiment("household", None, settings))
-    description = describe(Home.read(study.dataset.folders["house-01"]))
+    description = describe(ClientData.read(study.dataset.folders["house-01"]))
     results = {
         "registration": {"version": code_version("fedload"), "data": description.data},
         "describe": description.model_dump(),
@@ -95,7 +95,7 @@ async def main(count: int, folder: Path) -> None:
             *(play(testbed.port, testbed.token_file(name).read_text(), results) for name in study.roles)
         )
         while (
-            not (await asyncio.wait([clients], timeout=0.5))[0] and time.monotonic() < started + MOST_SECONDS
+            not (await asyncio.wait([clients], timeout=0.5))[0] and time.monotonic() < started + MAX_SECONDS
         ):
             peak, threads = max(peak, worker.memory_info().rss), max(threads, worker.num_threads())
         clients.result()

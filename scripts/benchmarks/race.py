@@ -20,7 +20,7 @@ from fedload.basics import PERIODS
 from fedload.client.batches import training_examples, usual_scale
 from fedload.federation.cohorts import draw_cohort
 from fedload.models.cache import exported_model
-from fedload.models.in_subprocess import run_apart
+from fedload.models.in_subprocess import run_in_subprocess
 from fedload.series.readings import read_readings
 from fedload.series.windows import Windows
 from fedload_lab.backends.ray.cluster import private_ray_environment
@@ -39,13 +39,15 @@ def prepare_peer(run: RunFolder, folder: Path) -> None:
     for client, readings in DataSet.open(experiment.data.path).folders.items():
         windows = Windows(read_readings(readings), recipe.layout)
         rows = {period: np.arange(len(windows.origins(period))) for period in PERIODS}
-        inputs, targets, _, stakes = training_examples(windows, rows["train"], usual_scale(windows))
-        np.savez(folder / f"{client}-train.npz", inputs=inputs, targets=np.column_stack([targets, stakes]))
+        inputs, targets, _, error_scale = training_examples(windows, rows["train"], usual_scale(windows))
+        np.savez(
+            folder / f"{client}-train.npz", inputs=inputs, targets=np.column_stack([targets, error_scale])
+        )
         for period in PERIODS[1:]:
             encoded, actual = windows.encoded(period, rows[period]), windows.actuals(windows.origins(period))
             np.savez(folder / f"{client}-{period}.npz", actual=actual, **encoded._asdict())
     np.save(folder / "first.npy", exported_model(recipe.model, experiment.seed)[1])
-    run_apart("fedload.models.deployment", recipe.model, [folder / "first.npy", folder], ())
+    run_in_subprocess("fedload.models.deployment", recipe.model, [folder / "first.npy", folder], ())
     as_layers = (
         "import keras, numpy; numpy.savez('first.npz', *keras.saving.load_model('model.keras').get_weights())"
     )

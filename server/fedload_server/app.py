@@ -10,12 +10,12 @@ from werkzeug.exceptions import HTTPException
 from fedload.basics import Document
 from fedload.errors import FedloadError
 from fedload_server.call import CALL, Call
-from fedload_server.client_desk import ClientDesk
+from fedload_server.client_service import ClientService
 from fedload_server.database import Database
-from fedload_server.operator_desk import OperatorDesk
+from fedload_server.operator_service import OperatorService
 from fedload_server.rates import RateLimit
 from fedload_server.refusals import ForbiddenError, UnknownTokenError, status_of
-from fedload_server.routes import ROUTES, Answer, Route
+from fedload_server.routes import ROUTES, ResponseBody, Route
 from fedload_server.sockets import Gauge
 from fedload_server.tokens import STRANGER, identify
 
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _VOID_LINK = "This link is void. `fedload open` gives a new one."
 
 
-def create_app(database: Database, clients: ClientDesk, operator: OperatorDesk) -> Flask:
+def create_app(database: Database, clients: ClientService, operator: OperatorService) -> Flask:
     app, rates = Flask(__name__, static_folder=None), RateLimit()
 
     def serve(route: Route, **path: str) -> Response:
@@ -66,7 +66,7 @@ def _query(route: Route) -> dict[str, int]:
     return {name: int(text) for name, text in given.items()}
 
 
-def _response(answer: Answer) -> Response:
+def _response(answer: ResponseBody) -> Response:
     if isinstance(answer, Response):
         return answer
     if isinstance(answer, Document):

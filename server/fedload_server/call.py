@@ -10,23 +10,23 @@ from fedload.basics import Document
 from fedload.errors import FedloadError, explain
 from fedload.protocol.deflate import inflate
 from fedload.transport.traffic import Kind
-from fedload_server.client_desk import Account, ClientDesk
-from fedload_server.operator_desk import OperatorDesk
+from fedload_server.client_service import Account, ClientService
+from fedload_server.operator_service import OperatorService
 from fedload_server.refusals import TooLargeError
 from fedload_server.sockets import Gauge
 from fedload_server.tokens import Identity
 
 CALL = "fedload.call"  # its place in the WSGI environ, for charging the response once that has left
-MOST_CLIENT_BYTES = 256 << 10  # of JSON, also once it is decompressed
-MOST_OPERATOR_BYTES = 64 << 20  # a submission may hold a model to start from
+MAX_CLIENT_BYTES = 256 << 10  # of JSON, also once it is decompressed
+MAX_OPERATOR_BYTES = 64 << 20  # a submission may hold a model to start from
 
 DocumentT = TypeVar("DocumentT", bound=Document)
 
 
 @dataclass
 class Call:
-    clients: ClientDesk
-    operator: OperatorDesk
+    clients: ClientService
+    operator: OperatorService
     request: Request
     caller: Identity  # from the token, never from the request's content
     kind: Kind | None  # what its bytes are charged as
@@ -55,7 +55,7 @@ class Call:
         return inflate(body, most) if request.content_encoding == "deflate" else body
 
     def document(self, kind: type[DocumentT]) -> DocumentT:
-        return parse(kind, self.body(MOST_CLIENT_BYTES if self.kind else MOST_OPERATOR_BYTES))
+        return parse(kind, self.body(MAX_CLIENT_BYTES if self.kind else MAX_OPERATOR_BYTES))
 
     def charge(self, update: int = 0) -> None:
         """What has crossed the socket since the last charge, of which so much was an update."""

@@ -1,7 +1,7 @@
 """Drives runs one after another: opens each step, closes it when it is due, and commits what follows.
 
-It knows nothing of HTTP. The two desks work on its open step, under its lock: from many threads in the
-server, and from one in the `sim` back end.
+It knows nothing of HTTP. The client and operator services work on its open step, under its lock. The server
+calls them from many threads, and the `sim` back end from one.
 """
 
 import logging
@@ -157,7 +157,7 @@ class Coordinator:
         self._changed.notify_all()
 
     def wait(self, done: Callable[[], bool], timeout: float) -> None:
-        """Under the lock, which is free meanwhile."""
+        """Call this with the lock held. Waiting releases it."""
         self._changed.wait_for(lambda: self.is_closing or done(), timeout)
 
     def close(self) -> None:

@@ -17,13 +17,13 @@ from fedload.transport.operator import Submission
 from fedload.user_code import UserFiles
 from fedload_server.app import create_app
 from fedload_server.call import CALL
-from fedload_server.client_desk import ClientDesk
+from fedload_server.client_service import ClientService
 from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
-from fedload_server.operator_desk import OperatorDesk
-from fedload_server.tokens import MOST_CLIENTS
+from fedload_server.operator_service import OperatorService
+from fedload_server.tokens import MAX_CLIENTS
 
-THREADS = MOST_CLIENTS + 100  # at most: each starts when it is first needed
+THREADS = MAX_CLIENTS + 100  # at most: each starts when it is first needed
 CONNECTIONS = 3 * THREADS  # a client that restarts leaves its old one behind for a while
 
 
@@ -69,11 +69,11 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._held.enter_context(exclusive(site.state, f"Another server is using {site.state}.", patience=20))
         database = Database(site.state)
         self._coordinator = Coordinator(database, exported_model, site.user_files)
-        operator = OperatorDesk(self._coordinator, site.data)
+        operator = OperatorService(self._coordinator, site.data)
         if site.first_run and not operator.runs():
             operator.submit(site.first_run)
         threading.Thread(target=self._coordinator.drive, daemon=True).start()
-        return create_app(database, ClientDesk(self._coordinator), operator)
+        return create_app(database, ClientService(self._coordinator), operator)
 
     def release(self) -> None:
         if self._coordinator:

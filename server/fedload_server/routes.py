@@ -9,7 +9,7 @@ from flask import Response
 from fedload.basics import Document
 from fedload.protocol.results import Registration, Report, Welcome
 from fedload.protocol.tasks import AnyTask, Task
-from fedload.transport import LONGEST_WAIT_SECONDS
+from fedload.transport import MAX_WAIT_SECONDS
 from fedload.transport.operator import (
     Fleet,
     LivePage,
@@ -22,7 +22,7 @@ from fedload.transport.operator import (
 )
 from fedload.transport.traffic import Kind
 from fedload.updates.encoding import most_update_bytes
-from fedload_server.call import MOST_CLIENT_BYTES, Call, parse
+from fedload_server.call import MAX_CLIENT_BYTES, Call, parse
 from fedload_server.live_page import live_page_response
 
 FOLLOW_SECONDS = 2
@@ -33,7 +33,7 @@ VIEWER = ("viewer",)
 CLIENTS = ("train", "test")
 TRAINERS = ("train",)
 
-Answer: TypeAlias = Document | bytes | Response | None
+ResponseBody: TypeAlias = Document | bytes | Response | None
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class Route:
     gives: Any  # likewise, or a Response for a page
     kind: Kind | None  # what its bytes are charged as
     query: tuple[str, ...]  # whole numbers, all optional
-    handler: Callable[..., Answer]
+    handler: Callable[..., ResponseBody]
 
 
 ROUTES: list[Route] = []
-HandlerT = TypeVar("HandlerT", bound=Callable[..., Answer])
+HandlerT = TypeVar("HandlerT", bound=Callable[..., ResponseBody])
 
 
 def route(
@@ -171,7 +171,7 @@ def next_task(call: Call, wait: int = 0) -> Task | None:
     """The client's open task, for which it may `wait` up to 3,600 seconds. With none, 204."""
     client = call.caller.name
     call.clients.require_registration(client)
-    task = call.clients.next_task(client, min(wait, LONGEST_WAIT_SECONDS))
+    task = call.clients.next_task(client, min(wait, MAX_WAIT_SECONDS))
     call.charge_answer_to_open_run()
     return task
 
@@ -200,7 +200,7 @@ def upload_update(call: Call, task: str, wait: int = 0) -> Task | None:
     client = call.caller.name
     call.clients.require_registration(client)
     step = call.clients.step_of(client, task)  # before a byte of the update is read
-    most = MOST_CLIENT_BYTES + most_update_bytes(step.state.size, step.state.extra_values)
+    most = MAX_CLIENT_BYTES + most_update_bytes(step.state.size, step.state.extra_values)
     report, _, update = call.body(most).partition(b"\n")
     call.charge(0 if call.request.content_encoding else len(update))
     step.closed.wait(step.delay(client))

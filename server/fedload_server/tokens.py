@@ -10,7 +10,7 @@ from fedload.errors import FedloadError
 from fedload.hashing import sha256
 from fedload_server.database import Database
 
-MOST_CLIENTS = 2000
+MAX_CLIENTS = 2000
 
 
 class Identity(NamedTuple):
@@ -47,8 +47,8 @@ def enroll(database: Database, identity: Identity, token: str) -> None:
     """In place of any token that the name had."""
     with database.transaction(durable=True) as sql:
         sql.execute("DELETE FROM tokens WHERE name = ?", (identity.name,))
-        if identity not in (OPERATOR, VIEWER) and len(enrolled_roles(database)) >= MOST_CLIENTS:
-            raise FedloadError(f"A server takes at most {MOST_CLIENTS:,} clients.")
+        if identity not in (OPERATOR, VIEWER) and len(enrolled_roles(database)) >= MAX_CLIENTS:
+            raise FedloadError(f"A server takes at most {MAX_CLIENTS:,} clients.")
         sql.execute("INSERT INTO tokens VALUES (?, ?, ?)", (sha256(token.encode()), *identity))
 
 

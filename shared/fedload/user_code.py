@@ -48,7 +48,7 @@ def supplied_file(name: str, files: UserFiles) -> Path | None:
 def load_object(name: str, files: UserFiles) -> Any:
     file, attribute = supplied_file(name, files), name.rpartition(":")[2]
     assert file
-    with blaming(name):
+    with user_code_errors(name):
         module = _run(file, file.read_bytes())
     if not hasattr(module, attribute):
         raise FedloadError(f"{file.name} has no {attribute!r}.")
@@ -56,7 +56,7 @@ def load_object(name: str, files: UserFiles) -> Any:
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def user_code_errors(name: str) -> Iterator[None]:
     """An exception in a user's code becomes a message with its file and line."""
     try:
         yield

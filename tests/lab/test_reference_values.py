@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fedload.client.identity import Home
+from fedload.client.identity import ClientData
 from fedload.client.work import describe
 from fedload.evaluation.forecasts import Forecasts
 from fedload.evaluation.gain import compressed_size
@@ -17,7 +17,7 @@ from fedload_lab.runs.dataset import DataSet
 
 
 def homes_in(data):
-    return {name: Home.read(folder) for name, folder in DataSet.open(data).folders.items()}
+    return {name: ClientData.read(folder) for name, folder in DataSet.open(data).folders.items()}
 
 
 def naive_errors(homes):

@@ -6,10 +6,10 @@ import numpy as np
 
 from fedload.hashing import code_version
 from fedload_server.app import create_app
-from fedload_server.client_desk import ClientDesk
+from fedload_server.client_service import ClientService
 from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
-from fedload_server.operator_desk import OperatorDesk
+from fedload_server.operator_service import OperatorService
 from fedload_server.tokens import OPERATOR, Identity, enroll_only, token_in
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description, export_three_weights
@@ -36,8 +36,8 @@ class Server:
 
     def start(self):
         self.coordinator = Coordinator(self.database, export_three_weights, clock=lambda: self.now)
-        self.operator = OperatorDesk(self.coordinator)
-        self.app = create_app(self.database, ClientDesk(self.coordinator), self.operator)
+        self.operator = OperatorService(self.coordinator)
+        self.app = create_app(self.database, ClientService(self.coordinator), self.operator)
         self.http = self.app.test_client()
         for name in self.roles:
             self.call(name, "PUT", "/registration", json={"version": VERSION, "data": "hash"})

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fedload.basics import DAY, Floats, Indices
 from fedload.evaluation.metrics import measure, rounded
-from fedload.federation.opening import MOST_HORIZON_STEPS
+from fedload.federation.opening import MAX_HORIZON_STEPS
 from fedload_lab.analysis.differences import difference_over_days
 from fedload_lab.analysis.verdict import federated_result
 from fedload_lab.runs.folder import RunFolder
@@ -31,7 +31,7 @@ def lead_and_feeder_errors(
         squares = pd.DataFrame((values[:, 1:] - values[:, :1]) ** 2, columns=methods)
         by_lead.setdefault(role, []).append(squares.groupby(leads).mean() ** 0.5)
         more = np.column_stack([np.ones(len(values)), values])
-        points, sums = _add(points, sums, times * (MOST_HORIZON_STEPS + 1) + leads, more)
+        points, sums = _add(points, sums, times * (MAX_HORIZON_STEPS + 1) + leads, more)
     lead_tables = (
         pd.concat(tables)
         .groupby(level=0)
@@ -41,7 +41,7 @@ def lead_and_feeder_errors(
         .assign(role=role)
         for role, tables in by_lead.items()
     )
-    days = points // (MOST_HORIZON_STEPS + 1) // DAY
+    days = points // (MAX_HORIZON_STEPS + 1) // DAY
     return pd.concat(lead_tables)[["role", "method", "lead", "rmse"]], _feeder_table(sums, days, methods)
 
 

@@ -16,7 +16,7 @@ from fedload_lab.backends.base import Options, ServerAccess, Testbed
 from fedload_lab.backends.operator import Operator
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
-from fedload_server.operator_desk import server_version
+from fedload_server.operator_service import server_version
 from fedload_server.relay import UNREACHABLE
 
 

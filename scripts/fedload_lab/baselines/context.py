@@ -13,14 +13,14 @@ from fedload.series.windows import Windows
 from fedload.user_code import UserFiles
 
 
-class Member(NamedTuple):
+class BaselineClient(NamedTuple):
     name: str
     role: Role
     readings: Path
 
 
 @dataclass(frozen=True)
-class Basis:
+class BaselineContext:
     plan: bytes
     user_files: UserFiles
     first_model: Tensor
@@ -33,7 +33,7 @@ class Basis:
     def runtime(self) -> Runtime:
         return open_plan(self.plan, self.user_files)[1]
 
-    def learner(self, member: Member) -> Learner:
+    def learner(self, member: BaselineClient) -> Learner:
         return Learner(
             self.runtime, Windows(read_readings(member.readings), self.recipe.layout.for_role(member.role))
         )

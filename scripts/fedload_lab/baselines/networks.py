@@ -12,22 +12,22 @@ from fedload.client.descent import Adam, Descent
 from fedload.client.learner import Learner
 from fedload.hashing import random_stream
 from fedload.series.windows import Windows
-from fedload_lab.baselines.context import Basis, Member
+from fedload_lab.baselines.context import BaselineClient, BaselineContext
 from fedload_lab.baselines.pool import gather
 
-LEAST_STEPS = 2000  # however short a history is
+MIN_STEPS = 2000  # however short a history is
 CHECKS = 40
 PATIENCE = 10
 
 
-def train_local(basis: Basis, learner: Learner, client: str) -> Tensor:
+def train_local(context: BaselineContext, learner: Learner, client: str) -> Tensor:
     if not learner.windows.samples("train"):
-        return basis.first_model
+        return context.first_model
     if not learner.windows.samples("validation"):
         learner = _with_own_validation(learner)
-    random = random_stream(basis.recipe.seed, "local", client=client)
+    random = random_stream(context.recipe.seed, "local", client=client)
     stream = chain.from_iterable(learner.shuffled_batches(random) for _ in count())
-    return _train(basis, stream, len(learner.windows.origins("train")), [learner])
+    return _train(context, stream, len(learner.windows.origins("train")), [learner])
 
 
 def _with_own_validation(learner: Learner) -> Learner:
@@ -44,10 +44,10 @@ def _with_own_validation(learner: Learner) -> Learner:
     return Learner(learner.runtime, held_out) if held_out.samples("train") else learner
 
 
-def train_pooled(basis: Basis, members: Sequence[Member]) -> Tensor:
-    examples, judges = gather(basis, members)
-    random = random_stream(basis.recipe.seed, "pooled")
-    size, rows = basis.runtime.batch_size, len(examples.inputs)
+def train_pooled(context: BaselineContext, members: Sequence[BaselineClient]) -> Tensor:
+    examples, validation_clients = gather(context, members)
+    random = random_stream(context.recipe.seed, "pooled")
+    size, rows = context.runtime.batch_size, len(examples.inputs)
 
     def stream() -> Iterator[Examples]:
         while True:
@@ -55,16 +55,18 @@ def train_pooled(basis: Basis, members: Sequence[Member]) -> Tensor:
             for start in range(0, rows, 32 * size):
                 yield from batches((part[order[start : start + 32 * size]] for part in examples), size)
 
-    return _train(basis, stream(), rows, judges)
+    return _train(context, stream(), rows, validation_clients)
 
 
-def _train(basis: Basis, stream: Iterator[Examples], rows: int, judges: Sequence[Learner]) -> Tensor:
+def _train(
+    context: BaselineContext, stream: Iterator[Examples], rows: int, validation_clients: Sequence[Learner]
+) -> Tensor:
     """For as many epochs as a client could have had in the run, keeping what is best on validation."""
-    recipe = basis.recipe
+    recipe = context.recipe
     epochs = recipe.training.rounds * recipe.training.epochs + max(recipe.personalization.epochs, default=0)
-    steps = max(epochs * rows // basis.runtime.batch_size, LEAST_STEPS)
-    descent = Descent(basis.runtime, basis.first_model)
-    error = _validation_error(judges)
+    steps = max(epochs * rows // context.runtime.batch_size, MIN_STEPS)
+    descent = Descent(context.runtime, context.first_model)
+    error = _validation_error(validation_clients)
     best, least_error, last_gain = descent.weights, np.inf, 0
     mean, taken = descent.weights, 0
     # Checks start close together, since a short history is overfitted within a few steps.

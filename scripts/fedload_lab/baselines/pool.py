@@ -8,23 +8,23 @@ import numpy as np
 from fedload.client.batches import Examples, chunks, training_examples, usual_scale
 from fedload.client.learner import Learner
 from fedload.hashing import random_stream
-from fedload_lab.baselines.context import Basis, Member
+from fedload_lab.baselines.context import BaselineClient, BaselineContext
 
-MOST_BYTES = 300_000_000  # above this, each client gives a random share of its windows
-MOST_JUDGES = 40
+MAX_BYTES = 300_000_000  # above this, each client gives a random share of its windows
+MAX_VALIDATION_CLIENTS = 40
 
 
-def gather(basis: Basis, members: Sequence[Member]) -> tuple[Examples, list[Learner]]:
+def gather(context: BaselineContext, members: Sequence[BaselineClient]) -> tuple[Examples, list[Learner]]:
     """The examples, and the clients on whose validation periods training is stopped."""
-    recipe = basis.recipe
-    most_rows = max(MOST_BYTES // (4 * math.prod(recipe.model.input_shape) * len(members)), 1)
-    parts, judges = [], []
+    recipe = context.recipe
+    most_rows = max(MAX_BYTES // (4 * math.prod(recipe.model.input_shape) * len(members)), 1)
+    parts, validation_clients = [], []
     for place, member in enumerate(members):
-        windows = (learner := basis.learner(member)).windows
+        windows = (learner := context.learner(member)).windows
         random = random_stream(recipe.seed, "pool", client=member.name)
         rows = random.permutation(len(windows.origins("train")))[:most_rows]
         scale = usual_scale(windows)
         parts += [training_examples(windows, chunk, scale) for chunk in chunks(windows, rows, 1)]
-        if place % math.ceil(len(members) / MOST_JUDGES) == 0:
-            judges.append(learner)
-    return Examples(*map(np.concatenate, zip(*parts, strict=True))), judges
+        if place % math.ceil(len(members) / MAX_VALIDATION_CLIENTS) == 0:
+            validation_clients.append(learner)
+    return Examples(*map(np.concatenate, zip(*parts, strict=True))), validation_clients

@@ -13,7 +13,7 @@ from fedload.evaluation.metrics import Metrics
 from fedload.experiment.schema import TRAINED_BASELINES
 from fedload.federation.state import RunState
 from fedload.series.readings import data_hash
-from fedload_lab.baselines.context import Basis, Member
+from fedload_lab.baselines.context import BaselineClient, BaselineContext
 from fedload_lab.baselines.networks import train_local, train_pooled
 from fedload_lab.baselines.trees import forecast_with_trees, train_trees
 from fedload_lab.processes.pool import worker_pool
@@ -24,7 +24,7 @@ Scores: TypeAlias = dict[Period, dict[str, Metrics]]
 
 
 def score_baselines(
-    state: RunState, basis: Basis, dataset: DataSet, folder: RunFolder, workers: int | None
+    state: RunState, context: BaselineContext, dataset: DataSet, folder: RunFolder, workers: int | None
 ) -> dict[str, Scores]:
     """By client. Their forecasts are added to each client's file."""
     asked = [name for name in TRAINED_BASELINES if name in state.experiment.baselines]
@@ -35,21 +35,21 @@ def score_baselines(
         raise FedloadError(
             f"{dataset.name} has changed since the run began, so its baselines cannot be trained."
         )
-    members = [Member(name, role, dataset.folders[name]) for name, role in state.roles.items()]
+    members = [BaselineClient(name, role, dataset.folders[name]) for name, role in state.roles.items()]
     pooled = [member for member in members if member.role == "train" and state.surveys[member.name].train]
     try:
         with worker_pool(workers, folder.logs / "baselines.log") as pool:
             pooling = {"pooled": train_pooled, "pooled_trees": train_trees}
             started = {
-                name: pool.submit(train, basis, pooled) for name, train in pooling.items() if name in asked
+                name: pool.submit(train, context, pooled) for name, train in pooling.items() if name in asked
             }
-            alone = pool.map(partial(_train_alone, basis), members if "local" in asked else [])
+            alone = pool.map(partial(_train_alone, context), members if "local" in asked else [])
             local = dict(zip(state.roles, alone, strict=False))
             models = {name: future.result() for name, future in started.items()}
             scored = [
                 pool.submit(
                     _score,
-                    basis,
+                    context,
                     member,
                     ({"local": local[member.name]} if local else {}) | models,
                     folder.clients / member.name / "forecasts.csv",
@@ -61,12 +61,12 @@ def score_baselines(
         raise FedloadError("A worker process died while it trained the baselines.") from None
 
 
-def _train_alone(basis: Basis, member: Member) -> Any:
-    return train_local(basis, basis.learner(member), member.name)
+def _train_alone(context: BaselineContext, member: BaselineClient) -> Any:
+    return train_local(context, context.learner(member), member.name)
 
 
-def _score(basis: Basis, member: Member, models: dict[str, Any], file: Path) -> Scores:
-    learner = basis.learner(member)
+def _score(context: BaselineContext, member: BaselineClient, models: dict[str, Any], file: Path) -> Scores:
+    learner = context.learner(member)
 
     def forecasts(period: Period) -> Forecasts:
         learned = {
@@ -75,7 +75,7 @@ def _score(basis: Basis, member: Member, models: dict[str, Any], file: Path) -> 
             else learner.forecast(model, period)
             for name, model in models.items()
         }
-        return Forecasts.beside_naive(learner.windows, period, learned, basis.recipe.naive)
+        return Forecasts.beside_naive(learner.windows, period, learned, context.recipe.naive)
 
     test = forecasts("test")
     _add_columns(file, test.columns())

@@ -10,7 +10,7 @@ from fedload.client.batches import chunks, usual_scale
 from fedload.client.learner import Learner, decode
 from fedload.hashing import random_stream
 from fedload.series.encoders import ENCODERS
-from fedload_lab.baselines.context import Basis, Member
+from fedload_lab.baselines.context import BaselineClient, BaselineContext
 from fedload_lab.baselines.pool import gather
 
 BINS = 63  # 255 fit no better
@@ -29,18 +29,23 @@ class Trees(NamedTuple):
         return mean
 
 
-def train_trees(basis: Basis, members: Sequence[Member]) -> Trees:
+def train_trees(context: BaselineContext, members: Sequence[BaselineClient]) -> Trees:
     from sklearn.ensemble import HistGradientBoostingRegressor  # a second to import, so only when asked
 
-    layout = basis.recipe.layout
-    examples, judges = gather(basis, members)
-    known = examples.emphasis.ravel() > 0
+    layout = context.recipe.layout
+    examples, validation_clients = gather(context, members)
+    known = examples.sample_weight.ravel() > 0
     table = ENCODERS[layout.encoder].by_point(examples.inputs, layout)[known]
-    targets, weights = examples.targets.ravel()[known], (examples.stakes**2).repeat(layout.horizon)[known]
+    targets, weights = (
+        examples.targets.ravel()[known],
+        (examples.error_scale**2).repeat(layout.horizon)[known],
+    )
     # Binning weighted samples would be most of scikit-learn's time, and would be done for each model.
     edges = np.quantile(table[:: len(table) // 50_000 + 1], np.arange(1, BINS) / BINS, axis=0).T
     binned, stopping = _binned(table, edges), {}
-    if parts := [_validation_table(judge) for judge in judges if judge.windows.samples("validation")]:
+    if parts := [
+        _validation_table(learner) for learner in validation_clients if learner.windows.samples("validation")
+    ]:
         inputs, outputs, sample_weight = map(np.concatenate, zip(*parts, strict=True))
         stopping = {"X_val": _binned(inputs, edges), "y_val": outputs, "sample_weight_val": sample_weight}
     models = [
@@ -52,7 +57,7 @@ def train_trees(basis: Basis, members: Sequence[Member]) -> Trees:
             max_bins=BINS,
             early_stopping=bool(stopping),
             n_iter_no_change=20,
-            random_state=random_stream(basis.recipe.seed, "trees", number).integers(2**32),
+            random_state=random_stream(context.recipe.seed, "trees", number).integers(2**32),
         ).fit(binned, targets, weights, **stopping)
         for number in range(min(max(ENSEMBLE_ROWS // len(table), 1), MAX_MODELS))
     ]

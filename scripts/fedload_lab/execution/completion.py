@@ -10,7 +10,7 @@ from fedload_lab.analysis.explanations import method_tables
 from fedload_lab.analysis.fleet_errors import lead_and_feeder_errors
 from fedload_lab.analysis.results import metrics_table, summarize, traffic_table
 from fedload_lab.backends.base import Options, Testbed
-from fedload_lab.baselines.context import Basis
+from fedload_lab.baselines.context import BaselineContext
 from fedload_lab.baselines.scoring import Scores, score_baselines
 from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
@@ -64,5 +64,5 @@ def _trained_baselines(
     )
     dataset = dataset or DataSet.open(state.experiment.data.path, state.experiment.data.clients)
     return score_baselines(
-        state, Basis(plan, folder.user_files(), untrained), dataset, folder, options.workers
+        state, BaselineContext(plan, folder.user_files(), untrained), dataset, folder, options.workers
     )

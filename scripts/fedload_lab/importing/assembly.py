@@ -7,7 +7,7 @@ import numpy as np
 from fedload.basics import HOUR, Floats
 from fedload.errors import FedloadError
 from fedload.series.times import format_duration, format_stamp, parse_timezone
-from fedload_lab.importing.timeline import MOST_STEPS, Grid, Timeline
+from fedload_lab.importing.timeline import MAX_STEPS, Grid, Timeline
 
 
 def target_in_kilowatts(timeline: Timeline) -> Floats:
@@ -50,9 +50,9 @@ def choose_grid(client: str, timeline: Timeline, step: int) -> Grid:
     anchor = local_midnight + int((timeline.starts[longest] - local_midnight) % timeline.durations[longest])
     start = first - (first - anchor) % step
     length = (last - start) // step + 1
-    if length > MOST_STEPS:
+    if length > MAX_STEPS:
         raise FedloadError(
             f"{client} runs from {format_stamp(first)} to {format_stamp(last)}, which is over the limit of "
-            f"{MOST_STEPS:,} steps. Choose a longer --step."
+            f"{MAX_STEPS:,} steps. Choose a longer --step."
         )
     return Grid(start, step, length)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fedload.basics import PERIODS, Mask, Period
-from fedload.client.identity import Home
+from fedload.client.identity import ClientData
 from fedload.client.work import describe, survey
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
@@ -47,9 +47,11 @@ class ClientFindings:
             implausible=find_implausible(readings),
         )
 
-    def outline(self) -> Home:
+    def outline(self) -> ClientData:
         """Readings with the same gaps, which is all that a count of samples depends on."""
-        return Home(Readings(self.meter, self.start, {TARGET: np.where(self.present, 1.0, np.nan)}), "", 0)
+        return ClientData(
+            Readings(self.meter, self.start, {TARGET: np.where(self.present, 1.0, np.nan)}), "", 0
+        )
 
 
 @dataclass

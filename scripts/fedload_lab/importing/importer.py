@@ -24,7 +24,7 @@ from fedload_lab.importing.names import column_key, folder_names
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.sources import naming_damage
 from fedload_lab.importing.spool import Source
-from fedload_lab.importing.timeline import MOST_STEPS, read_timeline
+from fedload_lab.importing.timeline import MAX_STEPS, read_timeline
 from fedload_lab.importing.weather import Weather
 
 DEFAULT_STEP = "1h"
@@ -147,7 +147,7 @@ class Importer:
             )
         columns |= weather.on(id, grid)
         if self._options.keep_future:  # with the empty rows at the end, which show that readings are overdue
-            empty = min(max((timeline.last_row - grid.start) // grid.step - grid.length, 0), MOST_STEPS)
+            empty = min(max((timeline.last_row - grid.start) // grid.step - grid.length, 0), MAX_STEPS)
             columns = {
                 column: np.append(values, np.full(empty, np.nan)) for column, values in columns.items()
             }

@@ -15,7 +15,7 @@ from fedload_lab.importing.names import column_key
 
 SAMPLE_ROWS = 3000
 CELLS_AT_ONCE = 4_000_000
-MOST_ROWS_AT_ONCE = 250_000
+MAX_ROWS_AT_ONCE = 250_000
 
 
 class File(NamedTuple):
@@ -59,4 +59,4 @@ class Table:
 
 
 def rows_at_once(columns: int) -> int:
-    return min(max(CELLS_AT_ONCE // columns, 100), MOST_ROWS_AT_ONCE)
+    return min(max(CELLS_AT_ONCE // columns, 100), MAX_ROWS_AT_ONCE)

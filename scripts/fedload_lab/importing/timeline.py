@@ -26,8 +26,8 @@ from fedload_lab.importing.spool import CLOCK, LABELS, OFFSET, Channel, Source, 
 from fedload_lab.importing.uneven import mean_on_grid
 from fedload_lab.importing.vocabulary import direction
 
-MOST_DOUBTFUL_SHARE = 0.2
-MOST_STEPS = 5_000_000
+MAX_DOUBTFUL_SHARE = 0.2
+MAX_STEPS = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ def read_timeline(
     durations, trusted = find_durations(times, usual, at_end, off_interval)
     if options.cumulative and usual < 300:  # a home server logs a total only when it changes
         trusted &= np.diff(times, append=times[-1] + usual) == durations
-    if (~trusted).sum() > (max(MOST_DOUBTFUL_SHARE * len(times), 10) if usual >= 60 else 0):
+    if (~trusted).sum() > (max(MAX_DOUBTFUL_SHARE * len(times), 10) if usual >= 60 else 0):
         _require_one_uneven_series(spool, client, options, any(terms.values()))
         rows = _one_for_each_time(as_stamped, keys, source, client, Counter())
         return Timeline(*_evened(rows, keys, options, at_end), terms, timezone, last_row)
@@ -148,7 +148,7 @@ def _one_for_each_time(
     rows = rows.dropna(how="all")
     total = len(rows)
     rows = merge_repeats(rows, [name for name in rows.columns if name in terms or not terms], dropped)
-    if dropped["conflicting"] > max(MOST_DOUBTFUL_SHARE * total, 10):
+    if dropped["conflicting"] > max(MAX_DOUBTFUL_SHARE * total, 10):
         raise FedloadError(
             f"{source.path}: {client} has different readings for the same time in {dropped['conflicting']} "
             f"of {total} rows, going by {source.time_columns}, and no column of labels differs between "
@@ -195,8 +195,8 @@ def _evened(
     """As quarter hours or less, which fit every zone's hours. A running total becomes the energy in each."""
     length = math.gcd(parse_duration(options.step or "1h"), 900)
     first, last = (int(time) // length * length for time in rows.index[[0, -1]])
-    if (last - first) // length > MOST_STEPS:
-        raise FedloadError(f"The readings span more than {MOST_STEPS:,} steps. Choose a longer --step.")
+    if (last - first) // length > MAX_STEPS:
+        raise FedloadError(f"The readings span more than {MAX_STEPS:,} steps. Choose a longer --step.")
     edges, columns = np.arange(first, last + 2 * length, length), {}
     for name in rows.columns:
         own = rows[[name]].dropna()

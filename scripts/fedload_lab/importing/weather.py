@@ -13,7 +13,7 @@ from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.spool import Spool
 from fedload_lab.importing.timeline import Grid, Timeline, read_timeline
 
-LONGEST_INTERVAL = 24 * HOUR
+MAX_INTERVAL = 24 * HOUR
 
 
 class Weather:
@@ -43,7 +43,7 @@ class Weather:
     def _column(self, station: Timeline, name: str, grid: Grid) -> Floats:
         values = station.columns.get(name, np.full(len(station.starts), np.nan))
         starts = grid.start + grid.step * np.arange(grid.length)
-        ends = station.starts + np.minimum(station.durations, LONGEST_INTERVAL)
+        ends = station.starts + np.minimum(station.durations, MAX_INTERVAL)
         if name in self._known_ahead:
             if station.durations.max() < grid.step:
                 return station.resample(values, grid, partial=True)

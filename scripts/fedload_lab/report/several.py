@@ -22,7 +22,7 @@ from fedload_lab.sweeps.comparison import Comparison, compare_runs, verdicts_by_
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
 
-_MOST_LABEL = 70
+_MAX_LABEL = 70
 
 
 def sections_of_several(views: Sequence[RunView], focus: Focus) -> list[Section]:
@@ -122,7 +122,7 @@ def _labels(views: Sequence[RunView]) -> tuple[list[str], pd.DataFrame]:
         for _, row in settings.iterrows()
     ]
     kinds = [str(view.folder.settings() | {"seed": 0}) for view in views]
-    if max(map(len, labels)) > _MOST_LABEL or len(set(labels)) < len(set(kinds)):
+    if max(map(len, labels)) > _MAX_LABEL or len(set(labels)) < len(set(kinds)):
         labels = [f"setting {list(dict.fromkeys(kinds)).index(kind) + 1}" for kind in kinds]
     if max(Counter(zip(labels, settings["seed"], strict=True)).values()) > 1:
         labels = [f"run {number}" for number in range(1, len(views) + 1)]

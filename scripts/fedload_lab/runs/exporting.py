@@ -8,7 +8,7 @@ import numpy as np
 from fedload.client.forecaster import FORMAT as FEEDING_FORMAT
 from fedload.errors import FedloadError
 from fedload.files import draft_folder
-from fedload.models.in_subprocess import run_apart
+from fedload.models.in_subprocess import run_in_subprocess
 from fedload.series.encoders import ENCODERS
 from fedload_lab.runs.folder import RunFolder
 
@@ -30,7 +30,7 @@ def export_run(run: RunFolder, client: str | None, out: Path) -> None:
         draft = scratch / "export"
         np.save(scratch / "weights.npy", weights)
         (draft / "feeding").mkdir(parents=True)
-        run_apart(
+        run_in_subprocess(
             "fedload.models.deployment", recipe.model, [scratch / "weights.npy", draft], run.user_files()
         )
         for id, feeding in feedings.items():

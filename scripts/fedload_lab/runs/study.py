@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedload.basics import Role, Tensor
-from fedload.client.identity import Home
+from fedload.client.identity import ClientData
 from fedload.client.work import describe, survey
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.choices import table_of
@@ -82,7 +82,7 @@ class Study:
 
 
 def _rehearsed(state: RunState, dataset: DataSet, user_files: UserFiles) -> RunState:
-    homes = {client: Home.read(folder) for client, folder in dataset.folders.items()}
+    homes = {client: ClientData.read(folder) for client, folder in dataset.folders.items()}
     tools = Tools(dict[str, bytes]().__getitem__, exported_model, user_files)
     state = advance(state, {client: Answer(describe(home)) for client, home in homes.items()}, tools).state
     layout, is_clustered = state.layout, state.experiment.clustering.enabled

@@ -13,7 +13,7 @@ from fedload.experiment.loading import load_experiment, parse_override
 from fedload.experiment.schema import Experiment
 from fedload.hashing import sha256
 
-MOST_RUNS = 10_000
+MAX_RUNS = 10_000
 
 
 class Cell(NamedTuple):
@@ -48,8 +48,8 @@ def make_grid(
     keys = [key for key, _ in varied]
     if "seed" in keys or len(set(keys)) < len(keys):
         raise FedloadError("--vary takes each key once, and not the seed, which --seeds varies.")
-    if math.prod(len(values) for _, values in varied) * seeds > MOST_RUNS:
-        raise FedloadError(f"A sweep is limited to {MOST_RUNS:,} runs.")
+    if math.prod(len(values) for _, values in varied) * seeds > MAX_RUNS:
+        raise FedloadError(f"A sweep is limited to {MAX_RUNS:,} runs.")
     cells: dict[str, Cell] = {}
     for values in product(*(values for _, values in varied)):
         changes = dict(zip(keys, values, strict=True))

@@ -16,7 +16,7 @@ from fedload.updates.patches import NOTHING, unpack
 _COUNTS = struct.Struct("<QQ")
 
 
-class Holdings:
+class DownloadCache:
     def __init__(self, root: Path) -> None:
         self._root = self._folder = root
         self._up = self._down = 0

@@ -9,8 +9,8 @@ from typing import NoReturn
 import requests
 from pydantic import ValidationError
 
-from fedload.agent.download_cache import Holdings
-from fedload.client.identity import Client, Home
+from fedload.agent.download_cache import DownloadCache
+from fedload.client.identity import Client, ClientData
 from fedload.client.work import Outcome, perform
 from fedload.errors import FedloadError
 from fedload.hashing import code_version
@@ -29,7 +29,7 @@ from fedload.transport.long_polling import WaitLimit
 log = logging.getLogger(__name__)
 
 FIRST_RETRY_SECONDS = 0.2
-LONGEST_RETRY_SECONDS = 5.0
+MAX_RETRY_SECONDS = 5.0
 
 
 class ClientLoop:
@@ -37,8 +37,8 @@ class ClientLoop:
         self,
         connection: Connection,
         readings: Path,
-        home: Home,
-        make_client: Callable[[Welcome, Home], Client],
+        home: ClientData,
+        make_client: Callable[[Welcome, ClientData], Client],
         storage: Path,
     ) -> None:
         self._connection = connection
@@ -50,7 +50,7 @@ class ClientLoop:
         self._make_client = make_client
         self._health_file = storage / "connected"
         self._health_file.unlink(missing_ok=True)
-        self._holdings = Holdings(storage / "held")
+        self._cache = DownloadCache(storage / "held")
         self._done: tuple[str, Outcome] | None = None  # to send again, should the server not have it
 
     def run_forever(self) -> NoReturn:
@@ -85,7 +85,7 @@ class ClientLoop:
             if trouble != last_trouble:
                 log.info("%s", last_trouble := trouble)
             time.sleep(delay)
-            delay = min(2 * delay, LONGEST_RETRY_SECONDS)
+            delay = min(2 * delay, MAX_RETRY_SECONDS)
 
     def _register(self) -> None:
         # Its bytes stay on the counter, and are charged with the next request.
@@ -114,13 +114,13 @@ class ClientLoop:
         if isinstance(task, Describe):  # a run opens, and takes the readings as they are now
             try:
                 if data_hash(self._readings) != self._home.data_hash:
-                    self._home = Home.read(self._readings)
+                    self._home = ClientData.read(self._readings)
             except (FedloadError, OSError) as error:
                 log.error("%s", error)  # the text may quote a reading
                 return Outcome(Failure(message="cannot read its readings; see the client's log."))
             if self._home is not self._client.home:
                 self._register()
-        blobs = self._holdings.fetch(task, lambda path: self._connection.request("GET", path))
+        blobs = self._cache.fetch(task, lambda path: self._connection.request("GET", path))
         return perform(task, self._client, blobs)
 
     def _serve(self, task: Task) -> Task | None:
@@ -140,16 +140,16 @@ class ClientLoop:
             return self._deliver(task, outcome.refused(str(refusal)))  # so that nobody waits for it
 
     def _deliver(self, task: Task, outcome: Outcome) -> Task | None:
-        self._holdings.count(*self._connection.counter.take())
-        route, body, headers = outcome.message(self._holdings.save_counts())
+        self._cache.count(*self._connection.counter.take())
+        route, body, headers = outcome.message(self._cache.save_counts())
         request = self._connection.request if task.kind == "finish" else self._request_and_wait
         answer = request("PUT", f"/tasks/{task.id}/{route}", body, headers)
-        self._holdings.count(self._connection.counter.sent, 0)  # the answer may be another run's
+        self._cache.count(self._connection.counter.sent, 0)  # the answer may be another run's
         self._connection.counter.sent = 0
         return self._receive(answer)
 
     def _receive(self, answer: bytes) -> Task | None:
         if task := TASK.validate_json(answer) if answer else None:
-            self._holdings.enter(task.run)
-        self._holdings.count(*self._connection.counter.take())
+            self._cache.enter(task.run)
+        self._cache.count(*self._connection.counter.take())
         return task

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from fedload.agent.loop import ClientLoop
 from fedload.basics import Role
-from fedload.client.identity import Client, Home
+from fedload.client.identity import Client, ClientData
 from fedload.client.state_folder import require_known_format
 from fedload.errors import FedloadError
 from fedload.files import exclusive, make_private
@@ -25,9 +25,9 @@ def serve_tasks(
     """With no role, in the one that its token has."""
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout, force=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # process 1 has no default handler
-    first_home = Home.read(readings)
+    first_home = ClientData.read(readings)
 
-    def make_client(welcome: Welcome, home: Home) -> Client:
+    def make_client(welcome: Welcome, home: ClientData) -> Client:
         if role not in (None, welcome.role):
             raise FedloadError(f"This token is for a {welcome.role}ing client.")
         logging.info("connected as %s, a %sing client", welcome.client, welcome.role)

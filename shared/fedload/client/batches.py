@@ -14,8 +14,8 @@ class Examples(NamedTuple):
 
     inputs: Tensor
     targets: Tensor
-    emphasis: Tensor  # zero for gaps and padding; within a batch it adds up to one
-    stakes: Tensor  # a window's scale over the usual one, so that errors count as they do in kW
+    sample_weight: Tensor  # zero for gaps and padding; within a batch it adds up to one
+    error_scale: Tensor  # a window's scale over the usual one, so that errors count as they do in kW
 
 
 def training_examples(windows: Windows, rows: Indices, usual_scale: float) -> Examples:
@@ -31,9 +31,9 @@ def usual_scale(windows: Windows) -> float:
 
 
 def batches(examples: Iterable[Tensor], size: int) -> Iterator[Examples]:
-    inputs, targets, emphasis, stakes = (in_batches(part, size) for part in examples)
-    counts = np.maximum(emphasis.sum(axis=(1, 2), keepdims=True), 1)  # a batch may hold only gaps
-    return map(Examples, inputs, targets, emphasis / counts, stakes)
+    inputs, targets, sample_weight, error_scale = (in_batches(part, size) for part in examples)
+    counts = np.maximum(sample_weight.sum(axis=(1, 2), keepdims=True), 1)  # a batch may hold only gaps
+    return map(Examples, inputs, targets, sample_weight / counts, error_scale)
 
 
 def chunks(windows: Windows, rows: Indices, batch_size: int) -> Iterator[Indices]:

@@ -15,7 +15,7 @@ ERROR_FILE = "error.txt"
 IMPLAUSIBLE_FILE = "implausible.csv"
 
 
-class Home(NamedTuple):
+class ClientData(NamedTuple):
     """A client's folder of readings, as it was when read."""
 
     readings: Readings
@@ -23,7 +23,7 @@ class Home(NamedTuple):
     csv_bytes: int
 
     @classmethod
-    def read(cls, folder: Path) -> "Home":
+    def read(cls, folder: Path) -> "ClientData":
         hash = data_hash(folder)  # first, so that a change during the read is noticed the next time
         return cls(read_readings(folder), hash, (folder / READINGS_FILE).stat().st_size)
 
@@ -32,7 +32,7 @@ class Home(NamedTuple):
 class Client:
     name: str
     role: Role
-    home: Home
+    home: ClientData
     storage: Path
     user_files: UserFiles = ()  # the operator's own model or rule
 
@@ -46,17 +46,17 @@ def kept_files(storage: Path, run: str) -> Path:
 
 
 # A house has one home. A worker of the sim back end serves many, and evaluates the same ones in every round.
-_RECENT: dict[Home, Windows] = {}
-_SLIMMED: dict[Home, Windows] = {}
-_MOST_RECENT, _MOST_SLIMMED = 32, 256
+_RECENT: dict[ClientData, Windows] = {}
+_SLIMMED: dict[ClientData, Windows] = {}
+_MAX_RECENT, _MAX_SLIMMED = 32, 256
 
 
-def _windows(home: Home, layout: Layout) -> Windows:
+def _windows(home: ClientData, layout: Layout) -> Windows:
     """Kept from task to task, since encoding costs as much as several epochs of a small model."""
     kept = _RECENT.pop(home, None) or _SLIMMED.pop(home, None)
     _RECENT[home] = kept if kept and kept.layout == layout else Windows(home.readings, layout)
-    if len(_RECENT) > _MOST_RECENT and (oldest := _RECENT.pop(owner := next(iter(_RECENT)))).slim():
+    if len(_RECENT) > _MAX_RECENT and (oldest := _RECENT.pop(owner := next(iter(_RECENT)))).slim():
         _SLIMMED[owner] = oldest
-    if len(_SLIMMED) > _MOST_SLIMMED:
+    if len(_SLIMMED) > _MAX_SLIMMED:
         del _SLIMMED[next(iter(_SLIMMED))]
     return _RECENT[home]

@@ -29,7 +29,7 @@ from fedload.protocol.tasks import Blob, ModelTask
 from fedload.series.plausibility import as_csv
 from fedload.updates.codecs import update_chain
 from fedload.updates.encoding import join_update
-from fedload.user_code import blaming
+from fedload.user_code import user_code_errors
 
 
 class ModelWork:
@@ -50,7 +50,7 @@ class ModelWork:
         start, shared = self._model("model"), ~self._is_private
         if rule.client_half:
             broadcast = np.frombuffer(self._blobs["broadcast"], "<f4") if self._task.broadcast else None
-            with blaming(self._recipe.rule[0]):
+            with user_code_errors(self._recipe.rule[0]):
                 half = rule.client_half(
                     start[shared], broadcast, self._memory.recall(self._rule_memory), settings
                 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from fedload.basics import PERIODS
 from fedload.client.explanation import summarize
-from fedload.client.identity import ERROR_FILE, Client, Home, kept_files
+from fedload.client.identity import ERROR_FILE, Client, ClientData, kept_files
 from fedload.client.model_work import ModelWork
 from fedload.errors import DamagedFileError, FedloadError
 from fedload.federation.correlation import moments_of
@@ -88,7 +88,7 @@ def _record(error: Exception, task: Task, client: Client) -> None:
     write_atomically(kept_files(client.storage, task.run) / ERROR_FILE, text.encode(errors="replace"))
 
 
-def describe(home: Home) -> Description:
+def describe(home: ClientData) -> Description:
     readings = home.readings
     # Empty rows at either end are no part of the span, or they would leave a period with nothing to score.
     read = np.flatnonzero(~np.isnan(readings.power))

@@ -7,7 +7,7 @@ import numpy as np
 
 from fedload.basics import Floats, Tensor
 
-MOST_FEATURES = 10
+MAX_FEATURES = 10
 
 
 def shapley_values(predict: Callable[[Tensor], Floats], rows: Tensor, background: Tensor) -> Floats:

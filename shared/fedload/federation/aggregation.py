@@ -22,7 +22,7 @@ from fedload.federation.state import Cluster, Cost, RunState
 from fedload.protocol.buffers import is_sound
 from fedload.updates.codecs import update_chain
 from fedload.updates.encoding import read_update
-from fedload.user_code import blaming
+from fedload.user_code import user_code_errors
 
 
 class Aggregation:
@@ -124,7 +124,11 @@ class Aggregation:
 
     def _aggregate(self, round: Round) -> tuple[Floats, State]:
         name = self._state.experiment.aggregation.rule
-        with blaming(name), self._measured(), np.errstate(all="ignore"):  # reported below, by its cause
+        with (
+            user_code_errors(name),
+            self._measured(),
+            np.errstate(all="ignore"),
+        ):  # reported below, by its cause
             result = self._rule.aggregate(round, self._settings)
             if not isinstance(result, tuple):
                 raise FedloadError(f"The rule {name} must return a pair: the model, and its state's changes.")

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 # Summaries are shares and ratios. One that differs by less across the fleet is noise, and is not blown up.
-_LEAST_SPREAD = 0.05
+_MIN_SPREAD = 0.05
 
 
 def find_clusters(
@@ -19,7 +19,7 @@ def find_clusters(
 
     points = np.array(list(summaries.values()))
     is_founder = np.array([client in founders for client in summaries])
-    spread = np.maximum(points[is_founder].std(axis=0), _LEAST_SPREAD)
+    spread = np.maximum(points[is_founder].std(axis=0), _MIN_SPREAD)
     points = (points - points[is_founder].mean(axis=0)) / spread
     points /= max(np.sqrt(points[is_founder].var(axis=0).sum()), 1)
     labels = MeanShift(bandwidth=bandwidth).fit_predict(points[is_founder]).tolist()

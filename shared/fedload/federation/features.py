@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fedload.errors import FedloadError
-from fedload.evaluation.shapley import MOST_FEATURES
+from fedload.evaluation.shapley import MAX_FEATURES
 from fedload.federation.cohorts import trainers
 from fedload.federation.correlation import pool_moments
 from fedload.federation.state import RunState
@@ -40,8 +40,8 @@ def choose_features(state: RunState) -> dict[str, Any]:
 
 
 def require_explainable(layout: Layout) -> None:
-    if layout.encoder != "weather" or len(WeatherEncoder.feature_names(layout)) > MOST_FEATURES:
+    if layout.encoder != "weather" or len(WeatherEncoder.feature_names(layout)) > MAX_FEATURES:
         raise FedloadError(
-            f"Shapley values need the weather encoder, with at most {MOST_FEATURES} features; data.select "
+            f"Shapley values need the weather encoder, with at most {MAX_FEATURES} features; data.select "
             "keeps fewer. Clustering alone works with any model and any other rule."
         )

@@ -16,7 +16,7 @@ from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
 from fedload.series.times import format_duration, parse_duration
 
-MOST_HORIZON_STEPS = 1000
+MAX_HORIZON_STEPS = 1000
 
 _ALIKE: dict[str, Callable[[Description], str]] = {
     "unit": lambda found: found.unit,
@@ -51,8 +51,8 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     if experiment.model.name == "lstm" and experiment.runtime == "litert":
         require_unrollable(lookback)
     horizon = _in_steps("model.horizon", experiment.model.horizon, step)
-    if horizon > MOST_HORIZON_STEPS:
-        raise FedloadError(f"model.horizon is limited to {MOST_HORIZON_STEPS} steps, not {horizon}.")
+    if horizon > MAX_HORIZON_STEPS:
+        raise FedloadError(f"model.horizon is limited to {MAX_HORIZON_STEPS} steps, not {horizon}.")
     columns = sorted({name for found in descriptions.values() for name in found.columns})
     if (wanted := experiment.data.inputs) != "all":
         if unknown := sorted(set(wanted) - set(columns)):

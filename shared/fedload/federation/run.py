@@ -36,7 +36,7 @@ from fedload.models.spec import Graphs, ModelSpec
 from fedload.protocol.plan import Plan, Recipe
 from fedload.protocol.results import Description, Evaluated, Finished, Result, Surveyed, Trained
 from fedload.protocol.tasks import SHORT_HASH, Describe, ModelTask, Survey, Task
-from fedload.user_code import UserFiles, blaming
+from fedload.user_code import UserFiles, user_code_errors
 
 Exporter: TypeAlias = Callable[[ModelSpec, int, UserFiles], tuple[Graphs, Tensor]]
 ResultT = TypeVar("ResultT")
@@ -199,7 +199,7 @@ def _make_plan(state: RunState, blobs: Blobs, tools: Tools) -> RunState:
         naive=tuple(name for name in experiment.baselines if name in NAIVE_FORECASTS),
     )
     shared = int((~recipe.private_weights()).sum())
-    with blaming(experiment.aggregation.rule):
+    with user_code_errors(experiment.aggregation.rule):
         extra_values = int(rule.extra_values(shared))
     first = publish(
         state, blobs.weights(state.first_model, recipe.size) if state.first_model else weights, None, blobs

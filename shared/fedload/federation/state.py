@@ -85,7 +85,7 @@ class RunState(Document):
 
     @property
     def size(self) -> int:
-        """Of the weight vector."""
+        """The number of model weights."""
         return sum(layer.size for layer in self.layers)
 
     @property

@@ -8,7 +8,7 @@ from fedload.basics import PERIODS
 from fedload.errors import FedloadError
 from fedload.experiment.schema import TRAINED_BASELINES
 from fedload.federation.state import RunState
-from fedload.protocol.buffers import MOST_WEIGHT, is_sound
+from fedload.protocol.buffers import MAX_WEIGHT, is_sound
 from fedload.protocol.results import Description, Evaluated, Failure, Finished, Result, Surveyed, Trained
 from fedload.series.encoders import ENCODERS
 from fedload.series.times import parse_timezone
@@ -73,7 +73,7 @@ def _vet_update(state: RunState, update: bytes) -> None:
     if not all(
         map(is_sound, read_update(update, update_chain(state.experiment.codecs), zeros, state.extra_values))
     ):
-        _refuse(f"The update has a weight beyond ±{MOST_WEIGHT:g}. Lower the learning rate.")
+        _refuse(f"The update has a weight beyond ±{MAX_WEIGHT:g}. Lower the learning rate.")
 
 
 def _vet_importance(state: RunState, shares: tuple[float, ...] | None, required: bool) -> None:

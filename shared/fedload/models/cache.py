@@ -11,7 +11,7 @@ from fedload.basics import Document, Tensor
 from fedload.errors import FedloadError
 from fedload.files import cache_home, exclusive, write_atomically
 from fedload.hashing import code_version, sha256
-from fedload.models.in_subprocess import run_apart
+from fedload.models.in_subprocess import run_in_subprocess
 from fedload.models.linear_runtime import linear_export
 from fedload.models.spec import Graphs, Layer, ModelSpec
 from fedload.user_code import UserFiles, supplied_file
@@ -85,7 +85,7 @@ def exported_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> tu
     # One builder at a time, so that a file and its hash come from the same one.
     with exclusive(entry.folder, "", patience=math.inf):
         if not entry.read(seed):
-            run_apart("fedload.models.export", spec, [entry.folder, seed], user_files)
+            run_in_subprocess("fedload.models.export", spec, [entry.folder, seed], user_files)
         if found := entry.read(seed):
             return found
     raise CacheError(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedload.errors import FedloadError
 from fedload.models.export import convert
-from fedload.models.in_subprocess import serve_apart
+from fedload.models.in_subprocess import serve_in_subprocess
 from fedload.models.spec import ModelSpec
 from fedload.models.tracing import TracedModel, build_model
 from fedload.user_code import UserFiles
@@ -34,4 +34,4 @@ def save_model(spec: ModelSpec, user_files: UserFiles, weights_file: str, folder
 
 
 if __name__ == "__main__":
-    serve_apart(save_model)
+    serve_in_subprocess(save_model)

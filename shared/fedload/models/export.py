@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from fedload.errors import FedloadError
 from fedload.models.cache import CacheEntry
-from fedload.models.in_subprocess import serve_apart
+from fedload.models.in_subprocess import serve_in_subprocess
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.models.tracing import TracedModel, build_model, flat_weights
 from fedload.user_code import UserFiles
@@ -40,4 +40,4 @@ def fill_entry(spec: ModelSpec, user_files: UserFiles, folder: str, seed: str) -
 
 
 if __name__ == "__main__":
-    serve_apart(fill_entry)
+    serve_in_subprocess(fill_entry)

@@ -13,7 +13,7 @@ from fedload.models.spec import ModelSpec
 from fedload.user_code import UserFiles, supplied_file
 
 
-def run_apart(module: str, spec: ModelSpec, arguments: list[object], user_files: UserFiles) -> None:
+def run_in_subprocess(module: str, spec: ModelSpec, arguments: list[object], user_files: UserFiles) -> None:
     attempt: Callable[[], Any] = partial(
         subprocess.run,
         [
@@ -35,8 +35,8 @@ def run_apart(module: str, spec: ModelSpec, arguments: list[object], user_files:
         raise FedloadError(f"The model could not be built: {lines[-1]}")
 
 
-def serve_apart(work: Callable[..., None]) -> None:
-    """The other end of `run_apart`."""
+def serve_in_subprocess(work: Callable[..., None]) -> None:
+    """The other end of `run_in_subprocess`."""
     file, *arguments = sys.argv[1:]
     try:
         work(

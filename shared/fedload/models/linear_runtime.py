@@ -20,17 +20,17 @@ class LinearRuntime:
         self._l2 = spec.l2
 
     def gradient(self, weights: Tensor, *examples: Tensor) -> tuple[Tensor, float]:
-        inputs, targets, emphasis, stakes = examples
+        inputs, targets, sample_weight, error_scale = examples
         kernel, _ = self._split(weights)
-        errors = stakes[..., None] * (targets[..., None] - self.predict(weights, inputs))
+        errors = error_scale[..., None] * (targets[..., None] - self.predict(weights, inputs))
         # Each output's loss is its error times a slope: the error again, or the pinball's.
         slopes = errors.copy()
         slopes[..., 1:] = BAND_WEIGHT * (
             BAND[: errors.shape[-1] - 1] - (errors[..., 1:] < 0).astype(np.float32)
         )
-        loss = (emphasis[..., None] * errors * slopes).sum() + self._l2 * (kernel**2).sum()
+        loss = (sample_weight[..., None] * errors * slopes).sum() + self._l2 * (kernel**2).sum()
         slopes[..., 0] *= 2
-        upstream = -(emphasis * stakes)[..., None] * slopes
+        upstream = -(sample_weight * error_scale)[..., None] * slopes
         to_kernel = np.einsum("bhf,bho->fo", inputs, upstream) + 2 * self._l2 * kernel
         return np.concatenate([to_kernel.ravel(), upstream.sum(axis=(0, 1))]), float(loss)
 

@@ -16,7 +16,7 @@ from fedload.models import MODELS
 from fedload.models.fast_lstm import speed_up
 from fedload.models.gradients import OVERRIDES
 from fedload.models.spec import Layer, ModelSpec, require_unrollable
-from fedload.user_code import UserFiles, blaming, load_object
+from fedload.user_code import UserFiles, load_object, user_code_errors
 
 
 def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras.Model:
@@ -27,7 +27,7 @@ def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras
         if spec.name in MODELS
         else load_object(spec.name, user_files)
     )
-    with blaming(spec.name):
+    with user_code_errors(spec.name):
         model = build(spec)
     if not isinstance(model, keras.Model):
         raise FedloadError(f"{spec.name} must return a keras.Model, not {type(model).__name__}.")
@@ -69,9 +69,9 @@ class TracedModel:
         weights = tf.TensorSpec([sum(self._sizes)], name="weights")
         self._inputs = inputs = tf.TensorSpec([spec.batch_size, *spec.input_shape], name="inputs")
         targets = tf.TensorSpec([spec.batch_size, spec.horizon], name="targets")
-        emphasis = tf.TensorSpec(targets.shape, name="emphasis")
-        stakes = tf.TensorSpec([spec.batch_size, 1], name="stakes")
-        self.traced_gradient = _trace(self._gradient, weights, inputs, targets, emphasis, stakes)
+        sample_weight = tf.TensorSpec(targets.shape, name="sample_weight")
+        error_scale = tf.TensorSpec([spec.batch_size, 1], name="error_scale")
+        self.traced_gradient = _trace(self._gradient, weights, inputs, targets, sample_weight, error_scale)
         self.traced_predict = _trace(self._predict, weights, inputs)
 
     def gradient(self, weights: Tensor, *examples: Tensor) -> tuple[Tensor, float]:
@@ -113,12 +113,12 @@ class TracedModel:
         return tuple(found)
 
     def _gradient(
-        self, weights: Any, inputs: Any, targets: Any, emphasis: Any, stakes: Any
+        self, weights: Any, inputs: Any, targets: Any, sample_weight: Any, error_scale: Any
     ) -> tuple[Any, Any]:
         with tf.compat.v1.get_default_graph().gradient_override_map(OVERRIDES):
             outputs, penalties = self._call(weights, inputs, training=True)
-        errors = stakes[..., None] * (targets[..., None] - outputs)
-        loss = tf.reduce_sum(emphasis[..., None] * _losses(errors)) + sum(penalties)
+        errors = error_scale[..., None] * (targets[..., None] - outputs)
+        loss = tf.reduce_sum(sample_weight[..., None] * _losses(errors)) + sum(penalties)
         return tf.gradients(loss, weights)[0], loss
 
     def _predict(self, weights: Any, inputs: Any) -> Any:

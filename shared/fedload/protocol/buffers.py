@@ -6,7 +6,7 @@ from fedload.basics import Floats, Tensor
 from fedload.errors import FedloadError
 
 # Inputs and outputs are scaled to about 1. A weight past this has diverged, and would overflow a forecast.
-MOST_WEIGHT = 1e6
+MAX_WEIGHT = 1e6
 
 
 def encode_weights(weights: Floats) -> bytes:
@@ -23,4 +23,4 @@ def decode_weights(body: bytes, size: int) -> Tensor:
 
 
 def is_sound(weights: Floats) -> bool:
-    return bool((np.abs(weights) <= MOST_WEIGHT).all())
+    return bool((np.abs(weights) <= MAX_WEIGHT).all())

@@ -11,7 +11,7 @@ from fedload.experiment.schema import CodecSettings, PersonalizationSettings, Tr
 from fedload.models.spec import Layer, ModelSpec, private_weights
 from fedload.series.layout import Layout
 
-MOST_PLAN_BYTES = 256 << 20
+MAX_PLAN_BYTES = 256 << 20
 _LENGTHS = struct.Struct("<II")
 
 
@@ -29,7 +29,7 @@ class Recipe(Document):
 
     @property
     def size(self) -> int:
-        """Of the weight vector."""
+        """The number of model weights."""
         return sum(layer.size for layer in self.layers)
 
     def private_weights(self) -> Mask:
@@ -50,9 +50,9 @@ class Plan:
     @classmethod
     def decode(cls, body: bytes) -> "Plan":
         decompressor = lzma.LZMADecompressor()
-        content = decompressor.decompress(body, MOST_PLAN_BYTES)
+        content = decompressor.decompress(body, MAX_PLAN_BYTES)
         if not decompressor.eof:
-            raise FedloadError(f"The plan is cut short, or larger than {MOST_PLAN_BYTES >> 20} MiB.")
+            raise FedloadError(f"The plan is cut short, or larger than {MAX_PLAN_BYTES >> 20} MiB.")
         recipe_length, gradient_length = _LENGTHS.unpack_from(content)
         recipe_end = _LENGTHS.size + recipe_length
         gradient_end = recipe_end + gradient_length

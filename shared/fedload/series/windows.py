@@ -17,7 +17,7 @@ from fedload.series.plausibility import find_implausible, first_safe_origin, wit
 from fedload.series.readings import TARGET, Readings
 
 # Up to this size a period's inputs are encoded once and kept. Above it, memory matters more than time.
-_MOST_KEPT_BYTES = 8_000_000
+_MAX_KEPT_BYTES = 8_000_000
 _POINTS_AT_ONCE = 2048
 
 
@@ -92,7 +92,7 @@ class Windows:
     def encoded(self, period: Period, rows: Indices) -> Encoded:
         """For some of the period's origins, by their places among them."""
         origins = self.origins(period)
-        if len(origins) * self._window_bytes > _MOST_KEPT_BYTES:
+        if len(origins) * self._window_bytes > _MAX_KEPT_BYTES:
             return self.encoder.encode(origins[rows])
         if period not in self._encoded:
             pieces = np.array_split(origins, math.ceil(len(origins) / self.rows_at_once))

@@ -17,7 +17,7 @@ from urllib3.util import SKIP_HEADER
 
 from fedload.errors import FedloadError
 from fedload.protocol.results import Refusal
-from fedload.transport import LONGEST_WAIT_SECONDS
+from fedload.transport import MAX_WAIT_SECONDS
 from fedload.transport.tls import TlsSocket, client_context, is_loopback
 from fedload.transport.traffic import ByteCounter, CountingSocket
 
@@ -85,7 +85,7 @@ class Connection:
         path: str,
         body: bytes | None = None,
         headers: dict[str, str] | None = None,
-        timeout: float = LONGEST_WAIT_SECONDS + 60,
+        timeout: float = MAX_WAIT_SECONDS + 60,
     ) -> bytes:
         response = self._session.request(
             method,

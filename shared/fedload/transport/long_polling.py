@@ -2,7 +2,7 @@
 
 import math
 
-from fedload.transport import LONGEST_WAIT_SECONDS
+from fedload.transport import MAX_WAIT_SECONDS
 
 # After this many whole waits the longest is tried again, since the proxy may have changed.
 RETRY_AFTER_WAITS = 1000
@@ -11,14 +11,14 @@ _GATEWAY_TIMEOUTS = (408, 504, 524)
 
 class WaitLimit:
     def __init__(self) -> None:
-        self.seconds = LONGEST_WAIT_SECONDS
+        self.seconds = MAX_WAIT_SECONDS
         self._last_cut = 0.0
         self._whole_waits = 0
 
     def note_whole_wait(self) -> None:
         self._whole_waits += 1
         if self._whole_waits == RETRY_AFTER_WAITS:
-            self.seconds, self._whole_waits = LONGEST_WAIT_SECONDS, 0
+            self.seconds, self._whole_waits = MAX_WAIT_SECONDS, 0
 
     def note_cut(self, after: float, status: int | None = None) -> bool:
         """Whether the wait is now shorter. A restart of the server cuts too, but never twice at one age."""

@@ -117,7 +117,7 @@ def test_a_home_may_span_files(tmp_path):
 
 
 def test_chunks_leave_no_seam(load, monkeypatch):
-    monkeypatch.setattr("fedload_lab.importing.table.MOST_ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("fedload_lab.importing.table.MAX_ROWS_AT_ONCE", 7)
     assert_is_the_sample(load(LONG.sample(frac=1, random_state=0).to_csv(index=False), **KNOWN))
 
 

@@ -88,7 +88,7 @@ def test_day_and_month_are_never_guessed(load):
 
 
 def test_a_day_above_12_settles_the_order_from_far_down(load, monkeypatch):
-    monkeypatch.setattr("fedload_lab.importing.table.MOST_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr("fedload_lab.importing.table.MAX_ROWS_AT_ONCE", 100)
     stamps = pd.date_range("2024-02-01", periods=14 * 24, freq="h")
     imported = load(rows(*(f"{stamp:%m/%d/%Y %H:%M}Z,{stamp.hour % 2}" for stamp in stamps)))
     assert (imported.start(), imported.power()) == ("2024-02-01T00:00:00Z", [0, 1] * 7 * 24)

@@ -16,9 +16,11 @@ class Constant:
     def predict(self, weights, inputs):
         return np.full((len(inputs), 1, 1), weights[0])
 
-    def gradient(self, weights, inputs, targets, emphasis, stakes):
+    def gradient(self, weights, inputs, targets, sample_weight, error_scale):
         errors = weights[0] - targets
-        return np.array([2 * (emphasis * errors).sum()], np.float32), float((emphasis * errors**2).sum())
+        return np.array([2 * (sample_weight * errors).sum()], np.float32), float(
+            (sample_weight * errors**2).sum()
+        )
 
 
 def personal_weight(validation_load, checked=True, min_samples=1):

@@ -29,6 +29,6 @@ def test_a_damaged_entry_is_built_again(tmp_path, monkeypatch):
 def test_a_cache_that_cannot_be_written_is_named_before_any_work(tmp_path, monkeypatch):
     (tmp_path / "file").touch()  # no user can make a folder in it, not even root
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "file"))
-    monkeypatch.setattr(cache, "run_apart", lambda *_: pytest.fail("It began to build."))
+    monkeypatch.setattr(cache, "run_in_subprocess", lambda *_: pytest.fail("It began to build."))
     with pytest.raises(FedloadError, match="Set XDG_CACHE_HOME"):
         exported_model(SPEC, 0)

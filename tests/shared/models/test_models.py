@@ -109,14 +109,14 @@ def test_the_loss_of_a_band_is_squared_error_and_pinball_at_each_windows_stakes(
     lite = LiteRuntime(graphs.gradient, graphs.predict, spec)
     random, rows = np.random.default_rng(0), spec.batch_size
     weights = random.normal(0, 0.1, len(flat_weights(model))).astype(np.float32)
-    inputs, targets, stakes = (
+    inputs, targets, error_scale = (
         random.random((rows, *shape), np.float32) for shape in (spec.input_shape, [2], [1])
     )
-    batch = inputs, targets, np.full((rows, 2), 1 / (2 * rows), np.float32), stakes
+    batch = inputs, targets, np.full((rows, 2), 1 / (2 * rows), np.float32), error_scale
 
     actual, outputs = (
-        (stakes * targets).ravel(),
-        (stakes[..., None] * lite.predict(weights, inputs)).reshape(-1, 3),
+        (error_scale * targets).ravel(),
+        (error_scale[..., None] * lite.predict(weights, inputs)).reshape(-1, 3),
     )
     pinball = [mean_pinball_loss(actual, outputs[:, end], alpha=level) for end, level in ((1, 0.1), (2, 0.9))]
     gradient, loss = lite.gradient(weights, *batch)

@@ -73,7 +73,7 @@ def test_a_glitch_has_no_weight_and_leaves_the_other_samples_in_their_places():
     layout = make_layout(0, 500, 600, 720, encoder="weather", columns=("light",), fleet_scaling=((0, 1),))
     windows = Windows(make_readings(power, light=light), layout)
     examples = training_examples(windows, np.arange(500), 1)
-    assert (np.flatnonzero(examples.emphasis == 0).tolist(), examples.targets.max()) == ([300], 1)
+    assert (np.flatnonzero(examples.sample_weight == 0).tolist(), examples.targets.max()) == ([300], 1)
     assert survey(windows).moments[0][0] == windows.samples("train") == 499
     assert np.isfinite(survey(windows).moments).all()
 

@@ -23,9 +23,9 @@ from fedload_lab.backends.docker.containers import Containers
 from fedload_lab.backends.docker.engine import Project
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
-from fedload_server.operator_desk import server_version
+from fedload_server.operator_service import server_version
 
-MOST_CLIENTS = 250
+MAX_CLIENTS = 250
 START_SECONDS = 180
 
 
@@ -33,7 +33,7 @@ START_SECONDS = 180
 def open_docker(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
     require_litert(study.experiment)
     project = Project()
-    require_room(study, project.memory(), MOST_CLIENTS)
+    require_room(study, project.memory(), MAX_CLIENTS)
     _require_readable(study)
     with closing(Containers(project)) as testbed:
         project.revive()

@@ -19,12 +19,12 @@ from fedload_server.database import Database
 from fedload_server.relay import forward
 from fedload_server.tokens import OPERATOR, Identity, enroll_only, new_token, token_in
 
-MOST_CLIENTS = 1000
+MAX_CLIENTS = 1000
 
 
 @contextmanager
 def open_process(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
-    require_room(study, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), MOST_CLIENTS)
+    require_room(study, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"), MAX_CLIENTS)
     with closing(Processes(study, folder)) as testbed:
         testbed.start_server()
         testbed.start_clients(dict.fromkeys(study.roles, testbed.port))

@@ -37,7 +37,7 @@ def private_ray_environment(home: Path) -> dict[str, str]:
     }
 
 
-class Cluster:
+class RayCluster:
     def __init__(self, ray: Any) -> None:
         self._ray = ray
         self._call = ray.remote(max_retries=RETRIES, num_cpus=1)(_call)
@@ -67,7 +67,7 @@ class Cluster:
 
 
 @contextmanager
-def ray_cluster(workers: int | None) -> Iterator[Cluster]:
+def ray_cluster(workers: int | None) -> Iterator[RayCluster]:
     """The one at RAY_ADDRESS or, with none, one of its own on this machine."""
     address = os.environ.get("RAY_ADDRESS")
     with TemporaryDirectory(prefix="fedload-") as home:
@@ -82,7 +82,7 @@ def ray_cluster(workers: int | None) -> Iterator[Cluster]:
             except (ConnectionError, ValueError) as error:
                 raise FedloadError(f"Ray does not answer at {address or 'this machine'}: {error}") from None
         try:
-            yield Cluster(ray)
+            yield RayCluster(ray)
         finally:
             ray.shutdown()
 

@@ -8,15 +8,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fedload.basics import Role
-from fedload.client.identity import Client, Home
+from fedload.client.identity import Client, ClientData
 from fedload.client.work import Outcome, perform
 from fedload.protocol.tasks import TASK, Blob, Task
 from fedload.series.readings import METER_FILE, READINGS_FILE
 from fedload.user_code import UserFiles
 from fedload_lab.backends.base import Options, Testbed
-from fedload_lab.backends.ray.cluster import Cluster, Files, pack, ray_cluster, unpack
+from fedload_lab.backends.ray.cluster import Files, RayCluster, pack, ray_cluster, unpack
 from fedload_lab.backends.simulation.testbed import simulation
-from fedload_lab.backends.simulation.worker import MOST_HOMES
+from fedload_lab.backends.simulation.worker import MAX_HOMES
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 
@@ -34,7 +34,7 @@ def home_files(folder: Path) -> Files:
 
 
 class RayClients:
-    def __init__(self, cluster: Cluster, study: Study, storages: Path) -> None:
+    def __init__(self, cluster: RayCluster, study: Study, storages: Path) -> None:
         self._cluster = cluster
         self._study = study
         self._storages = storages
@@ -60,7 +60,7 @@ def _keep(storage: Path, before: Files, result: tuple[Outcome, Files]) -> Outcom
 
 # The rest runs on Ray's workers.
 
-_HOMES: dict[str, Home] = {}
+_HOMES: dict[str, ClientData] = {}
 
 
 def _perform(
@@ -76,8 +76,8 @@ def _perform(
         folder, storage = Path(scratch) / "readings", Path(scratch) / "storage"
         if data_hash not in _HOMES:
             unpack(readings, folder)
-            _HOMES[data_hash] = Home.read(folder)
-        if len(_HOMES) > MOST_HOMES:
+            _HOMES[data_hash] = ClientData.read(folder)
+        if len(_HOMES) > MAX_HOMES:
             del _HOMES[next(key for key in _HOMES if key != data_hash)]
         unpack(kept, storage)
         client = Client(name, role, _HOMES[data_hash], storage, _user_files(code)[1] if code else ())

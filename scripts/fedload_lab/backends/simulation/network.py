@@ -11,7 +11,7 @@ from fedload.files import write_atomically
 from fedload.protocol.tasks import Blob, Task, kind_of
 from fedload.transport.traffic import Kind
 from fedload.updates.patches import NOTHING
-from fedload_server.client_desk import ClientDesk
+from fedload_server.client_service import ClientService
 from fedload_server.step import OpenStep
 
 
@@ -29,7 +29,7 @@ _LINES = TypeAdapter(dict[str, Line])
 
 
 class SimulatedNetwork:
-    def __init__(self, clients: ClientDesk, file: Path) -> None:
+    def __init__(self, clients: ClientService, file: Path) -> None:
         """The lines outlast a restart in `file`, as a real client's holdings do."""
         self._clients = clients
         self._file = file

@@ -19,15 +19,15 @@ from fedload_lab.backends.simulation.sticky_pool import sticky_pool
 from fedload_lab.backends.simulation.worker import SimulatedClient
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
-from fedload_server.client_desk import ClientDesk
+from fedload_server.client_service import ClientService
 from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
-from fedload_server.operator_desk import OperatorDesk
+from fedload_server.operator_service import OperatorService
 from fedload_server.refusals import StorageError
 from fedload_server.step import OpenStep
 from fedload_server.tokens import Identity, enroll_only, new_token
 
-MOST_DEATHS = 3  # of workers, in one step
+MAX_WORKER_CRASHES = 3  # of workers, in one step
 
 
 Start: TypeAlias = Callable[[str, Task, dict[Blob, bytes]], Future[Outcome]]  # a client's task
@@ -61,12 +61,12 @@ class SimulatedClock:
     now = 0.0
 
 
-class Simulation(OperatorDesk):
+class Simulation(OperatorService):
     def __init__(self, study: Study, database: Database, folder: RunFolder, workers: Workers) -> None:
         self._clock = SimulatedClock()
         coordinator = Coordinator(database, exported_model, study.user_files, lambda: self._clock.now)
         super().__init__(coordinator)
-        self._clients = ClientDesk(coordinator)
+        self._clients = ClientService(coordinator)
         self._folder = folder
         self._workers = workers
         self._network = SimulatedNetwork(self._clients, folder.state / "network.json")
@@ -85,7 +85,7 @@ class Simulation(OperatorDesk):
                         yield self._news(run)
             except BrokenExecutor:
                 deaths.append(self._coordinator.step)
-                if deaths.count(self._coordinator.step) == MOST_DEATHS:
+                if deaths.count(self._coordinator.step) == MAX_WORKER_CRASHES:
                     raise FedloadError("The worker processes keep dying. Try fewer --workers.") from None
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:

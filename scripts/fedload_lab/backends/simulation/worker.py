@@ -5,12 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 
 from fedload.basics import Role
-from fedload.client.identity import Client, Home
+from fedload.client.identity import Client, ClientData
 from fedload.client.work import Outcome, perform
 from fedload.protocol.tasks import TASK, Blob
 from fedload.user_code import UserFiles
 
-MOST_HOMES = 512  # that a worker keeps read
+MAX_HOMES = 512  # that a worker keeps read
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class SimulatedClient:
         return perform(task, Client(self.name, self.role, home, self.storage, self.user_files), blobs)
 
 
-@lru_cache(maxsize=MOST_HOMES)
-def _read_home(folder: Path, run: str) -> Home:
+@lru_cache(maxsize=MAX_HOMES)
+def _read_home(folder: Path, run: str) -> ClientData:
     """Once for a run: a worker may outlast it, and the files may change."""
-    return Home.read(folder)
+    return ClientData.read(folder)

@@ -20,7 +20,7 @@ from fedload_lab.importing.readers.espi_zones import country_of_currency, find_z
 from fedload_lab.importing.readers.text import table_of_rows
 from fedload_lab.importing.table import File, Table
 
-MOST_BYTES = 100_000_000
+MAX_BYTES = 100_000_000
 _WATT_HOURS = "72"
 _FORWARD, _NET, _REVERSE = "1", "4", "19"  # flow directions
 _ELECTRICITY = ("", "0", "1", "2")  # commodities: none stated, and metered on either side of a transformer
@@ -40,9 +40,9 @@ class _Entry(NamedTuple):
 
 def read_green_button(file: File) -> Iterator[Table]:
     with file.open() as stream:
-        content = stream.read(MOST_BYTES + 1)
-    if len(content) > MOST_BYTES:
-        raise FedloadError(f"{file.path} is over {MOST_BYTES // 10**6} MB, the limit for XML.")
+        content = stream.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise FedloadError(f"{file.path} is over {MAX_BYTES // 10**6} MB, the limit for XML.")
     feed = ElementTree.fromstring(content)
     types, meter_readings = _entries(feed, "ReadingType"), _entries(feed, "MeterReading")
     meters: dict[str, dict[_Series, list[tuple[int, float]]]] = {}

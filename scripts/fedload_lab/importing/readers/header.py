@@ -11,7 +11,7 @@ from fedload_lab.importing.stamp_text import looks_like_date
 from fedload_lab.importing.units import split_unit
 from fedload_lab.importing.vocabulary import has_word, names_a_time
 
-MOST_TITLE_ROWS = 100
+MAX_TITLE_ROWS = 100
 
 
 class Header(NamedTuple):
@@ -23,10 +23,10 @@ def find_header(rows: list[list[str]]) -> Header | None:
     # A header may leave its first cell empty, as pandas does over an index.
     filled = [
         number
-        for number, row in enumerate(rows[: 3 * MOST_TITLE_ROWS])
+        for number, row in enumerate(rows[: 3 * MAX_TITLE_ROWS])
         if any(cell.strip() for cell in row[1:])
     ]
-    candidates = filled[:MOST_TITLE_ROWS]
+    candidates = filled[:MAX_TITLE_ROWS]
     for number in candidates:
         if recognize(rows[number]):
             return Header(rows[number], number)

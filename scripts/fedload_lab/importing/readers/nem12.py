@@ -10,7 +10,7 @@ import pandas as pd
 
 from fedload.errors import FedloadError
 from fedload_lab.importing.layouts.base import FileLayout
-from fedload_lab.importing.table import MOST_ROWS_AT_ONCE, SAMPLE_ROWS, File, Table
+from fedload_lab.importing.table import MAX_ROWS_AT_ONCE, SAMPLE_ROWS, File, Table
 
 # Market time is the same all year and in every state, so it does not tell the home's own zone.
 NEM12 = FileLayout(name="NEM12", signature=(), clock="UTC+10:00", needs_timezone=True)
@@ -30,7 +30,7 @@ def nem12_table(file: File, head: str, encoding: str) -> Table | None:
 
     def chunks(text: Collection[int], decimal: str) -> Iterator[pd.DataFrame]:
         remaining = rows()
-        while chunk := list(islice(remaining, MOST_ROWS_AT_ONCE)):
+        while chunk := list(islice(remaining, MAX_ROWS_AT_ONCE)):
             yield pd.DataFrame([row[1:] for row in chunk], [int(row[0]) for row in chunk])
 
     return Table(file.path, _HEADER, [row[1:] for row in islice(rows(), SAMPLE_ROWS)], chunks, layout=NEM12)

@@ -15,8 +15,8 @@ from fedload_lab.importing.readers.nem12 import nem12_table
 from fedload_lab.importing.table import SAMPLE_ROWS, File, Table, rows_at_once
 
 SAMPLE_BYTES = 1 << 19
-MOST_LINE_BYTES = 1 << 20
-MOST_COLUMNS = 20_000
+MAX_LINE_BYTES = 1 << 20
+MAX_COLUMNS = 20_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 _SEPARATORS = ";\t|,"  # the comma last, since a cell may hold one
 
@@ -33,7 +33,7 @@ def read_text(file: File) -> Iterator[Table]:
 
 def text_table(file: File) -> Table | None:
     with file.open() as stream:
-        head = stream.read(SAMPLE_BYTES) + stream.readline(MOST_LINE_BYTES)
+        head = stream.read(SAMPLE_BYTES) + stream.readline(MAX_LINE_BYTES)
         is_whole = not stream.read(1)
     if not is_whole:
         head = head[: len(head) // 2 * 2]  # UTF-16 ends a line with two bytes
@@ -52,8 +52,8 @@ def text_table(file: File) -> Table | None:
     else:
         return None
     names = [name.strip() for name in header.names]
-    if len(names) > MOST_COLUMNS:
-        raise FedloadError(f"{file.path} has {len(names)} columns; the limit is {MOST_COLUMNS}.")
+    if len(names) > MAX_COLUMNS:
+        raise FedloadError(f"{file.path} has {len(names)} columns; the limit is {MAX_COLUMNS}.")
     body = rows[header.last_row + 1 : None if is_whole else -1]
     sample = [(row + [""] * len(names))[: len(names)] for row in body if row != header.names]
 

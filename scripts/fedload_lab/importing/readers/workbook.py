@@ -11,15 +11,15 @@ from fedload.errors import FedloadError
 from fedload_lab.importing.readers.text import table_of_rows
 from fedload_lab.importing.table import File, Table
 
-MOST_UNPACKED_BYTES = 500_000_000
+MAX_UNPACKED_BYTES = 500_000_000
 
 
 def read_workbook(file: File) -> Iterator[Table]:
     with file.open() as stream:
         with ZipFile(stream) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise FedloadError(
-                    f"{file.path} unpacks to over {MOST_UNPACKED_BYTES // 10**6} MB. Save it as CSV."
+                    f"{file.path} unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Save it as CSV."
                 )
         stream.seek(0)
         try:

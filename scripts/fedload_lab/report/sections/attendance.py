@@ -19,7 +19,7 @@ _PARTS = {
     "dropped out": RED,
     "failed": BLACK,
 }
-_MOST_ROWS = 50
+_MAX_ROWS = 50
 
 
 def attendance_section(run: RunView) -> Section:
@@ -37,7 +37,7 @@ def attendance_section(run: RunView) -> Section:
     ]
     parts = np.array([_parts_in(round, list(run.names)) for round in run.rounds]).T
     return Section(
-        "Who took part", text, [_by_client(run, parts) if len(parts) <= _MOST_ROWS else _counted(parts)]
+        "Who took part", text, [_by_client(run, parts) if len(parts) <= _MAX_ROWS else _counted(parts)]
     )
 
 

@@ -22,8 +22,8 @@ from fedload.series.trailing import trailing_max, trailing_mean, trailing_min
 Features: TypeAlias = Iterator[tuple[str, NDArray[Any]]]
 
 _USUAL_LOOKBACK_DAYS = 84  # up to here a sum has the same terms, and so the same bits, for any history
-_LEAST_LEVEL = 1e-6  # for a meter that has read nothing but zero
-_MOST_FEATURE = 20  # a spike after an idle week must not swamp the network
+_MIN_LEVEL = 1e-6  # for a meter that has read nothing but zero
+_MAX_FEATURE = 20  # a spike after an idle week must not swamp the network
 
 
 class ProfileEncoder:
@@ -55,7 +55,7 @@ class ProfileEncoder:
         self._hours = self._past_days(trailing_mean(power, self._steps(1))[1:])  # each ends with its step
         self._recent = dict(self._summarize(power))
         week, whole = (trailing_mean(np.abs(power), steps) for steps in (self._steps(168), layout.lookback))
-        self._level = np.fmax(week, whole / 4) + _LEAST_LEVEL  # NaN with no reading in the look-back
+        self._level = np.fmax(week, whole / 4) + _MIN_LEVEL  # NaN with no reading in the look-back
         self._floor = np.where(trailing_min(power, layout.lookback) < 0, -np.inf, 0)
         self._input_means = {
             (name, hours): trailing_mean(values, self._steps(hours))
@@ -83,7 +83,7 @@ class ProfileEncoder:
         inputs = np.empty((len(features), len(origins), self._layout.horizon), np.float32)
         for place, values in enumerate(features.values()):
             inputs[place] = values
-        inputs = np.clip(np.moveaxis(inputs, 0, -1), -_MOST_FEATURE, _MOST_FEATURE, order="C")
+        inputs = np.clip(np.moveaxis(inputs, 0, -1), -_MAX_FEATURE, _MAX_FEATURE, order="C")
         return Encoded(inputs, usual, self._level[origins, None], self._floor[origins, None])
 
     def features(self, origins: Indices) -> tuple[Floats, dict[str, NDArray[Any]]]:

@@ -30,7 +30,7 @@ def server_version() -> str:
     return code_version("fedload", "fedload_server")
 
 
-class OperatorDesk:
+class OperatorService:
     def __init__(self, coordinator: Coordinator, data: str | None = None) -> None:
         self._coordinator = coordinator
         self._store = coordinator.store

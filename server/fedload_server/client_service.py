@@ -25,7 +25,7 @@ class Account(NamedTuple):
     link: Link | None
 
 
-class ClientDesk:
+class ClientService:
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
 
