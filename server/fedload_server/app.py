@@ -16,7 +16,6 @@ from fedload_server.operator_service import OperatorService
 from fedload_server.rates import RateLimit
 from fedload_server.refusals import ForbiddenError, UnknownTokenError, status_of
 from fedload_server.routes import ROUTES, ResponseBody, Route
-from fedload_server.sockets import Gauge
 from fedload_server.tokens import STRANGER, identify
 
 log = logging.getLogger(__name__)
@@ -36,7 +35,7 @@ def create_app(database: Database, clients: ClientService, operator: OperatorSer
                 raise UnknownTokenError(
                     _VOID_LINK if "<token>" in route.path else "This route needs a valid bearer token."
                 )
-        gauge = getattr(request.environ.get("gunicorn.socket"), "counter", Gauge())
+        gauge = request.environ["gunicorn.socket"].counter
         call = request.environ[CALL] = Call(clients, operator, request, caller, route.kind, gauge)
         try:
             if route.roles and caller.role not in route.roles:

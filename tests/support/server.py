@@ -1,6 +1,7 @@
 """The server's app with no socket, and a test that plays its operator and its clients."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from fedload_server.client_service import ClientService
 from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
 from fedload_server.operator_service import OperatorService
+from fedload_server.sockets import Gauge
 from fedload_server.tokens import OPERATOR, Identity, enroll_only, token_in
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description, export_three_weights
@@ -25,6 +27,11 @@ def weights(*values):
     return np.array(values, "<f4").tobytes()
 
 
+def with_idle_socket(app):
+    """In the real server, gunicorn's worker gives each request a socket that counts its bytes."""
+    return lambda environ, start: app(environ | {"gunicorn.socket": SimpleNamespace(counter=Gauge())}, start)
+
+
 class Server:
     def __init__(self, folder, roles=ROLES):
         self.folder, self.roles, self.now = folder, roles, 0
@@ -38,6 +45,7 @@ class Server:
         self.coordinator = Coordinator(self.database, export_three_weights, clock=lambda: self.now)
         self.operator = OperatorService(self.coordinator)
         self.app = create_app(self.database, ClientService(self.coordinator), self.operator)
+        self.app.wsgi_app = with_idle_socket(self.app.wsgi_app)
         self.http = self.app.test_client()
         for name in self.roles:
             self.call(name, "PUT", "/registration", json={"version": VERSION, "data": "hash"})

@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -27,6 +28,11 @@ from fedload_lab.cli.commands.run import run
 from fedload_lab.cli.commands.serve import serve
 from fedload_lab.cli.commands.sweep import sweep
 from fedload_lab.cli.interrupts import handle_interrupts
+
+# A device installs only the client's requirements. Every command that is not listed here needs pandas.
+_NEEDED_PACKAGE = {"client": "fedload", "presets": "fedload"} | dict.fromkeys(
+    ["serve", "enroll", "revoke"], "flask"
+)
 
 app = typer.Typer(
     help="""A testbed for federated forecasting of electricity load and solar output.
@@ -59,11 +65,13 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    if not find_spec(_NEEDED_PACKAGE.get(context.invoked_subcommand or "", "pandas")):
+        sys.exit("Error: This command needs a full install of fedload.")
 
 
 def main() -> None:
@@ -77,7 +85,5 @@ def main() -> None:
         app()
     except FedloadError as error:
         sys.exit(f"Error: {error}")
-    except ModuleNotFoundError as error:  # on a device, which has the client's requirements alone
-        sys.exit(f"Error: This command needs {error.name}, which a full install of fedload has.")
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")

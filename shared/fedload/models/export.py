@@ -24,12 +24,8 @@ def export_graphs(traced: TracedModel, spec: ModelSpec) -> Graphs:
 def convert(function: Any) -> bytes:
     try:
         return bytes(tf.lite.TFLiteConverter.from_concrete_functions([function]).convert())
-    except Exception as error:
-        lacking = [line for line in str(error).splitlines() if line.startswith("TF Select ops")]
-        raise FedloadError(
-            f"The model does not convert to LiteRT ({lacking[0] if lacking else type(error).__name__}). "
-            'Set runtime = "tensorflow".'
-        ) from error
+    except Exception as error:  # The converter's error types are private.
+        raise FedloadError('The model does not convert to LiteRT. Set runtime = "tensorflow".') from error
 
 
 def fill_entry(spec: ModelSpec, user_files: UserFiles, folder: str, seed: str) -> None:

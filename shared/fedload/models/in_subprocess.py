@@ -4,9 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 from fedload.errors import FedloadError
 from fedload.models.spec import ModelSpec
@@ -14,22 +12,16 @@ from fedload.user_code import UserFiles, supplied_file
 
 
 def run_in_subprocess(module: str, spec: ModelSpec, arguments: list[object], user_files: UserFiles) -> None:
-    attempt: Callable[[], Any] = partial(
-        subprocess.run,
-        [
-            sys.executable,
-            "-P",
-            "-m",
-            module,
-            str(supplied_file(spec.name, user_files) or ""),
-            *map(str, arguments),
-        ],
+    user_file = supplied_file(spec.name, user_files) or ""
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", module, str(user_file), *map(str, arguments)],
         input=spec.encode(),
         capture_output=True,
+        check=False,
         env=os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""},
     )
-    if (done := attempt()).returncode < 0:  # it was killed, which says nothing against the model
-        done = attempt()
+    if done.returncode < 0:  # A signal says nothing against the model, so the run may be resumed.
+        raise ChildProcessError("The process that builds the model was killed, perhaps for lack of memory.")
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
         raise FedloadError(f"The model could not be built: {lines[-1]}")
