@@ -71,7 +71,10 @@ class Database:
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[sqlite3.Connection]:
-        """Any outlasts a crash of the process. A durable one, and all before it, outlast a power cut."""
+        """Every commit survives a crash of the process.
+
+        A durable commit also survives a power cut, and so do all commits before it.
+        """
         with self._lock:
             try:
                 self._connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")

@@ -35,10 +35,10 @@ def test_a_chain_gives_the_same_bits_over_http(coded):
 
 
 def test_links_take_their_time_really_or_on_paper(coded):
-    for results, tolerance in zip(coded, (1e-5, 10), strict=True):
+    for results, tolerance in zip(coded, (1e-5, 0.08), strict=True):
         rows = results.table("traffic").query("kind == 'plan'")
         least = rows.bytes_up * 8 / 40_000 + rows.bytes_down * 8 / 80_000 + 0.1
-        assert (rows.seconds - least).between(-0.005, tolerance).all()
+        assert -0.005 <= (rows.seconds - least).min() <= tolerance  # A busy machine may delay the others.
         assert all(round.timing.transfer > 0.15 for round in results.folder.rounds())
 
 

@@ -149,8 +149,7 @@ class ModelWork:
 
     def _optimizer(self) -> Optimizer:
         training = self._recipe.training
-        rounds_left = max(training.rounds - self._task.round + 1, 1)
-        rate = training.learning_rate * (rounds_left / training.rounds if training.decay else 1)
+        rate = training.learning_rate_in(self._task.round)
         return Adam(rate, training.epsilon) if training.optimizer == "adam" else Plain(rate)
 
     def _explain_update(self, weights: Tensor) -> dict[str, object]:

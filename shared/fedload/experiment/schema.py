@@ -145,6 +145,11 @@ class TrainingSettings(Document):
     quorum: Annotated[float, Field(gt=0, le=1)] = 0.5
     max_share: Annotated[float, Field(ge=0.5, le=1)] = 0.5
 
+    def learning_rate_in(self, round: int) -> float:
+        """With decay, the rate falls in equal steps from round 1, and stays at the last round's."""
+        rounds_left = max(self.rounds - round + 1, 1)
+        return self.learning_rate * (rounds_left / self.rounds if self.decay else 1)
+
 
 def _as_list(value: object) -> object:
     return [value] if isinstance(value, str) else value

@@ -17,14 +17,15 @@ def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Ro
     if not isinstance(held_out, tuple):
         count = math.ceil(Fraction(str(held_out)) * len(names))  # 0.28 * 25 is above 7 in floats
         held_out = tuple(names[len(names) - count :])
-    if unknown := sorted(set(held_out) - set(names)):
+    testing = set(held_out)
+    if unknown := sorted(testing - set(names)):
         raise FedloadError(f"data.test_clients names clients that do not exist: {name_some(unknown)}.")
-    roles: dict[str, Role] = {name: "test" if name in held_out else "train" for name in names}
+    roles: dict[str, Role] = {name: "test" if name in testing else "train" for name in names}
     if unknown := [name for name in experiment.clustering.late_joiners if roles.get(name) != "train"]:
         raise FedloadError(f"clustering.late_joiners must be training clients, unlike {name_some(unknown)}.")
     if unknown := [each.client for each in experiment.links.by_client if each.client not in roles]:
         raise FedloadError(f"links.by_client names clients that do not exist: {name_some(unknown)}.")
-    training = len(names) - len(set(held_out))
+    training = len(names) - len(testing)
     if not training:
         raise FedloadError("No client is left to train. Lower data.test_clients; it may be 0.")
     wanted = experiment.training.clients_per_round

@@ -1,5 +1,6 @@
 """gunicorn and client processes, watched from outside."""
 
+import json
 import os
 import re
 import signal
@@ -17,6 +18,7 @@ from fedload_lab.backends.process.testbed import Processes
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 from tests.support.commands import children_of
+from tests.support.disclosure import documented_fields
 from tests.support.fleets import NAMES, tiny_experiment, write_fleet
 from tests.support.proxy import RecordingProxy
 
@@ -141,6 +143,26 @@ def test_a_client_sends_no_readings(watched, fleet):
                 assert len(update) == 4 * record.state.size * path.endswith("/update")
             elif body:
                 Registration.model_validate_json(body)
+
+
+def test_all_that_a_client_sends_is_in_the_manuals_list(watched):
+    listed = documented_fields()
+    for proxy in watched[1].values():
+        stream, sent = bytes(proxy.up), set()
+        for path, body in bodies_sent(stream):
+            assert re.fullmatch(r"/v1/(registration|task|(plan|model)s/[0-9a-f]{16}|tasks/0+-\d+/\w+)", path)
+            if path.endswith("/registration"):
+                sent |= {("Registration", field) for field in json.loads(body)}
+            elif body:
+                report = json.loads(body.partition(b"\n")[0])
+                message = type(Report.model_validate(report).result).__name__
+                sent |= {("Report", field) for field in report}
+                sent |= {(message, field) for field in report["result"] if field != "kind"}
+        assert ("Finished", "scores") in sent
+        assert sent <= listed
+        heads = re.findall(rb" HTTP/1\.1\r\n(.*?)\r\n\r\n", stream, re.DOTALL)
+        headers = {line.partition(b":")[0].decode() for head in heads for line in head.split(b"\r\n")}
+        assert headers == {"Host", "Authorization", "Content-Length", "Content-Encoding"}
 
 
 @pytest.mark.slow

@@ -18,13 +18,15 @@ WELCOME = 200, JSON, json.dumps({"client": "home-1", "role": "train"})
 
 
 @contextmanager
-def stand_in(answer, tls=None):
+def stand_in(answer, tls=None, bodies=None):
     """`answer` gives a path's status, type and body. Yields the port and the paths that were asked for."""
     paths = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            received = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if bodies is not None:
+                bodies.append(received)
             paths.append(self.path)
             status, content_type, body = answer(self.path)
             self.send_response(status)
@@ -65,6 +67,26 @@ def test_it_outlasts_answers_that_are_not_the_servers_and_ends_on_the_servers_re
         printed = device.communicate(timeout=60)[0]
     assert (answers, printed.splitlines()[-1]) == ([], "Error: No such token.")
     assert "Traceback" not in printed
+
+
+def test_it_sends_a_result_again_after_an_outage_and_reports_a_refusal(fleet, tmp_path):
+    task = 200, JSON, '{"kind": "describe", "id": "00000000-0", "round": 0}'
+    to_reports = [(503, HTML, ""), (400, JSON, '{"error": "Too odd."}'), (401, JSON, '{"error": "Enough."}')]
+    bodies = []
+
+    def answer(path):
+        return to_reports.pop(0) if "/report" in path else WELCOME if "registration" in path else task
+
+    with (
+        stand_in(answer, bodies=bodies) as (port, _),
+        client(fleet, tmp_path, f"http://127.0.0.1:{port}") as device,
+    ):
+        printed = device.communicate(timeout=60)[0]
+    first, second, third = (json.loads(body)["result"] for body in bodies if b'"result"' in body)
+    assert (first["kind"], second) == ("describe", first)
+    assert third["kind"] == "failure"
+    assert "Too odd." in third["message"]
+    assert printed.count("describe") == 1  # The task was done once.
 
 
 def test_its_wait_shrinks_to_fit_a_proxy(fleet, tmp_path):

@@ -74,3 +74,10 @@ def test_the_manual_lists_every_setting_with_its_default():
             else {name: value}
         )
     assert listed == defaults
+
+
+@pytest.mark.parametrize(("decay", "rates"), [(True, [0.8, 0.6, 0.4, 0.2, 0.2]), (False, [0.8] * 5)])
+def test_the_learning_rate_of_each_round_and_of_the_final_evaluation(decay, rates):
+    settings = {"training.rounds": 4, "training.learning_rate": 0.8, "training.decay": decay}
+    training = load_experiment("paper", None, settings).training
+    assert [training.learning_rate_in(round) for round in range(1, 6)] == pytest.approx(rates)

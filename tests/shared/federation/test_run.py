@@ -1,6 +1,7 @@
 """The state machine on a model of three weights, with no client and no I/O."""
 
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -52,6 +53,23 @@ def test_a_run_averages_by_sample_count():
         *a_round,
         ("finish", *everyone),
     ]
+
+
+def test_the_order_of_arrival_changes_no_bit():
+    """These weights cancel, so their mean is all rounding error, which depends on the order of the sum."""
+    weights = {"a": 1000.1, "b": -1000.1, "c": 0.3, "d": -0.3}
+    experiment = tiny_experiment(data__test_clients=0, training__clients_per_round="all")
+    samples = {"a": 100, "b": 100, "c": 70, "d": 70}
+    state, blobs = open_run("0" * 8, experiment, samples, {}), {}
+    tools = Tools(blobs.get, export_three_weights)
+    while state.stage != "train":
+        opened = advance(
+            state, {id: answer(id, task, (), samples) for id, task in tasks_due(state).items()}, tools
+        )
+        state = opened.state
+        blobs |= opened.blobs
+    updates = [(id, Answer(Trained(loss=1), np.full(3, weights[id], "<f4").tobytes())) for id in weights]
+    assert len({advance(state, dict(order), tools).state.model for order in permutations(updates)}) == 1
 
 
 def test_a_run_stops_at_its_target():
