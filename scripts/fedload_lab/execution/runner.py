@@ -12,6 +12,7 @@ from fedload.user_code import UserCodeError
 from fedload_lab.backends.base import Options, ServerAccess, Testbed
 from fedload_lab.backends.registry import BACKENDS, QUICK_TO_START, standing_server
 from fedload_lab.execution.completion import write_results
+from fedload_lab.processes.interrupts import raise_if_interrupted
 from fedload_lab.runs.folder import FORMAT, RunFolder
 from fedload_lab.runs.study import Study
 
@@ -143,6 +144,7 @@ def _follow(
             options.say(error)
         if folder.cancel_request.exists():
             raise FedloadError("The run was canceled.")
+        raise_if_interrupted()
 
 
 def _describe_errors(errors: dict[str, str]) -> list[str]:
