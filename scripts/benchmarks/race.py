@@ -35,7 +35,7 @@ CORES = 2
 
 def prepare_peer(run: RunFolder, folder: Path) -> None:
     """Outside Flower's time: its inputs encoded, and its model built."""
-    experiment, recipe, roles = run.experiment(), run.plan().recipe, run.summary()["roles"]
+    experiment, recipe, roles = run.experiment(), run.plan().recipe, run.complete_summary().roles
     for client, readings in DataSet.open(experiment.data.path).folders.items():
         windows = Windows(read_readings(readings), recipe.layout)
         rows = {period: np.arange(len(windows.origins(period))) for period in PERIODS}

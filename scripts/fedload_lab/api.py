@@ -31,7 +31,7 @@ class Results:
 
     @property
     def summary(self) -> dict[str, Any]:
-        return self.folder.summary()
+        return self.folder.complete_summary().model_dump(mode="json", exclude_none=True)
 
     @property
     def metrics(self) -> pd.DataFrame:

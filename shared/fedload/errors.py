@@ -1,5 +1,8 @@
 """Failures that a user can act on."""
 
+from collections.abc import Collection
+from itertools import islice
+
 from pydantic import ValidationError
 
 
@@ -25,7 +28,7 @@ def explain(error: ValidationError) -> str:
     return f"{key}: {message}" if key else message
 
 
-def name_some(names: list[str], most: int = 5) -> str:
+def name_some(names: Collection[str], most: int = 5) -> str:
     """List names for a message, without letting a large fleet drown it."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return ", ".join(islice(names, most)) + rest

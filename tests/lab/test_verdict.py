@@ -31,7 +31,8 @@ def verdict_on(real_run, tmp_path):
             .melt("client", None, "method", "rmse")
         )
         folder.write_table("metrics", table.assign(role="train"))
-        folder.update_summary(roles=dict.fromkeys(table.client, "train"), left_out={"away": "late"})
+        fleet = {"roles": dict.fromkeys(table.client, "train"), "left_out": {"away": "late"}}
+        folder.write_summary(folder.summary().model_copy(update=fleet))
         sums = {"method": list(errors), "rmse": 1, "result_change": 0, "result_low": -1, "result_high": 1}
         folder.write_table("feeder", pd.DataFrame(sums | (feeder or {})))
         folder.write_checksums()

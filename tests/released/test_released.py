@@ -15,8 +15,8 @@ from fedload.client.forecaster import Feeding
 from fedload.client.learner import decode
 from fedload.series.readings import read_readings
 from fedload_lab import api
-from fedload_lab.backends.base import ServerAccess
 from fedload_lab.backends.pilot import Pilot
+from fedload_lab.runs.summary import ServerAccess
 from tests.support.commands import fedload, started
 from tests.support.runs import run_unreported
 

@@ -19,11 +19,11 @@ HISTORIES = (90 * DAY, 365 * DAY, 1095 * DAY)
 
 def accuracy_by_bytes(folder: RunFolder) -> pd.DataFrame:
     """What the run would have cost had it ended after each round, with its opening, closing and plans."""
-    summary, by_round = folder.summary(), _round_bytes(folder)
+    summary, by_round = folder.complete_summary(), _round_bytes(folder)
     table = pd.DataFrame([(each.round, each.rmse) for each in folder.rounds()], columns=["round", "rmse"])
-    table["bytes"] = summary["bytes"]["total"] - by_round.sum() + by_round.cumsum().to_numpy()
+    table["bytes"] = summary.bytes.total - by_round.sum() + by_round.cumsum().to_numpy()
     return table.assign(
-        **{f"gain_{name}": 1 - table["bytes"] / size for name, size in summary["centralized_bytes"].items()}
+        **{f"gain_{name}": 1 - table["bytes"] / size for name, size in summary.centralized_bytes.items()}
     )
 
 
@@ -31,11 +31,11 @@ def projections(
     folder: RunFolder, fleets: Sequence[int] = (), steps: Sequence[int] = (), histories: Sequence[int] = ()
 ) -> pd.DataFrame:
     """The run as it was, and then every combination. docs/network.md gives the assumptions."""
-    summary, step = folder.summary(), folder.plan().recipe.layout.step
-    start, end = (datetime.fromisoformat(summary["periods"][name]) for name in ("train", "end"))
-    clients, history = len(summary["roles"]), int((end - start).total_seconds())
+    summary, step = folder.complete_summary(), folder.plan().recipe.layout.step
+    start, end = map(datetime.fromisoformat, (summary.periods.train, summary.periods.end))
+    clients, history = len(summary.roles), int((end - start).total_seconds())
     # Of a round's bytes, only those of a cohort of a fixed size do not grow with the fleet.
-    trainers = [spreadsheet_text(id) for id, role in summary["roles"].items() if role == "train"]
+    trainers = [spreadsheet_text(id) for id, role in summary.roles.items() if role == "train"]
     is_fixed = folder.experiment().training.clients_per_round != "all" and len(trainers) < clients
     fixed = int(_round_bytes(folder, trainers).sum()) if is_fixed else 0
     measured = clients, step, history
@@ -45,14 +45,14 @@ def projections(
     rows = []
     for case in dict.fromkeys([measured, *cases]):
         size = case[0] / clients
-        moved = (summary["bytes"]["total"] - fixed) * size + fixed * min(size, 1)
+        moved = (summary.bytes.total - fixed) * size + fixed * min(size, 1)
         readings = size * (step / case[1]) * (case[2] / history)
         rows.append(
             {"clients": case[0], "step": format_duration(case[1]), "days": round(case[2] / DAY, 1)}
             | {"bytes": round(moved)}
             | {
                 f"gain_{name}": 1 - moved / (readings * upload)
-                for name, upload in summary["centralized_bytes"].items()
+                for name, upload in summary.centralized_bytes.items()
             }
             | {"basis": "measured" if case == measured else "projected"}
         )
@@ -64,4 +64,4 @@ def _round_bytes(folder: RunFolder, clients: list[str] | None = None) -> "pd.Ser
     traffic = folder.table("traffic").query("kind != 'plan'")
     traffic = traffic[traffic["client"].isin(clients)] if clients else traffic
     totals = (traffic["bytes_up"] + traffic["bytes_down"]).groupby(traffic["round"]).sum()
-    return totals.reindex(range(1, folder.summary()["rounds"] + 1), fill_value=0)
+    return totals.reindex(range(1, folder.complete_summary().rounds + 1), fill_value=0)

@@ -3,7 +3,6 @@
 import platform
 from collections import Counter
 from importlib.metadata import distributions
-from typing import Any
 
 import pandas as pd
 
@@ -12,12 +11,13 @@ from fedload.basics import PERIODS, Period
 from fedload.evaluation.gain import network_gain
 from fedload.evaluation.metrics import COUNTS, METRICS
 from fedload.federation.faults import faulty_clients, slow_clients
-from fedload.federation.state import RunState
+from fedload.federation.state import Cost, RunState
 from fedload.hashing import code_version
 from fedload.series.times import format_stamp
 from fedload.transport.operator import RunRecord, Timing, TrafficRow
 from fedload.transport.traffic import KINDS
 from fedload_lab.baselines.scoring import Scores
+from fedload_lab.runs.summary import ByteComparison, ByteTotals, CompleteSummary, Identity, Periods
 
 
 def metrics_table(state: RunState, period: Period, baselines: dict[str, Scores]) -> pd.DataFrame:
@@ -37,45 +37,66 @@ def traffic_table(record: RunRecord) -> pd.DataFrame:
     return pd.DataFrame([dict(row) for row in record.traffic], columns=list(TrafficRow.model_fields)).round(6)
 
 
-def summarize(record: RunRecord, backend: str) -> dict[str, Any]:
-    state = record.state
+def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
+    state, traffic = record.state, traffic_table(record)
     assert state.layout
     costs = [each.aggregation for each in record.rounds if each.aggregation]
-    boundaries = map(format_stamp, state.layout.boundaries)
-    return {
-        "versions": _versions(),
-        "rounds": len(record.rounds),
-        "stopped_at": "target_rmse" if state.reached_target else "round_limit",
-        "model_sha256": state.models_sha256,
-        "is_estimate": state.experiment.model.estimate,
-        "clusters": state.cluster_of,
-        "aggregation": {
-            "cpu_seconds": round(sum(cost.cpu_seconds for cost in costs), 6),
-            "peak_bytes": max(cost.peak_bytes for cost in costs),
-        },
-        "seconds": {
-            part: round(sum(getattr(each.timing, part, 0) for each in record.rounds), 3)
-            for part in Timing.model_fields
-        },
-        "weights": state.size,
-        "unit": state.unit,
-        "data_hashes": state.data,
-        "roles": state.roles,
-        "left_out": state.left_out,
-        "beyond_span": [client for client in state.beyond_span if client in state.roles],
-        "implausible": {
-            client: count for client in state.roles if (count := state.surveys[client].implausible)
-        },
-        "absences": dict(sorted(Counter(client for each in record.rounds for client in each.absent).items())),
-        "faults": {"slow": slow_clients(state), "faulty": faulty_clients(state)},
-        "periods": dict(zip([*PERIODS, "end"], boundaries, strict=True)),
-        "sat_out": {
-            period: [client for client, counts in state.surveys.items() if not getattr(counts, period)]
+    timings = [each.timing for each in record.rounds if each.timing]
+    train, validation, test, end = map(format_stamp, state.layout.boundaries)
+    sizes = traffic.bytes_up + traffic.bytes_down
+    centralized = {
+        "csv": sum(client.csv_bytes for client in state.finished.values()),
+        "compressed": sum(client.compressed_bytes for client in state.finished.values()),
+    }
+    by_round = [round.bytes_up + round.bytes_down for round in record.rounds]
+    gains = {name: network_gain(size, int(sizes.sum()), by_round) for name, size in centralized.items()}
+    return CompleteSummary(
+        id=run.id,
+        backend=run.backend,
+        inputs_sha256=run.inputs_sha256,
+        server=run.server,
+        ignored=tuple(dict.fromkeys(run.ignored + state.ignored)),
+        versions=_versions(),
+        rounds=len(record.rounds),
+        stopped_at="target_rmse" if state.reached_target else "round_limit",
+        model_sha256=state.models_sha256,
+        is_estimate=state.experiment.model.estimate,
+        clusters=state.cluster_of,
+        aggregation=Cost(
+            cpu_seconds=round(sum(cost.cpu_seconds for cost in costs), 6),
+            peak_bytes=max(cost.peak_bytes for cost in costs),
+        ),
+        seconds=Timing(
+            computing=round(sum(timing.computing for timing in timings), 3),
+            transfer=round(sum(timing.transfer for timing in timings), 3),
+            waiting=round(sum(timing.waiting for timing in timings), 3),
+        ),
+        weights=state.size,
+        unit=state.unit,
+        data_hashes=state.data,
+        roles=state.roles,
+        left_out=state.left_out,
+        beyond_span=tuple(client for client in state.beyond_span if client not in state.left_out),
+        implausible={client: count for client in state.roles if (count := state.surveys[client].implausible)},
+        absences=dict(sorted(Counter(client for each in record.rounds for client in each.absent).items())),
+        faults={"slow": tuple(slow_clients(state)), "faulty": tuple(faulty_clients(state))},
+        periods=Periods(train=train, validation=validation, test=test, end=end),
+        sat_out={
+            period: tuple(client for client, counts in state.surveys.items() if not getattr(counts, period))
             for period in PERIODS
         },
-        "headers_counted": backend not in ("sim", "ray"),
-        **_bytes(record),
-    }
+        headers_counted=run.backend not in ("sim", "ray"),
+        bytes=ByteTotals(
+            up=int(traffic.bytes_up.sum()), down=int(traffic.bytes_down.sum()), total=int(sizes.sum())
+        ),
+        bytes_by_kind={kind: int(sizes[traffic.kind == kind].sum()) for kind in KINDS},
+        bytes_compared=_compare_counts(record, traffic),
+        centralized_bytes=centralized,
+        network_gain={name: gain.whole_run for name, gain in gains.items()},
+        one_round_gain={name: gain.one_round for name, gain in gains.items()},
+        break_even_round={name: gain.break_even_round for name, gain in gains.items()},
+        break_even_is_projected={name: gain.projected for name, gain in gains.items()},
+    )
 
 
 def _versions() -> dict[str, str]:
@@ -89,30 +110,11 @@ def _versions() -> dict[str, str]:
     }
 
 
-def _bytes(record: RunRecord) -> dict[str, Any]:
-    traffic = traffic_table(record)
-    traffic["total"] = traffic.bytes_up + traffic.bytes_down
-    total = int(traffic.total.sum())
-    finished = record.state.finished.values()
-    centralized = {
-        "csv": sum(client.csv_bytes for client in finished),
-        "compressed": sum(client.compressed_bytes for client in finished),
-    }
-    rounds = [round.bytes_up + round.bytes_down for round in record.rounds]
-    gains = {name: network_gain(size, total, rounds) for name, size in centralized.items()}
-    # A client's last report cannot hold its own size, so the comparison leaves those out.
-    comparable = traffic[(traffic["round"] <= len(rounds)) | (traffic.kind != "metrics")]
-    comparable = comparable[comparable.client.isin(record.state.finished)]
-    return {
-        "bytes": {"up": int(traffic.bytes_up.sum()), "down": int(traffic.bytes_down.sum()), "total": total},
-        "bytes_by_kind": {kind: int(traffic.total[traffic.kind == kind].sum()) for kind in KINDS},
-        "bytes_compared": {
-            "server": int(comparable.total.sum()),
-            "clients": sum(record.reported[client] for client in record.state.finished),
-        },
-        "centralized_bytes": centralized,
-        "network_gain": {name: gain.whole_run for name, gain in gains.items()},
-        "one_round_gain": {name: gain.one_round for name, gain in gains.items()},
-        "break_even_round": {name: gain.break_even_round for name, gain in gains.items()},
-        "break_even_is_projected": {name: gain.projected for name, gain in gains.items()},
-    }
+def _compare_counts(record: RunRecord, traffic: pd.DataFrame) -> ByteComparison:
+    """A client's last report cannot hold its own size, so the comparison leaves those reports out."""
+    rows = traffic[(traffic["round"] <= len(record.rounds)) | (traffic.kind != "metrics")]
+    rows = rows[rows.client.isin(record.state.finished)]
+    return ByteComparison(
+        server=int(rows.bytes_up.sum() + rows.bytes_down.sum()),
+        clients=sum(record.reported[client] for client in record.state.finished),
+    )

@@ -34,7 +34,7 @@ def forecast_task(run: RunFolder) -> str:
     layout = run.plan().recipe.layout
     step, seconds = format_duration(layout.step), layout.horizon * layout.step
     length = f"{seconds // HOUR}h" if seconds == DAY else format_duration(seconds)
-    if run.summary()["is_estimate"]:
+    if run.complete_summary().is_estimate:
         task = f"each {step} of power, estimated from the weather measured in it, which is no forecast"
     else:
         task = f"the next {length} of power" + f" in steps of {step}" * (layout.horizon > 1)
@@ -112,13 +112,13 @@ class Verdict:
         return "the stronger of the two naive forecasts that ran"
 
     def _scope(self) -> str:
-        summary = self.runs[0].summary()
+        summary = self.runs[0].complete_summary()
         scored = self.errors[self.result].dropna().index.get_level_values("client").nunique()
-        fleet = list(summary["roles"].values()).count(self.role) if self.role else len(summary["roles"])
+        fleet = list(summary.roles.values()).count(self.role) if self.role else len(summary.roles)
         clients = f"{scored:,} of {fleet:,} {self.role}ing" if self.role else ""
-        clients = clients or f"{scored:,} of {fleet + len(summary['left_out']):,}"
+        clients = clients or f"{scored:,} of {fleet + len(summary.left_out):,}"
         seeds = f" and {len(self.runs)} seeds" * (len(self.runs) > 1)
-        start, end = (summary["periods"][name][:10] for name in ("test", "end"))
+        start, end = summary.periods.test[:10], summary.periods.end[:10]
         return (
             f"The task was {forecast_task(self.runs[0])}. "
             f"It was scored for {clients} clients{seeds}, from {start} to {end}."
@@ -132,10 +132,10 @@ class Verdict:
         return [f"A naive forecast beats federation for {wins:,} of {len(by_client):,} clients."]
 
     def _summed_load(self) -> str:
-        if any("server" in run.summary() for run in self.runs):
+        if any(run.complete_summary().server for run in self.runs):
             return "The summed load was not scored, since the forecasts stay on the devices."
         sums = pd.concat(run.table("feeder") for run in self.runs).groupby("method").mean()
-        unit, ours = self.runs[0].summary()["unit"], sums["rmse"][self.result]
+        unit, ours = self.runs[0].complete_summary().unit, sums["rmse"][self.result]
         figures = (
             f"On the summed load of all clients, federation has an RMSE of {format_number(ours, ours)} {unit}"
         )
@@ -152,5 +152,5 @@ class Verdict:
         means = self.errors.mean()
         if math.isnan(means[method]):
             return "no value"
-        unit = unit_of(self.metric, self.runs[0].summary()["unit"])
+        unit = unit_of(self.metric, self.runs[0].complete_summary().unit)
         return f"{format_number(means[method], means[self.result])} {unit}".strip()

@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
-from fedload.basics import Document
 from fedload.client.identity import ERROR_FILE, kept_files
 from fedload.transport.operator import Artifact, Progress, RunHeader, RunRecord, Submission
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
+from fedload_lab.runs.summary import ServerAccess
 
 
 class Testbed(Protocol):
@@ -38,14 +38,6 @@ class Testbed(Protocol):
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         """Those that are not written there in the first place."""
-
-
-class ServerAccess(Document):
-    """How to reach a pilot's server. A run folder records it, so it names the token's file."""
-
-    url: str
-    token_file: Path
-    authority: Path | None = None
 
 
 class Options(NamedTuple):

@@ -12,10 +12,11 @@ from fedload.hashing import code_version
 from fedload.transport.connection import Connection, RefusedError, read_token
 from fedload.transport.operator import RunHeader
 from fedload.user_code import describe_files
-from fedload_lab.backends.base import Options, ServerAccess, Testbed
+from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.operator import Operator
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
+from fedload_lab.runs.summary import ServerAccess
 from fedload_server.operator_service import server_version
 from fedload_server.relay import UNREACHABLE
 

@@ -2,7 +2,7 @@
 
 from fedload.errors import FedloadError
 from fedload.experiment.schema import Experiment
-from fedload_lab.backends.base import Opener, ServerAccess
+from fedload_lab.backends.base import Opener
 from fedload_lab.backends.docker.containers import Containers
 from fedload_lab.backends.docker.engine import Project, engine_answers
 from fedload_lab.backends.docker.testbed import open_docker, require_litert
@@ -11,6 +11,7 @@ from fedload_lab.backends.process.testbed import open_process
 from fedload_lab.backends.ray.testbed import open_ray
 from fedload_lab.backends.simulation.testbed import open_sim
 from fedload_lab.runs.study import Study
+from fedload_lab.runs.summary import ServerAccess
 
 BACKENDS: dict[str, Opener] = {
     "sim": open_sim,

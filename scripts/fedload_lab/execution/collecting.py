@@ -11,6 +11,7 @@ from fedload_lab.backends.docker.containers import Containers
 from fedload_lab.backends.docker.engine import Project
 from fedload_lab.execution.completion import write_results
 from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.summary import UnfinishedSummary
 
 
 def collect_runs(root: Path, say: Callable[[str], None]) -> Iterator[RunFolder]:
@@ -28,7 +29,7 @@ def collect_runs(root: Path, say: Callable[[str], None]) -> Iterator[RunFolder]:
                 with draft_folder(root) as scratch:
                     draft = RunFolder(scratch / "run")
                     record = testbed.record(run.id)
-                    draft.create(record.state.experiment, id=run.id, backend="docker")
+                    draft.create(record.state.experiment, UnfinishedSummary(id=run.id, backend="docker"))
                     for round in record.rounds:
                         draft.add_round(round)
                     testbed.copy_logs(run, draft.logs)
@@ -42,6 +43,6 @@ def _complete_runs(root: Path) -> dict[str, Path]:
     for path in root.glob("*"):
         with suppress(FedloadError):
             summary = RunFolder.open(path).summary()
-            if summary["status"] == "complete":
-                found[summary["id"]] = path
+            if summary.status == "complete":
+                found[summary.id] = path
     return found

@@ -43,12 +43,7 @@ def write_results(
         folder.write_table("leads", leads)
         folder.write_table("feeder", feeder)
     folder.write_checksums()
-    summary = folder.summary()
-    folder.update_summary(
-        status="complete",
-        ignored=[*summary["ignored"], *state.ignored],
-        **summarize(record, summary["backend"]),
-    )
+    folder.write_summary(summarize(record, folder.summary()))
 
 
 def _trained_baselines(

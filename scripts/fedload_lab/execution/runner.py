@@ -9,12 +9,13 @@ from fedload.errors import FedloadError, name_some
 from fedload.files import make_private
 from fedload.transport.operator import Progress
 from fedload.user_code import UserCodeError
-from fedload_lab.backends.base import Options, ServerAccess, Testbed
+from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.registry import BACKENDS, QUICK_TO_START, standing_server
 from fedload_lab.execution.completion import write_results
 from fedload_lab.processes.interrupts import raise_if_interrupted
-from fedload_lab.runs.folder import FORMAT, RunFolder
+from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
+from fedload_lab.runs.summary import UnfinishedSummary
 
 Watcher: TypeAlias = Callable[[Progress], None]
 
@@ -30,15 +31,14 @@ class LastingError(FedloadError):
 def run_study(study: Study, backend: str, folder: RunFolder, options: Options, watch: Watcher) -> None:
     study.dataset.require_apart(folder.path)
     is_new_folder = not folder.path.exists()
-    folder.create(
-        study.experiment,
-        study.user_files,
+    summary = UnfinishedSummary(
         id=secrets.token_hex(4),
         backend=backend,
         inputs_sha256=study.fingerprint(),
+        server=options.server,
         ignored=options.ignored,
-        **{"server": options.server.model_dump(mode="json")} if options.server else {},
     )
+    folder.create(study.experiment, summary, study.user_files)
     try:
         _carry_on(study, folder, options, watch)
     except StoppedError:
@@ -50,14 +50,14 @@ def run_study(study: Study, backend: str, folder: RunFolder, options: Options, w
 
 def resume_run(folder: RunFolder, options: Options, watch: Watcher) -> None:
     summary = folder.summary()
-    if summary["status"] == "canceled":
+    if summary.status == "canceled":
         raise FedloadError(f"{folder.path} was canceled. {folder.advice()}")
-    if summary["status"] == "complete":
+    if summary.status == "complete":
         folder.drop_state()
         return
-    experiment, server = folder.experiment(), _server_of(folder)
+    experiment, server = folder.experiment(), summary.server
     study = Study.elsewhere(experiment, server.url, {}) if server else Study.check(experiment, rehearse=False)
-    if study.fingerprint() != summary["inputs_sha256"]:
+    if study.fingerprint() != summary.inputs_sha256:
         raise FedloadError(
             f"The readings, the settings or your own code have changed since {folder.path} began. "
             "Restore them, or start a new run."
@@ -74,12 +74,12 @@ def cancel_run(folder: RunFolder, say: Callable[[str], None]) -> None:
             folder.require_unfinished()
             summary = folder.summary()
             try:
-                if server := standing_server(summary["backend"], _server_of(folder)):
+                if server := standing_server(summary.backend, summary.server):
                     with closing(server):
-                        server.cancel(summary["id"])
+                        server.cancel(summary.id)
             except FedloadError as error:
                 say(f"The server was not told, and may carry on with the run: {error}")
-            folder.update_summary(status="canceled", error=None)
+            folder.set_status("canceled")
             folder.drop_state()
     finally:
         folder.cancel_request.unlink(missing_ok=True)
@@ -90,14 +90,14 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
         summary, has_begun = folder.summary(), False
         try:
             make_private(folder.path)  # format 1 was open to all
-            folder.update_summary(format=FORMAT, status="running", error=None, can_resume=None)
-            with BACKENDS[summary["backend"]](study, folder, options) as testbed:
+            folder.set_status("running")
+            with BACKENDS[summary.backend](study, folder, options) as testbed:
                 # Past its first round, a server that has lost the run must say so, and not start it anew.
                 if not folder.rounds():
-                    testbed.submit(study.submission(summary["id"]))
-                run = testbed.resume(summary["id"])
+                    testbed.submit(study.submission(summary.id))
+                run = testbed.resume(summary.id)
                 # Where the opening is also the check of the data, a run that cannot open is bad input.
-                has_begun = summary["backend"] not in QUICK_TO_START
+                has_begun = summary.backend not in QUICK_TO_START
                 try:
                     for progress in _follow(testbed, run.id, folder, list(study.roles), options):
                         has_begun = has_begun or progress.round > 0 or bool(progress.rounds)
@@ -116,7 +116,7 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
             )
             with suppress(OSError):  # on a full disk, the folder is as a kill leaves it
                 is_lasting = isinstance(error, LastingError | UserCodeError)
-                folder.update_summary(status="stopped", error=reason, can_resume=not is_lasting)
+                folder.set_status("stopped", reason, can_resume=not is_lasting)
             advice = folder.advice()
             if isinstance(error, KeyboardInterrupt):
                 options.say(f"Interrupted. {advice}")
@@ -153,8 +153,3 @@ def _describe_errors(errors: dict[str, str]) -> list[str]:
     for client, text in errors.items():
         clients_by_text.setdefault("".join(filter(str.isprintable, text[:500])), []).append(client)
     return [f"The error on {name_some(clients)}: {text}" for text, clients in clients_by_text.items()][:3]
-
-
-def _server_of(folder: RunFolder) -> ServerAccess | None:
-    access = folder.summary().get("server")
-    return ServerAccess.model_validate(access) if access else None

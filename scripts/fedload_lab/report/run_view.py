@@ -15,6 +15,7 @@ from fedload_lab.analysis.formatting import format_number
 from fedload_lab.analysis.verdict import federated_result
 from fedload_lab.report.parts import Format
 from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.summary import CompleteSummary
 
 WITHHELD = "withheld"
 
@@ -25,8 +26,8 @@ class RunView:
     is_shared: bool
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
-        return self.folder.summary()
+    def summary(self) -> CompleteSummary:
+        return self.folder.complete_summary()
 
     @cached_property
     def rounds(self) -> list[RoundLog]:
@@ -37,13 +38,13 @@ class RunView:
         """With each client under its id, whatever guards that in the file."""
         table = self.folder.table("metrics")
         return table.assign(
-            client=table["client"].map({spreadsheet_text(id): id for id in self.summary["roles"]})
+            client=table["client"].map({spreadsheet_text(id): id for id in self.summary.roles})
         )
 
     @cached_property
     def names(self) -> dict[str, str]:
         """In the order to show them. To share, they are numbered by their errors, which says nothing new."""
-        ids = [*self.summary["roles"], *self.summary["left_out"]]
+        ids = [*self.summary.roles, *self.summary.left_out]
         if not self.is_shared:
             return {id: id for id in ids}
         errors = self.errors_by_client[self.result].reindex(ids).sort_values(kind="stable")
@@ -60,7 +61,7 @@ class RunView:
 
     @property
     def unit(self) -> str:
-        return str(self.summary["unit"])
+        return str(self.summary.unit)
 
     @property
     def result(self) -> str:
@@ -68,7 +69,7 @@ class RunView:
 
     @property
     def bytes_a_client(self) -> float:
-        return float(self.summary["bytes"]["total"] / len(self.summary["roles"]))
+        return float(self.summary.bytes.total / len(self.summary.roles))
 
     @property
     def in_unit(self) -> Format:

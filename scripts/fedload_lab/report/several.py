@@ -86,7 +86,7 @@ def _answer(
                 for kind, rival in rivals.items()
             }
             | {"bytes a client": fmean(view.bytes_a_client for view in views)}
-            | {"gain against compressed": fmean(view.summary["network_gain"]["compressed"] for view in views)}
+            | {"gain against compressed": fmean(view.summary.network_gain["compressed"] for view in views)}
         )
     table = pd.DataFrame(rows)
     needless = ["task"] * (table["task"].nunique() == 1) + [

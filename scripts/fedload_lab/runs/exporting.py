@@ -21,7 +21,7 @@ def export_run(run: RunFolder, client: str | None, out: Path) -> None:
     if client:
         run.require_client(client)
     weights = run.weights(client)
-    clients = [client] if client else [id for id in run.summary()["roles"] if run.clients.exists()]
+    clients = [client] if client else [id for id in run.complete_summary().roles if run.clients.exists()]
     feedings = {id: run.feeding(id) for id in clients}
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise FedloadError(f"{out} is not empty. Choose another with --out.")
@@ -43,7 +43,7 @@ def export_run(run: RunFolder, client: str | None, out: Path) -> None:
             "features": ENCODERS[recipe.layout.encoder].feature_names(recipe.layout),
             "output_shape": [1, *recipe.model.output_shape],
             "outputs": ["forecast", "percentile_10", "percentile_90"][: recipe.model.outputs],
-            "unit": run.summary()["unit"],
+            "unit": run.complete_summary().unit,
             "inputs_from": "fedload.client.forecaster.Feeding.read(FEEDING_FILE).next_inputs(readings)",
             "decode": "max(offset + scale * output, floor), with those three from next_inputs",
         }

@@ -5,19 +5,18 @@ import shutil
 import tomllib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from copy import copy
 from dataclasses import dataclass
 from datetime import datetime
 from io import BytesIO
 from itertools import count
 from lzma import LZMAError
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import pandas as pd
 import tomli_w
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from fedload.basics import Tensor
 from fedload.client.forecaster import Feeding
@@ -30,10 +29,8 @@ from fedload.protocol.buffers import decode_weights
 from fedload.protocol.plan import Plan
 from fedload.transport.operator import RoundLog
 from fedload.user_code import UserFiles
+from fedload_lab.runs.summary import FORMAT, SUMMARY, CompleteSummary, UnfinishedSummary
 
-FORMAT = 2
-# Format 1 lacks these fields of the summary, the checksums, and the intervals in feeder.csv.
-_ADDED_IN_FORMAT_2: dict[str, Any] = {"beyond_span": [], "implausible": {}, "ignored": []}
 _CHECKSUMS = TypeAdapter(dict[str, str])
 
 ContentT = TypeVar("ContentT")
@@ -47,16 +44,12 @@ class RunFolder:
     def open(cls, path: Path) -> "RunFolder":
         folder = cls(path)
         try:
-            found = (summary := folder.summary())["format"]
+            found = json.loads((path / "summary.json").read_bytes())["format"]
         except (OSError, ValueError, KeyError, TypeError):
             raise FedloadError(f"{path} is not a run folder: it has no readable summary.json.") from None
         if found not in range(1, FORMAT + 1):
             raise FedloadError(f"{path} has format {found}; this fedload reads up to {FORMAT}. Upgrade it.")
-        needed = {"id", "backend", "status"} | (
-            {"roles", "periods", "bytes"} if summary.get("status") == "complete" else set()
-        )
-        if not needed <= set(summary):
-            raise DamagedFileError(path / "summary.json")
+        folder.summary()  # A damaged one is named now.
         return folder
 
     def require_unused(self) -> None:
@@ -64,7 +57,7 @@ class RunFolder:
             holds = "another run" if (self.path / "summary.json").exists() else "other content"
             raise FedloadError(f"{self.path} holds {holds}. Choose another output folder.")
 
-    def create(self, experiment: Experiment, user_files: UserFiles = (), **summary: Any) -> None:
+    def create(self, experiment: Experiment, summary: UnfinishedSummary, user_files: UserFiles = ()) -> None:
         self.require_unused()
         make_private(self.path)
         self.logs.mkdir()  # fails if another run claimed the folder meanwhile
@@ -74,7 +67,7 @@ class RunFolder:
             tomli_w.dumps(experiment.model_dump(exclude_none=True)), encoding="utf-8"
         )
         (self.path / "rounds.jsonl").touch()
-        self._write_summary({"format": FORMAT, "status": "running", **summary})
+        self.write_summary(summary)
 
     def remove(self, keep_folder: bool) -> None:
         for entry in self.path.iterdir():
@@ -141,14 +134,40 @@ class RunFolder:
             raise DamagedFileError(self.experiment_file)
         return settings
 
-    def summary(self) -> dict[str, Any]:
-        summary = dict(json.loads((self.path / "summary.json").read_bytes()))
-        return summary | {key: copy(value) for key, value in _ADDED_IN_FORMAT_2.items() if key not in summary}
+    def summary(self) -> UnfinishedSummary | CompleteSummary:
+        try:
+            return SUMMARY.validate_json((self.path / "summary.json").read_bytes())
+        except ValidationError:
+            raise DamagedFileError(self.path / "summary.json") from None
 
-    def update_summary(self, **fields: Any) -> None:
-        """None removes a field."""
-        self._write_summary(
-            {key: value for key, value in (self.summary() | fields).items() if value is not None}
+    def complete_summary(self) -> CompleteSummary:
+        if isinstance(summary := self.summary(), UnfinishedSummary):
+            raise FedloadError(f"{self.path} is not a complete run: it is {summary.status}. {self.advice()}")
+        return summary
+
+    def write_summary(self, summary: UnfinishedSummary | CompleteSummary) -> None:
+        fields = summary.model_dump(mode="json", exclude_none=True)
+        write_atomically(self.path / "summary.json", json.dumps(fields, indent=2).encode() + b"\n")
+
+    def set_status(
+        self,
+        status: Literal["running", "stopped", "canceled"],
+        error: str | None = None,
+        can_resume: bool | None = None,
+    ) -> None:
+        """The folder gets today's format, since today's code goes on to write to it."""
+        run = self.summary()
+        self.write_summary(
+            UnfinishedSummary(
+                id=run.id,
+                backend=run.backend,
+                inputs_sha256=run.inputs_sha256,
+                server=run.server,
+                ignored=run.ignored,
+                status=status,
+                error=error,
+                can_resume=can_resume,
+            )
         )
 
     def add_round(self, round: RoundLog) -> None:
@@ -217,8 +236,7 @@ class RunFolder:
         return tuple(self.path.glob("*.py"))
 
     def require_client(self, client: str) -> None:
-        self.require_complete()
-        if client not in (roles := self.summary()["roles"]):
+        if client not in (roles := self.complete_summary().roles):
             raise FedloadError(f"The run has no client {client!r}. It has {name_some(list(roles))}.")
         if not self.clients.exists():
             raise FedloadError("A pilot's clients keep their personal models and forecasts on their devices.")
@@ -227,20 +245,19 @@ class RunFolder:
         return self.read(f"clients/{client}/forecasts.csv", _parse_forecasts).assign(unique_id=client)
 
     def require_complete(self) -> None:
-        if (status := self.summary()["status"]) != "complete":
-            raise FedloadError(f"{self.path} is not a complete run: it is {status}. {self.advice()}")
+        self.complete_summary()
 
     def advice(self) -> str:
         """On how to go on with a run that is not complete."""
         summary = self.summary()
-        if summary["status"] == "canceled":
+        if summary.status == "canceled":
             return "Its experiment.toml starts it afresh."
-        if summary.get("can_resume", True):
+        if summary.status == "complete" or summary.can_resume is not False:
             return f"`fedload resume {self.path}` continues the run."
         return "This run would only stop again. Mend the cause, and start a new one."
 
     def require_unfinished(self) -> None:
-        if (status := self.summary()["status"]) in ("complete", "canceled"):
+        if (status := self.summary().status) in ("complete", "canceled"):
             raise FedloadError(f"{self.path} is {status} already.")
 
     def _checksums(self) -> dict[str, str]:
@@ -260,11 +277,8 @@ class RunFolder:
         if metrics["rmse"].dtype.kind not in "fi" or metrics["client"].value_counts().nunique() > 1:
             return False
         scored = set(metrics["client"])
-        others = [id for id in self.summary()["roles"] if spreadsheet_text(id) not in scored]
+        others = [id for id in self.complete_summary().roles if spreadsheet_text(id) not in scored]
         return not self.clients.exists() or all(self.forecasts(id).empty for id in others)
-
-    def _write_summary(self, summary: dict[str, Any]) -> None:
-        write_atomically(self.path / "summary.json", json.dumps(summary, indent=2).encode() + b"\n")
 
 
 def _parse_table(content: bytes) -> pd.DataFrame:

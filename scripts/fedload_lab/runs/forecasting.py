@@ -35,7 +35,7 @@ def next_forecast(
     feeding, weights = run.feeding(client), run.weights(client)
     file = file / READINGS_FILE if (file / READINGS_FILE).is_file() else file
     found, is_unit_assumed = _import(file, feeding.meter, options)
-    others = set(run.summary()["roles"]) - {client}
+    others = set(run.complete_summary().roles) - {client}
     if client not in found and (len(found) > 1 or others & set(found)):
         raise FedloadError(f"{file} holds {name_some(list(found))}, and not {client}.")
     if file.name == READINGS_FILE and (owner := file.resolve().parent.name) in others:

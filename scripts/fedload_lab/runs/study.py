@@ -114,11 +114,11 @@ def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
 
 
 def _model_of(run: RunFolder, state: RunState) -> Tensor:
-    recipe, summary, layout = run.plan().recipe, run.summary(), state.layout
+    recipe, summary, layout = run.plan().recipe, run.complete_summary(), state.layout
     assert layout
     if recipe.personalization.private_layers:
         raise FedloadError(f"{run.path} had private layers, so its global model is not a whole one.")
-    seen = {summary["data_hashes"][client] for client, role in summary["roles"].items() if role == "train"}
+    seen = {summary.data_hashes[client] for client, role in summary.roles.items() if role == "train"}
     trained_further = recipe.layout.span("train")[1] > layout.span("train")[1]
     if leaked := [
         client

@@ -35,13 +35,13 @@ def verdicts_by_setting(cells: Sequence[Cell], runs: Sequence[RunFolder], focus:
 def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) -> pd.DataFrame:
     parts = []
     for (setting, experiment), run in zip(cells, runs, strict=True):
-        summary = run.summary()
-        periods = summary["periods"]
-        period = f"{periods['test']} {periods['end']}"
+        summary = run.complete_summary()
+        periods = summary.periods
+        period = f"{periods.test} {periods.end}"
         if table == "validation":
-            period = f"{periods['validation']} {periods['test']} {experiment.data.test_history}"
-        facts = {"unit": summary["unit"], "task": forecast_task(run), "period": period}
-        facts["readings"] = sha256(str(summary["data_hashes"]).encode())
+            period = f"{periods.validation} {periods.test} {experiment.data.test_history}"
+        facts = {"unit": summary.unit, "task": forecast_task(run), "period": period}
+        facts["readings"] = sha256(str(summary.data_hashes).encode())
         parts.append(run.table(table).assign(setting=setting, seed=experiment.seed, **facts))
     return pd.concat(parts, ignore_index=True)
 

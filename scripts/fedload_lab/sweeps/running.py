@@ -57,9 +57,9 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
 def _is_done(run: RunFolder, study: Study) -> bool:
     if not (run.path / "summary.json").exists():
         return False
-    if (summary := RunFolder.open(run.path).summary())["status"] != "complete":
+    if (summary := RunFolder.open(run.path).summary()).status != "complete":
         return False
-    if summary["inputs_sha256"] != study.fingerprint():
+    if summary.inputs_sha256 != study.fingerprint():
         raise FedloadError(
             f"{run.path} was run with other settings, data or model code. Choose another --out."
         )

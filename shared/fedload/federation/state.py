@@ -42,7 +42,7 @@ class RunState(Document):
     id: str
     experiment: Experiment
     enrolled: dict[str, Role]  # in client order
-    left_out: dict[str, str] = {}  # why each missed the run's opening or its closing, and so its results
+    left_out: dict[str, str] = {}  # Why each of these clients missed the opening or the final evaluation.
     data: dict[str, str]  # each client's data hash
     stage: Stage = "describe"
     step: int = 0

@@ -17,10 +17,13 @@ from fedload_lab.analysis.results import summarize, traffic_table
 from fedload_lab.backends.process.testbed import Processes
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
+from fedload_lab.runs.summary import Identity
 from tests.support.commands import children_of
 from tests.support.disclosure import documented_fields
 from tests.support.fleets import NAMES, tiny_experiment, write_fleet
 from tests.support.proxy import RecordingProxy
+
+RUN = Identity(id="0" * 8, backend="process")
 
 
 def start(stack, study, folder, port_for=lambda testbed, client: testbed.port):
@@ -84,9 +87,9 @@ def test_they_agree_with_retries_too(watched, fleet, tmp_path):
         record = testbed.record(run)
     assert proxy.cuts >= 10
     assert record.state.model == watched[0].state.model
-    total = summarize(record, "process")["bytes"]["total"]
+    total = summarize(record, RUN).bytes.total
     assert total == pytest.approx(len(proxy.up) + len(proxy.down), rel=0.01)
-    assert total > 1.03 * summarize(watched[0], "process")["bytes"]["total"]
+    assert total > 1.03 * summarize(watched[0], RUN).bytes.total
 
 
 def test_a_round_takes_two_requests_on_one_connection_and_nobody_polls(watched):
@@ -98,8 +101,8 @@ def test_a_round_takes_two_requests_on_one_connection_and_nobody_polls(watched):
 
 def test_the_clients_counts_are_the_servers(watched):
     record, _ = watched
-    compared = summarize(record, "process")["bytes_compared"]
-    assert compared["clients"] == compared["server"] > 0
+    compared = summarize(record, RUN).bytes_compared
+    assert compared.clients == compared.server > 0
     assert set(traffic_table(record).kind) == {"plan", "model", "update", "metrics", "polling"}
 
 
@@ -175,7 +178,7 @@ def test_a_run_goes_on_without_a_client_that_falls_silent(fleet, tmp_path):
         # Clients are forked from the last to the first.
         os.kill(children_of(testbed.supervisor.processes["The clients"].pid)[-1], signal.SIGSTOP)
         assert finish(testbed, run).status == "complete"
-        summary = summarize(record := testbed.record(run), "process")
-    assert summary["left_out"] == {"home-1": "missed the deadline"}
-    assert list(summary["absences"]) == ["home-1"]
+        summary = summarize(record := testbed.record(run), RUN)
+    assert summary.left_out == {"home-1": "missed the deadline"}
+    assert list(summary.absences) == ["home-1"]
     assert sum(round.seconds > 9 for round in record.rounds) == 1  # it is waited for once

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from fedload_lab.backends.base import ServerAccess
+    from fedload_lab.runs.summary import ServerAccess
 
 ExperimentName: TypeAlias = Annotated[
     str, Argument(help="A TOML file, or a name that `fedload presets` lists.")
@@ -45,7 +45,7 @@ OPERATOR_TOKEN = "operator.token"
 
 def server_access(server: str | None, token: Path | None, ca: Path | None) -> "ServerAccess | None":
     from fedload.errors import FedloadError
-    from fedload_lab.backends.base import ServerAccess
+    from fedload_lab.runs.summary import ServerAccess
 
     if not server:
         if token or ca:

@@ -19,6 +19,6 @@ def export(
 
     out = out or run / (f"export-{client}" if client else "export")
     export_run(folder := RunFolder.open(run), client, out)
-    if folder.summary()["clusters"] and not client:
+    if folder.complete_summary().clusters and not client:
         print("This is the global model, which is usually poor. --client exports a client's cluster model.")
     print(f"Wrote {', '.join(sorted(path.name for path in out.iterdir()))} to {out}.")

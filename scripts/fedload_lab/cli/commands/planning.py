@@ -31,4 +31,4 @@ def planning(
     except ValueError as error:
         raise FedloadError(f"{error}.") from None
     projected = projections(folder, clients or (), steps, histories)
-    print_planning(make_console(), accuracy_by_bytes(folder), projected, folder.summary()["unit"])
+    print_planning(make_console(), accuracy_by_bytes(folder), projected, folder.complete_summary().unit)

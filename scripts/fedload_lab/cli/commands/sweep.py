@@ -77,7 +77,7 @@ def sweep(
 
     focus = Focus(against=against, metric=metric, role=role)
     if paper_tables:
-        print_paper_tables(console, gather_scores(cells, runs, "metrics"), runs[0].summary()["unit"])
+        print_paper_tables(console, gather_scores(cells, runs, "metrics"), runs[0].complete_summary().unit)
     comparison = compare_runs(cells, runs, focus)
     Sweep(runs=tuple(run.path.name for run in runs), focus=focus).write(folder)
     write_atomically(

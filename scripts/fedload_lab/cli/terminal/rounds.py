@@ -13,7 +13,7 @@ def print_rounds(
     console: Console, folder: RunFolder, number: int | None, client: str | None, follow: bool
 ) -> None:
     summary = folder.summary()  # which names the clients once the run is complete
-    if client and "roles" in summary and client not in summary["roles"] | summary["left_out"]:
+    if client and summary.status == "complete" and client not in summary.roles | summary.left_out:
         raise FedloadError(f"The run has no client {client!r}.")
     seen = 0
     while True:
@@ -30,11 +30,11 @@ def print_rounds(
     if number is not None and number > seen:
         raise FedloadError(f"There is no round {number}: the run has {seen}.")
     summary = folder.summary()
-    if summary["status"] == "stopped":
-        console.print(f"The run stopped: {summary['error']} {folder.advice()}")
-    elif summary["status"] == "canceled":
+    if summary.status == "stopped":
+        console.print(f"The run stopped: {summary.error} {folder.advice()}")
+    elif summary.status == "canceled":
         console.print("The run was canceled.")
-    elif summary["status"] == "running" and not is_live:
+    elif summary.status == "running" and not is_live:
         console.print(f"The command that ran it was killed before the run ended. {folder.advice()}")
 
 

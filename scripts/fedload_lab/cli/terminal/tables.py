@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import pandas as pd
 from rich import box
@@ -11,11 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from fedload.errors import name_some
-from fedload.transport.operator import Timing, format_bytes
+from fedload.transport.operator import format_bytes
 from fedload_lab.analysis.caveats import caveats
 from fedload_lab.analysis.formatting import format_number
 from fedload_lab.analysis.verdict import Verdict
 from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.summary import CompleteSummary
 
 _FEW_CLIENTS = 10
 _ROLES = {"train": "training", "test": "testing"}
@@ -44,42 +44,38 @@ def print_verdict(console: Console, verdict: Verdict, title: str = "Verdict") ->
 
 
 def print_results(console: Console, folder: RunFolder) -> None:
-    summary, metrics = folder.summary(), folder.table("metrics")
-    _print_errors(console, metrics, "rmse", f"RMSE on the test period, {summary['unit']}")
+    summary, metrics = folder.complete_summary(), folder.table("metrics")
+    _print_errors(console, metrics, "rmse", f"RMSE on the test period, {summary.unit}")
     _print_errors(console, metrics, "wmape", "WMAPE on the test period, %")
     if metrics["client"].nunique() <= _FEW_CLIENTS:
         _print_by_client(console, metrics, summary)
-    _print_more(
-        console, metrics, folder.table("feeder") if folder.clients.exists() else None, summary["unit"]
-    )
+    _print_more(console, metrics, folder.table("feeder") if folder.clients.exists() else None, summary.unit)
     _print_gain(console, summary)
     console.print()
     for caveat in caveats(folder):
         console.print(caveat)
     _print_attendance(console, summary)
-    absent = [
-        name for name in summary["roles"] if all(name in names for names in summary["sat_out"].values())
-    ]
+    absent = [name for name in summary.roles if all(name in names for names in summary.sat_out.values())]
     if absent:
         console.print(f"Took no part, with too little data to train on or to scale by: {name_some(absent)}.")
-    for period, clients in summary["sat_out"].items():
-        if clients := [name for name in clients if name not in absent]:
-            console.print(f"Too little data for the {period} period: {name_some(clients)}.")
-    if clusters := summary["clusters"]:
+    for period, clients in summary.sat_out.items():
+        if others := [name for name in clients if name not in absent]:
+            console.print(f"Too little data for the {period} period: {name_some(others)}.")
+    if clusters := summary.clusters:
         for number in sorted(set(clusters.values())):
             console.print(
                 f"Cluster {number}: {name_some([name for name in clusters if clusters[name] == number], 10)}."
             )
-    if summary["stopped_at"] == "target_rmse":
-        console.print(f"The target RMSE was reached in round {summary['rounds']}.")
+    if summary.stopped_at == "target_rmse":
+        console.print(f"The target RMSE was reached in round {summary.rounds}.")
     print_verdict(console, Verdict([folder]))
-    console.print(f"\nResults: {folder.path}  (model {summary['model_sha256'][:12]})")
+    console.print(f"\nResults: {folder.path}  (model {summary.model_sha256[:12]})")
 
 
-def _print_attendance(console: Console, summary: dict[str, Any]) -> None:
-    if absences := Counter(summary["absences"]).most_common():
+def _print_attendance(console: Console, summary: CompleteSummary) -> None:
+    if absences := Counter(summary.absences).most_common():
         console.print(f"Rounds missed: {name_some([f'{client} ({count})' for client, count in absences])}.")
-    for fault, clients in summary["faults"].items():
+    for fault, clients in summary.faults.items():
         if clients:
             console.print(f"Made {fault} by the experiment: {name_some(clients, 10)}.")
 
@@ -99,7 +95,7 @@ def _print_errors(console: Console, metrics: pd.DataFrame, metric: str, title: s
     print_table(console, title, header, rows)
 
 
-def _print_by_client(console: Console, metrics: pd.DataFrame, summary: dict[str, Any]) -> None:
+def _print_by_client(console: Console, metrics: pd.DataFrame, summary: CompleteSummary) -> None:
     table = metrics.pivot_table("rmse", "method", "client", sort=False)
     scale = metrics["rmse"].mean()
     for start in range(0, len(table.columns), 5):  # so that it fits a terminal
@@ -108,7 +104,7 @@ def _print_by_client(console: Console, metrics: pd.DataFrame, summary: dict[str,
             [method, *(format_number(value, scale) for value in values)]
             for method, *values in part.itertuples()
         )
-        print_table(console, f"RMSE by client, {summary['unit']}", ["method", *part.columns], rows)
+        print_table(console, f"RMSE by client, {summary.unit}", ["method", *part.columns], rows)
 
 
 def _print_means(
@@ -148,26 +144,26 @@ def _print_more(console: Console, metrics: pd.DataFrame, feeder: pd.DataFrame | 
     _print_means(console, "Daily peaks, the summed load and the band", means, others)
 
 
-def _print_gain(console: Console, summary: dict[str, Any]) -> None:
+def _print_gain(console: Console, summary: CompleteSummary) -> None:
     rows = (
         [
             name,
             format_bytes(size),
-            f"{summary['network_gain'][name]:.1%}",
-            f"{summary['one_round_gain'][name]:.1%}",
-            f"{summary['break_even_round'][name]}{' (projected)' * summary['break_even_is_projected'][name]}",
+            f"{summary.network_gain[name]:.1%}",
+            f"{summary.one_round_gain[name]:.1%}",
+            f"{summary.break_even_round[name]}{' (projected)' * summary.break_even_is_projected[name]}",
         ]
-        for name, size in summary["centralized_bytes"].items()
+        for name, size in summary.centralized_bytes.items()
     )
     header = ["centralized upload", "size", "gain", "one-round gain", "negative from round"]
     print_table(console, "Network gain", header, rows)
-    moved = {name: format_bytes(count) for name, count in summary["bytes"].items()}
-    kinds = ", ".join(f"{kind} {format_bytes(count)}" for kind, count in summary["bytes_by_kind"].items())
+    moved = {name: format_bytes(count) for name, count in summary.bytes}
+    kinds = ", ".join(f"{kind} {format_bytes(count)}" for kind, count in summary.bytes_by_kind.items())
     console.print(f"\nThe run moved {moved['total']}: {moved['up']} up, {moved['down']} down ({kinds}).")
-    if summary["headers_counted"]:
-        compared = summary["bytes_compared"]
-        difference = abs(compared["clients"] / compared["server"] - 1)
+    if summary.headers_counted:
+        compared = summary.bytes_compared
+        difference = abs(compared.clients / compared.server - 1)
         console.print(f"Counted at the server's sockets. The clients' own counts differ by {difference:.2%}.")
     else:
         console.print("A simulation counts the encoded messages; HTTP headers are left out.")
-    console.print(f"A client's time in the rounds: {Timing(**summary['seconds'])}.")
+    console.print(f"A client's time in the rounds: {summary.seconds}.")

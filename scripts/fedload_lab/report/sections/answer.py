@@ -25,20 +25,20 @@ def answer_section(run: RunView) -> Section:
     summary, verdict = run.summary, Verdict([run.folder])
     text = [*verdict.sentences(), *caveats(run.folder, is_shared=run.is_shared)]
     tiles = [_against(run, kind, verdict.rivals.get(kind)) for kind in RIVALS]
-    upload = summary["centralized_bytes"]["compressed"] / len(summary["roles"])
+    upload = summary.centralized_bytes["compressed"] / len(summary.roles)
     tiles.append(
         Tile(
             format_bytes(run.bytes_a_client),
             f"a client, against {format_bytes(upload)} to upload its compressed readings",
         )
     )
-    names_readings = bool(summary["implausible"]) and run.folder.clients.exists() and not run.is_shared
+    names_readings = bool(summary.implausible) and run.folder.clients.exists() and not run.is_shared
     return Section("The answer", text, [_methods(run)], tiles, shows_readings=names_readings)
 
 
 def _against(run: RunView, kind: str, rival: Rival | None) -> Tile:
     if not rival:
-        is_pilot = "server" in run.summary and kind != NAIVE
+        is_pilot = run.summary.server is not None and kind != NAIVE
         return Tile(
             "Not run", f"{kind}: {'it needs the readings' if is_pilot else 'add it to the baselines'}"
         )

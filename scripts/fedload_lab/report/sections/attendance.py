@@ -1,5 +1,7 @@
 """Who trained, was late or dropped out, round by round."""
 
+from collections.abc import Collection
+
 import numpy as np
 from matplotlib.colors import to_rgb
 
@@ -24,11 +26,11 @@ _MAX_ROWS = 50
 
 def attendance_section(run: RunView) -> Section:
     summary = run.summary
-    groups = {
-        "Left out of the results": summary["left_out"],
-        "Had implausible readings": summary["implausible"],
-        **{f"Too little data for the {period} period": ids for period, ids in summary["sat_out"].items()},
-        **{f"Made {fault} by the experiment": ids for fault, ids in summary["faults"].items()},
+    groups: dict[str, Collection[str]] = {
+        "Left out of the results": summary.left_out,
+        "Had implausible readings": summary.implausible,
+        **{f"Too little data for the {period} period": ids for period, ids in summary.sat_out.items()},
+        **{f"Made {fault} by the experiment": ids for fault, ids in summary.faults.items()},
     }
     text = [
         f"{what}: {name_some([name for id, name in run.names.items() if id in ids], 20)}."

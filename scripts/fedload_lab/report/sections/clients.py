@@ -15,7 +15,7 @@ def clients_section(run: RunView) -> Section:
     errors = run.errors_by_client
     errors = errors.loc[[id for id in run.names if id in errors.index]]
     table = errors.reset_index(drop=True).rename_axis(columns=None)
-    table.insert(0, "role", [f"{run.summary['roles'][id]}ing" for id in errors.index])
+    table.insert(0, "role", [f"{run.summary.roles[id]}ing" for id in errors.index])
     table.insert(0, "client", [run.names[id] for id in errors.index])
     formats = dict.fromkeys(errors.columns, run.in_unit)
     figures: list[Table | Figure] = [_spread(run)] if len(run.errors) > 1 else []
@@ -31,7 +31,7 @@ def _spread(run: RunView) -> Figure:
     others = sorted(set(run.errors) - {run.result}, key=run.errors.__getitem__)
     changes = 100 * (errors[others].div(errors[run.result], axis=0) - 1)
     axes = new_axes(f"test RMSE against that client's {run.result}, %", "method", 1.4 + 0.4 * len(others))
-    is_many, roles = len(errors) > _MANY, np.array([run.summary["roles"][id] for id in errors.index])
+    is_many, roles = len(errors) > _MANY, np.array([run.summary.roles[id] for id in errors.index])
     edge = max(float(np.percentile(changes, 98)), 1) if is_many else np.inf
     rows = np.arange(len(others)) + np.random.default_rng(0).uniform(-0.28, 0.28, (len(errors), 1))
     order = np.argsort(errors[run.result].to_numpy(), kind="stable")  # so that a mark's place tells no id

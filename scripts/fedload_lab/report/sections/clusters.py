@@ -9,7 +9,7 @@ from fedload_lab.report.run_view import RunView
 
 
 def clusters_section(run: RunView) -> Section | None:
-    exhibits: list[Table | Figure] = [_clusters(run)] if run.summary["clusters"] else []
+    exhibits: list[Table | Figure] = [_clusters(run)] if run.summary.clusters else []
     titles = ["Clusters"] * len(exhibits)
     if (run.folder.path / "explanations.csv").exists():
         exhibits += _importances(run.folder.table("explanations"))
@@ -18,7 +18,7 @@ def clusters_section(run: RunView) -> Section | None:
 
 
 def _clusters(run: RunView) -> Table:
-    cluster_of, methods, rows = run.summary["clusters"], ["cluster", "global"], []
+    cluster_of, methods, rows = run.summary.clusters, ["cluster", "global"], []
     headings = [f"RMSE of {method}, {run.unit}" for method in methods]
     for number in sorted(set(cluster_of.values())):
         members = [id for id in run.names if cluster_of.get(id) == number]

@@ -10,14 +10,14 @@ from fedload_lab.report.run_view import RunView
 def settings_section(run: RunView) -> Section:
     summary = run.summary
     facts = {
-        **summary["versions"],
-        "back end": summary["backend"],
-        "model's SHA-256": summary["model_sha256"],
+        **summary.versions,
+        "back end": summary.backend,
+        "model's SHA-256": summary.model_sha256,
     }
     text = (
         "With the same readings, these settings and versions give the same model, on one kind of processor."
     )
-    if not run.is_shared and "server" not in summary:
+    if not run.is_shared and not summary.server:
         text += " They are in the run's folder: fedload run RUN/experiment.toml"
     versions = Table(
         "versions",

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fedload.transport.operator import Timing, format_bytes
+from fedload.transport.operator import format_bytes
 from fedload_lab.analysis.planning import accuracy_by_bytes, projections
 from fedload_lab.report.drawing import BLUE, GREEN, ORANGE, finished, new_axes, use_log_scale
 from fedload_lab.report.parts import Figure, Format, Section, Table, percent
@@ -13,18 +13,18 @@ _UPLOADS = {"csv": "readings as CSV", "compressed": "compressed readings"}
 
 def traffic_section(run: RunView) -> Section:
     summary = run.summary
-    kinds = ", ".join(f"{kind} {format_bytes(count)}" for kind, count in summary["bytes_by_kind"].items())
+    kinds = ", ".join(f"{kind} {format_bytes(count)}" for kind, count in summary.bytes_by_kind.items())
     counted = (
         "They were counted at the server's sockets."
-        if summary["headers_counted"]
+        if summary.headers_counted
         else "A simulation leaves out HTTP's headers."
     )
     text = [
-        f"The run moved {format_bytes(summary['bytes']['total'])}: {kinds}. {counted}",
-        f"A client's time in the rounds: {Timing(**summary['seconds'])}.",
+        f"The run moved {format_bytes(summary.bytes.total)}: {kinds}. {counted}",
+        f"A client's time in the rounds: {summary.seconds}.",
     ]
     gains = pd.DataFrame(
-        (upload, summary["centralized_bytes"][name], summary["network_gain"][name], _break_even(run, name))
+        (upload, summary.centralized_bytes[name], summary.network_gain[name], _break_even(run, name))
         for name, upload in _UPLOADS.items()
     ).set_axis(["uploading the", "bytes", "network gain", "break-even"], axis=1)
     projected = projections(run.folder).rename(columns=lambda name: name.replace("gain_", "gain against "))
@@ -50,8 +50,8 @@ def traffic_section(run: RunView) -> Section:
 
 
 def _break_even(run: RunView, upload: str) -> str:
-    basis = ", projected" if run.summary["break_even_is_projected"][upload] else ""
-    return f"round {run.summary['break_even_round'][upload]:,}{basis}"
+    basis = ", projected" if run.summary.break_even_is_projected[upload] else ""
+    return f"round {run.summary.break_even_round[upload]:,}{basis}"
 
 
 def _bytes_so_far(run: RunView) -> Figure:
@@ -67,7 +67,7 @@ def _bytes_so_far(run: RunView) -> Figure:
     )
     for (name, upload), color, style in zip(_UPLOADS.items(), (ORANGE, GREEN), ("--", ":"), strict=True):
         label = f"uploading the {upload}, passed in {_break_even(run, name)}"
-        axes.axhline(run.summary["centralized_bytes"][name] / 1e6, color=color, linestyle=style, label=label)
+        axes.axhline(run.summary.centralized_bytes[name] / 1e6, color=color, linestyle=style, label=label)
     use_log_scale(axes)
     return finished(
         "bytes",

@@ -1,0 +1,100 @@
+"""What summary.json holds. docs/runs.md describes each field."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, TypeAdapter
+
+from fedload.basics import Document, Period, Role
+from fedload.federation.state import Cost
+from fedload.transport.operator import Timing
+from fedload.transport.traffic import Kind
+
+FORMAT = 2
+
+
+class ServerAccess(Document):
+    """How to reach a pilot's server. A run folder records it, so it names the token's file."""
+
+    url: str
+    token_file: Path
+    authority: Path | None = None
+
+
+class Identity(Document):
+    """The fields that are fixed when a run starts."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    format: int = FORMAT
+    id: str
+    backend: str
+    inputs_sha256: str | None = None  # A run that was collected from a testbed has none.
+    server: ServerAccess | None = None
+    ignored: tuple[str, ...] = ()  # Each sentence names a setting that has no effect. Format 1 lacks it.
+
+
+class UnfinishedSummary(Identity):
+    status: Literal["running", "stopped", "canceled"] = "running"
+    error: str | None = None
+    can_resume: bool | None = None  # Only a stopped run states it, and in format 1 none does.
+
+
+class Periods(Document):
+    """When each period starts, and when the last one ends, as UTC stamps."""
+
+    train: str
+    validation: str
+    test: str
+    end: str
+
+
+class ByteTotals(Document):
+    up: int
+    down: int
+    total: int
+
+
+class ByteComparison(Document):
+    """The same bytes, as the server counted them and as the clients did."""
+
+    server: int
+    clients: int
+
+
+class CompleteSummary(Identity):
+    status: Literal["complete"] = "complete"
+    versions: dict[str, str]
+    rounds: int
+    stopped_at: Literal["target_rmse", "round_limit"]
+    model_sha256: str
+    is_estimate: bool
+    clusters: dict[str, int]
+    aggregation: Cost
+    seconds: Timing
+    weights: int
+    unit: str
+    data_hashes: dict[str, str]
+    roles: dict[str, Role]
+    left_out: dict[str, str]
+    beyond_span: tuple[str, ...] = ()  # Format 1 lacks this field and the next.
+    implausible: dict[str, int] = {}
+    absences: dict[str, int]
+    faults: dict[str, tuple[str, ...]]
+    periods: Periods
+    sat_out: dict[Period, tuple[str, ...]]
+    headers_counted: bool
+    bytes: ByteTotals
+    bytes_by_kind: dict[Kind, int]
+    bytes_compared: ByteComparison
+    # These have an entry for each way to upload the readings instead: `csv` and `compressed`.
+    centralized_bytes: dict[str, int]
+    network_gain: dict[str, float]
+    one_round_gain: dict[str, float]
+    break_even_round: dict[str, int]
+    break_even_is_projected: dict[str, bool]
+
+
+SUMMARY: TypeAdapter[UnfinishedSummary | CompleteSummary] = TypeAdapter(
+    Annotated[UnfinishedSummary | CompleteSummary, Field(discriminator="status")]
+)
