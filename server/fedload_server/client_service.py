@@ -6,8 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 from fedload.experiment.links import Link
+from fedload.federation.phases.base import Answer
 from fedload.federation.publishing import way_to
-from fedload.federation.vetting import vet
+from fedload.federation.run import check_answer
 from fedload.protocol.results import Registration, Report
 from fedload.protocol.tasks import Task, kind_of
 from fedload.transport.traffic import Kind
@@ -83,7 +84,7 @@ class ClientService:
     def accept(self, client: str, task: str, report: Report, update: bytes | None) -> None:
         """A result that is refused changes nothing, and its task stays open."""
         coordinator = self._coordinator
-        vet(self.step_of(client, task).state, client, report.result, update)
+        check_answer(self.step_of(client, task).state, client, Answer(report.result, update))
         with coordinator.lock:
             step = self.step_of(client, task)
             try:

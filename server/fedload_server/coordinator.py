@@ -13,7 +13,8 @@ from typing import Literal
 
 from fedload.errors import FedloadError
 from fedload.federation.attendance import NoQuorumError
-from fedload.federation.run import Exporter, Tools, advance
+from fedload.federation.phases.base import Exporter
+from fedload.federation.run import Tools, advance
 from fedload.hashing import code_version
 from fedload.models.cache import CacheError
 from fedload.protocol.results import Registration
@@ -114,11 +115,11 @@ class Coordinator:
                 round_log = make_round_log(step, closed, self.store.round_costs(run, state.round))
             self.store.commit(transition, round_log)
             self.trouble = None
-            for notice in transition.state.ignored if state.stage == "survey" else ():
+            for notice in transition.state.ignored[len(state.ignored) :]:
                 log.info("%s", notice)
             if round_log:
                 log.info("%s", round_log)
-            if transition.state.stage == "done":
+            if transition.state.is_done:
                 log.info("run %s is complete", run)
                 self.open_next_run()
             elif transition.state.round == state.round:
@@ -176,7 +177,10 @@ class Coordinator:
             return None
         state = self.step.state
         # A client reads its files again to describe them, so until then its registration may be out of date.
-        if state.stage != "describe" and state.data.get(client, registration.data) != registration.data:
+        if (
+            not self.step.phase.rereads_data
+            and state.data.get(client, registration.data) != registration.data
+        ):
             return "holds other readings than the run's"
         if registration.version != self._version:
             return "has another version of fedload than the server"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from statistics import fmean
 
 from fedload.federation.faults import slow_clients
-from fedload.federation.run import ClosedRound
+from fedload.federation.phases.base import ClosedRound
 from fedload.transport.operator import ClientRound, RoundLog, Timing
 from fedload_server.step import OpenStep
 from fedload_server.store import Costs

@@ -5,9 +5,7 @@ import time
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 
-from fedload.federation.attendance import quorum
-from fedload.federation.faults import slow_clients
-from fedload.federation.run import tasks_due
+from fedload.federation.phases import phase_of
 from fedload.federation.state import RunState
 from fedload.protocol.tasks import Task
 from fedload_server.refusals import ConflictError
@@ -23,13 +21,14 @@ class OpenStep:
     )
 
     def __post_init__(self) -> None:
-        self.tasks = tasks_due(self.state)
+        self.phase = phase_of(self.state)
+        self.tasks = self.phase.tasks(self.state)
         self.pending = {name: task for name, task in self.tasks.items() if name not in self.answered}
         self.round_started = self.round_started or (time.monotonic(), self.clock())
         self.links = self.state.experiment.links.assign(self.state.enrolled)
         self.closed = threading.Event()
-        self._quorum = quorum(self.state, self.tasks)
-        self._slow = set(slow_clients(self.state)) if self.state.stage == "train" else set()
+        self._quorum = self.phase.quorum(self.state, self.tasks)
+        self._slow = set(self.phase.delayed(self.state))
         self.restart_deadline()
 
     def restart_deadline(self) -> None:
@@ -45,9 +44,9 @@ class OpenStep:
         return self.state.experiment.faults.delay if client in self._slow else 0
 
     def is_due(self, excused: Set[str], offline: Set[str]) -> bool:
-        """A home that has gone is not waited for in every round, but gets its full time to send results."""
+        """Whether the step should close. Once it has its quorum, most phases wait for no offline client."""
         awaited = self.pending.keys() - excused
-        can_do_without = self.state.stage != "finish" and sum(self.answered.values()) >= self._quorum
+        can_do_without = not self.phase.waits_for_offline and sum(self.answered.values()) >= self._quorum
         return not awaited or self.clock() > self._deadline or (can_do_without and awaited <= offline)
 
     def open_task(self, client: str, id: str) -> Task:

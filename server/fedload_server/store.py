@@ -1,12 +1,14 @@
 """Runs in SQLite. Each method is one transaction, so a crash loses a whole step or nothing."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from fedload.errors import DamagedFileError
-from fedload.federation.run import Answer, Transition
+from fedload.federation.phases.base import Answer
+from fedload.federation.run import Transition
 from fedload.federation.state import RunState
 from fedload.hashing import sha256
 from fedload.protocol.results import Report
@@ -34,7 +36,7 @@ class Store:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         with self._database.transaction(durable=True) as sql:
             if first_model:
-                state = state.model_copy(update={"first_model": sha256(first_model)})
+                state = replace(state, first_model=sha256(first_model))
                 sql.execute("INSERT INTO blobs VALUES (?, ?, ?)", (state.id, state.first_model, first_model))
             sql.execute(
                 "INSERT INTO runs (id, submitted, status, state) VALUES (?, ?, 'queued', ?)",
@@ -67,7 +69,7 @@ class Store:
 
     def commit(self, transition: Transition, log: RoundLog | None) -> None:
         state = transition.state
-        status = "complete" if state.stage == "done" else "running"
+        status = "complete" if state.is_done else "running"
         # Durable, since the next tasks tell clients to forget what they kept from before this step.
         with self._database.transaction(durable=True) as sql:
             sql.execute(
@@ -126,7 +128,7 @@ class Store:
     def state(self, run: str) -> RunState:
         [(state,)] = self._database.query("SELECT state FROM runs WHERE id = ?", run)
         try:
-            return RunState.model_validate_json(state)
+            return RunState.decode(state)
         except ValidationError:
             raise DamagedFileError(self._database.path) from None
 

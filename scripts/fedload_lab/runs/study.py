@@ -11,8 +11,9 @@ from fedload.client.work import describe, survey
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.choices import table_of
 from fedload.experiment.schema import BUNDLED_DATA, TRAINED_BASELINES, Experiment
+from fedload.federation.phases.base import Answer
 from fedload.federation.rules import find_rule, require_valid_tables
-from fedload.federation.run import Answer, Tools, advance, open_run
+from fedload.federation.run import Tools, advance, open_run
 from fedload.federation.state import RunState
 from fedload.hashing import sha256
 from fedload.models.cache import exported_model

@@ -25,7 +25,7 @@ from fedload.files import as_npy, write_atomically
 from fedload.hashing import random_stream
 from fedload.protocol.buffers import decode_weights, is_sound
 from fedload.protocol.results import Evaluated, Finished, Trained
-from fedload.protocol.tasks import Blob, ModelTask
+from fedload.protocol.tasks import Blob, Evaluate, Finish, Train
 from fedload.series.plausibility import as_csv
 from fedload.updates.codecs import update_chain
 from fedload.updates.encoding import join_update
@@ -33,7 +33,7 @@ from fedload.user_code import user_code_errors
 
 
 class ModelWork:
-    def __init__(self, task: ModelTask, client: Client, blobs: Mapping[Blob, bytes]) -> None:
+    def __init__(self, task: Train | Evaluate | Finish, client: Client, blobs: Mapping[Blob, bytes]) -> None:
         self._task = task
         self._client = client
         self._blobs = blobs
@@ -49,7 +49,7 @@ class ModelWork:
         rule, settings = find_rule(*self._recipe.rule, self._client.user_files)
         start, shared = self._model("model"), ~self._is_private
         if rule.client_half:
-            broadcast = np.frombuffer(self._blobs["broadcast"], "<f4") if self._task.broadcast else None
+            broadcast = np.frombuffer(self._blobs["broadcast"], "<f4") if "broadcast" in self._blobs else None
             with user_code_errors(self._recipe.rule[0]):
                 half = rule.client_half(
                     start[shared], broadcast, self._memory.recall(self._rule_memory), settings
@@ -76,7 +76,7 @@ class ModelWork:
         shared = self._fitted("model")
         models = (
             {"global": self._fitted("global_model"), "cluster": shared}
-            if self._task.global_model
+            if "global_model" in self._blobs
             else {"global": shared}
         )
         models |= personalize(self._learner, shared, self._recipe.personalization, self._random)

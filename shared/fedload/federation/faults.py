@@ -6,6 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from fedload.basics import Floats
+from fedload.federation.blobs import Blobs
+from fedload.federation.decoding import shared_part
+from fedload.federation.rules.base import Update
 from fedload.federation.state import RunState
 from fedload.hashing import random_stream
 
@@ -23,6 +26,17 @@ def slow_clients(state: RunState) -> list[str]:
 
 def faulty_clients(state: RunState) -> list[str]:
     return _some_trainers(state, state.experiment.faults.faulty, "faulty")
+
+
+def with_faults(state: RunState, updates: Sequence[Update], blobs: Blobs) -> list[Update]:
+    """The updates, with those of the faulty clients spoiled."""
+    faulty = set(faulty_clients(state))
+
+    def spoil(update: Update) -> Update:
+        start = shared_part(state, state.cluster(update.client).model, blobs)
+        return update._replace(weights=start + spoiled(state, update.client, update.weights - start))
+
+    return [spoil(update) if update.client in faulty else update for update in updates]
 
 
 def spoiled(state: RunState, client: str, change: Floats) -> Floats:

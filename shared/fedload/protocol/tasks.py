@@ -1,6 +1,6 @@
 """What the server asks of a client."""
 
-from typing import Annotated, Literal, TypeAlias, get_args
+from typing import Annotated, Literal, TypeAlias
 
 from pydantic import Field, TypeAdapter
 
@@ -53,20 +53,43 @@ class Survey(BaseTask):
 
 
 class ModelTask(BaseTask):
-    """Train the model, evaluate it on validation, or finish: personalize and score every method."""
+    """The fields of every task that works on a model."""
 
-    kind: Literal["train", "evaluate", "finish"]
     plan: str
-    model: str  # of the client's cluster, which may be the whole fleet
-    broadcast: str | None = None  # for the rule's client half
+    model: str  # the model of the client's cluster, which may be the whole fleet
     since: int | None = None  # the round in which its cluster was formed, if not the first
-    global_model: str | None = None  # where there are clusters
     after: int | None = None  # the last step at which the server accepted this client's work on a model
 
     def downloads(self) -> dict[Blob, str]:
-        return {blob: hash for blob in get_args(Blob) if (hash := getattr(self, blob))}
+        return {"plan": self.plan, "model": self.model}
 
 
-Task: TypeAlias = Describe | Survey | ModelTask
+class Train(ModelTask):
+    """Train the model, and send the update."""
+
+    kind: Literal["train"] = "train"
+    broadcast: str | None = None  # the values that the rule sends to its client half
+
+    def downloads(self) -> dict[Blob, str]:
+        return super().downloads() | ({"broadcast": self.broadcast} if self.broadcast else {})
+
+
+class Evaluate(ModelTask):
+    """Measure the model's error on the validation period."""
+
+    kind: Literal["evaluate"] = "evaluate"
+
+
+class Finish(ModelTask):
+    """Personalize the model, and score every method."""
+
+    kind: Literal["finish"] = "finish"
+    global_model: str | None = None  # Only a run with clusters has one beside `model`.
+
+    def downloads(self) -> dict[Blob, str]:
+        return super().downloads() | ({"global_model": self.global_model} if self.global_model else {})
+
+
+Task: TypeAlias = Describe | Survey | Train | Evaluate | Finish
 AnyTask: TypeAlias = Annotated[Task, Field(discriminator="kind")]
 TASK: TypeAdapter[Task] = TypeAdapter(AnyTask)

@@ -6,7 +6,7 @@ from fedload.agent.download_cache import DownloadCache
 from fedload.experiment.schema import Experiment
 from fedload.federation.opening import model_spec
 from fedload.protocol.plan import Plan, Recipe
-from fedload.protocol.tasks import ModelTask, short_hash
+from fedload.protocol.tasks import Train, short_hash
 from tests.support.fleets import make_layout
 
 DEFAULTS, LAYOUT = Experiment(), make_layout(0, 10, 20, 30)
@@ -28,7 +28,7 @@ PLAN = Plan(RECIPE, b"", b"").encode()
 def downloads(folder, model, run="0" * 8, served=None):
     """The routes that a newly started client asks for."""
     cache, asked = DownloadCache(folder), []
-    task = ModelTask(id=f"{run}-2", round=1, kind="train", plan=short_hash(PLAN), model=short_hash(model))
+    task = Train(id=f"{run}-2", round=1, plan=short_hash(PLAN), model=short_hash(model))
 
     def get(path):
         asked.append(path.split("/")[1])

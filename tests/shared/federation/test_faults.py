@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ def state(**settings):
 
 def test_the_share_that_drops_out_is_met_in_each_round_and_falls_on_all_alike():
     first = state(faults__dropout=0.3)
-    rounds = [dropouts(first.model_copy(update={"round": round}), NAMES[:5]) for round in range(1000)]
+    rounds = [dropouts(replace(first, round=round), NAMES[:5]) for round in range(1000)]
     assert {len(dropped) for dropped in rounds} == {1, 2}
     assert all(260 < count < 340 for count in Counter(np.concatenate(rounds)).values())
     assert dropouts(state(), NAMES) == []

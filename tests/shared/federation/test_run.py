@@ -9,8 +9,8 @@ import pytest
 from fedload.errors import FedloadError
 from fedload.federation.cohorts import assign_roles, draw_cohort
 from fedload.federation.opening import agree_on_layout
-from fedload.federation.run import Answer, Tools, advance, open_run, tasks_due
-from fedload.federation.vetting import vet
+from fedload.federation.phases.base import Answer
+from fedload.federation.run import Tools, advance, check_answer, open_run, tasks_due
 from fedload.protocol.results import Evaluated, Failure, Finished, Surveyed, Trained
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description, export_three_weights
@@ -100,7 +100,7 @@ def test_a_client_that_misses_the_opening_is_left_out_by_name():
 def test_a_run_refuses_other_data_than_it_was_submitted_for():
     state = open_run("0" * 8, tiny_experiment(), SAMPLES, {"b": "another hash"})
     with pytest.raises(FedloadError, match="does not hold the readings"):
-        vet(state, "b", description(), None)
+        check_answer(state, "b", Answer(description()))
 
 
 @pytest.mark.parametrize(
