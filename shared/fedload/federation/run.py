@@ -2,7 +2,7 @@
 
     describe -> survey -> (train -> evaluate) for each round -> finish -> done
 
-`tasks_due` names the tasks of a state. `advance` makes the next state from their results.
+A state's `stage` names its phase, which gives the tasks. `advance` makes the next state from their results.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -18,12 +18,11 @@ from fedload.federation.phases import phase_of
 from fedload.federation.phases.base import Answer, ClosedRound, Exporter, Resources
 from fedload.federation.state import RunState
 from fedload.protocol.results import Failure
-from fedload.protocol.tasks import Task
 from fedload.user_code import UserFiles
 
 
 class Tools(NamedTuple):
-    """All that a step needs from outside."""
+    """What the caller of `advance` supplies."""
 
     read_blob: Callable[[str], bytes]
     export: Exporter
@@ -41,12 +40,8 @@ def open_run(id: str, experiment: Experiment, clients: Iterable[str], data: Mapp
     return RunState(id=id, experiment=experiment, enrolled=assign_roles(clients, experiment), data=dict(data))
 
 
-def tasks_due(state: RunState) -> Mapping[str, Task]:
-    return {} if state.is_done else phase_of(state).tasks(state)
-
-
 def check_answer(state: RunState, client: str, answer: Answer) -> None:
-    """Every answer passes this before it is stored, so that no stored one can stop a run."""
+    """Every answer must pass this before it is stored. One that fails leaves its task open."""
     phase, has_failed = phase_of(state), isinstance(answer.result, Failure)
     if not has_failed and answer.result.kind != state.stage:
         raise FedloadError(f"A {state.stage} task does not take a {answer.result.kind} result.")
@@ -68,7 +63,8 @@ def advance(
     results = {client: answers[client].result for client in asked if client in answers}
     absent = dict.fromkeys(phase.dropped_out(state), DROPPED_OUT) | absences(asked, results) | gone
     if gone:
-        require_a_fleet(state := replace(state, left_out=state.left_out | gone))
+        state = replace(state, left_out=state.left_out | gone)
+        require_a_fleet(state)
     require_quorum(phase.title(state), asked, results, phase.quorum(state, asked))
 
     # Client order, and not the order of arrival, decides the order of every sum.

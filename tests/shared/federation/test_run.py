@@ -9,14 +9,19 @@ import pytest
 from fedload.errors import FedloadError
 from fedload.federation.cohorts import assign_roles, draw_cohort
 from fedload.federation.opening import agree_on_layout
+from fedload.federation.phases import phase_of
 from fedload.federation.phases.base import Answer
-from fedload.federation.run import Tools, advance, check_answer, open_run, tasks_due
+from fedload.federation.run import Tools, advance, check_answer, open_run
 from fedload.protocol.results import Evaluated, Failure, Finished, Surveyed, Trained
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description, export_three_weights
 
 UPDATES = {"a": [4, 0, -8], "b": [0, 4, 8]}
 SAMPLES = {"a": 100, "b": 300, "c": 100}
+
+
+def tasks_due(state):
+    return {} if state.is_done else phase_of(state).tasks(state)
 
 
 def answer(client, task, errors, samples):

@@ -1,9 +1,9 @@
-"""What a phase is. Its methods are pure: they do no I/O, and they change no state in place."""
+"""What a phase is. Its methods change no state in place, and reach outside only through `Resources`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import ClassVar, NamedTuple, TypeAlias, TypeVar
+from typing import ClassVar, NamedTuple, TypeAlias, TypedDict, TypeVar
 
 from fedload.basics import Tensor
 from fedload.federation.attendance import quorum_of
@@ -11,7 +11,7 @@ from fedload.federation.blobs import Blobs
 from fedload.federation.state import RunState
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.protocol.results import Result
-from fedload.protocol.tasks import Task
+from fedload.protocol.tasks import SHORT_HASH, Task
 from fedload.user_code import UserFiles
 
 Exporter: TypeAlias = Callable[[ModelSpec, int, UserFiles], tuple[Graphs, Tensor]]
@@ -19,12 +19,14 @@ ResultT = TypeVar("ResultT")
 
 
 class Answer(NamedTuple):
+    """What a client sent for a task: its result and, after training, its encoded weights."""
+
     result: Result
     update: bytes | None = None
 
 
 class Resources(NamedTuple):
-    """All that a phase needs from outside."""
+    """The stored vectors and those that this step adds, the model converter, and the user's own code."""
 
     blobs: Blobs
     export: Exporter
@@ -41,13 +43,13 @@ class Closed(NamedTuple):
     """The state after a step, and the round that the step ended, if any."""
 
     state: RunState
-    round: ClosedRound | None = None
+    closed_round: ClosedRound | None = None
 
 
 class Phase(ABC):
     takes_updates: ClassVar[bool] = False  # whether weights come with each result
     rereads_data: ClassVar[bool] = False  # whether clients read their files anew for the task
-    waits_for_offline: ClassVar[bool] = False  # whether a client that seems gone still gets its full time
+    waits_for_offline: ClassVar[bool] = False  # whether to wait for a client that missed its last deadline
 
     def enter(self, state: RunState, resources: Resources) -> RunState:
         """Prepares the state, before any task of the step is named."""
@@ -59,7 +61,7 @@ class Phase(ABC):
 
     @abstractmethod
     def check(self, state: RunState, client: str, answer: Answer) -> None:
-        """Raises FedloadError for an answer that could stop the run if it were stored."""
+        """Raises FedloadError for an answer that does not fit the run."""
 
     @abstractmethod
     def close(self, state: RunState, answers: Mapping[str, Answer], resources: Resources) -> Closed:
@@ -100,3 +102,25 @@ class RoundPhase(Phase):
 
 def results_of(answers: Mapping[str, Answer], kind: type[ResultT]) -> dict[str, ResultT]:
     return {client: result for client, (result, _) in answers.items() if isinstance(result, kind)}
+
+
+class ModelTaskFields(TypedDict):
+    id: str
+    round: int
+    plan: str
+    model: str
+    since: int | None
+    after: int | None
+
+
+def model_task_fields(state: RunState, client: str) -> ModelTaskFields:
+    """The fields of `ModelTask`, which explains each."""
+    cluster = state.cluster(client)
+    return ModelTaskFields(
+        id=state.task_id,
+        round=state.round,
+        plan=state.plan[:SHORT_HASH],
+        model=cluster.model[:SHORT_HASH],
+        since=cluster.since,
+        after=state.accepted.get(client),
+    )

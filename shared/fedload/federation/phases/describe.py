@@ -33,7 +33,8 @@ class DescribePhase(Phase):
 
     def close(self, state: RunState, answers: Mapping[str, Answer], resources: Resources) -> Closed:
         descriptions, split = results_of(answers, Description), state.experiment.data.split
-        # In a pilot nobody has checked the readings before, and one odd device must not stop the rest.
+        # Only a pilot is submitted without data hashes. Nobody has checked its readings, and one odd
+        # device must not stop the rest.
         odd = {} if state.data else odd_ones_out(descriptions)
         odd |= outside_span(split, _without(descriptions, odd))
         descriptions = _without(descriptions, odd)

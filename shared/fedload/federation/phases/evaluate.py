@@ -6,25 +6,23 @@ from statistics import fmean
 
 from fedload.errors import FedloadError
 from fedload.federation.cohorts import evaluators
-from fedload.federation.phases.base import Answer, Closed, ClosedRound, Resources, RoundPhase, results_of
+from fedload.federation.phases.base import (
+    Answer,
+    Closed,
+    ClosedRound,
+    Resources,
+    RoundPhase,
+    model_task_fields,
+    results_of,
+)
 from fedload.federation.state import RunState
 from fedload.protocol.results import Evaluated
-from fedload.protocol.tasks import SHORT_HASH, Evaluate
+from fedload.protocol.tasks import Evaluate
 
 
 class EvaluatePhase(RoundPhase):
     def tasks(self, state: RunState) -> dict[str, Evaluate]:
-        return {
-            client: Evaluate(
-                id=state.task_id,
-                round=state.round,
-                plan=state.plan[:SHORT_HASH],
-                model=state.cluster(client).model[:SHORT_HASH],
-                since=state.cluster(client).since,
-                after=state.accepted.get(client),
-            )
-            for client in evaluators(state)
-        }
+        return {client: Evaluate(**model_task_fields(state, client)) for client in evaluators(state)}
 
     def check(self, state: RunState, client: str, answer: Answer) -> None:
         """The result's type already bounds its one number."""

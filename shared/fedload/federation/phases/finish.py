@@ -6,7 +6,7 @@ from dataclasses import replace
 from fedload.errors import FedloadError
 from fedload.experiment.schema import TRAINED_BASELINES
 from fedload.federation.features import check_importance
-from fedload.federation.phases.base import Answer, Closed, Phase, Resources, results_of
+from fedload.federation.phases.base import Answer, Closed, Phase, Resources, model_task_fields, results_of
 from fedload.federation.state import DONE, RunState
 from fedload.protocol.results import Finished
 from fedload.protocol.tasks import SHORT_HASH, Finish
@@ -16,16 +16,9 @@ class FinishPhase(Phase):
     waits_for_offline = True  # A client that misses this step has no results at all.
 
     def tasks(self, state: RunState) -> dict[str, Finish]:
+        global_model = state.model[:SHORT_HASH] if state.experiment.clustering.enabled else None
         return {
-            client: Finish(
-                id=state.task_id,
-                round=state.round,
-                plan=state.plan[:SHORT_HASH],
-                model=state.cluster(client).model[:SHORT_HASH],
-                since=state.cluster(client).since,
-                after=state.accepted.get(client),
-                global_model=state.model[:SHORT_HASH] if state.experiment.clustering.enabled else None,
-            )
+            client: Finish(**model_task_fields(state, client), global_model=global_model)
             for client in state.roles
         }
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from fedload.basics import PERIODS
+from fedload.basics import HOUR, PERIODS
 from fedload.errors import FedloadError
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.federation.features import choose_features, count_features, require_explainable
@@ -33,8 +33,9 @@ class SurveyPhase(Phase):
         assert isinstance(survey, Surveyed)
         for period in PERIODS:
             start, end = layout.for_role(state.enrolled[client]).span(period)
-            steps = -((start - end) // layout.step)
-            origins = steps * layout.step // (23 * 3600) + 1 if layout.at_midnight else steps
+            readings = -((start - end) // layout.step)
+            days = readings * layout.step // (23 * HOUR) + 1  # The shortest day has 23 hours.
+            origins = days if layout.at_midnight else readings
             if (claimed := getattr(survey, period)) > origins * layout.horizon:
                 raise FedloadError(f"{claimed:,} samples are more than the {period} period can hold.")
         if layout.encoder == "weather" and survey.train:
@@ -51,7 +52,7 @@ class SurveyPhase(Phase):
     def close(self, state: RunState, answers: Mapping[str, Answer], resources: Resources) -> Closed:
         state = replace(state, surveys=results_of(answers, Surveyed), round=1)
         require_enough_data(state)
-        return Closed(_with_plan(choose_features(state), resources))
+        return Closed(replace(_with_plan(choose_features(state), resources), stage="train"))
 
 
 def _with_plan(state: RunState, resources: Resources) -> RunState:
@@ -86,7 +87,6 @@ def _with_plan(state: RunState, resources: Resources) -> RunState:
     first = publish(state, weights, None, blobs)
     return replace(
         state,
-        stage="train",
         layers=recipe.layers,
         ignored=graphs.ignored,
         extra_values=extra_values,

@@ -13,7 +13,14 @@ from fedload.federation.cohorts import draw_cohort, trainers
 from fedload.federation.decoding import decode_updates
 from fedload.federation.faults import dropouts, slow_clients, with_faults
 from fedload.federation.features import check_importance
-from fedload.federation.phases.base import Answer, Closed, Resources, RoundPhase, results_of
+from fedload.federation.phases.base import (
+    Answer,
+    Closed,
+    Resources,
+    RoundPhase,
+    model_task_fields,
+    results_of,
+)
 from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import BROADCAST
 from fedload.federation.state import RunState
@@ -32,7 +39,7 @@ class TrainPhase(RoundPhase):
         return form_clusters(state, resources.blobs) if is_due else state
 
     def tasks(self, state: RunState) -> dict[str, Train]:
-        clients = sorted(set(cohort := _cohort(state)) - set(dropouts(state, cohort)))
+        clients = sorted(set(drawn := _drawn(state)) - set(dropouts(state, drawn)))
         return {client: _task(state, client) for client in clients}
 
     def check(self, state: RunState, client: str, answer: Answer) -> None:
@@ -57,7 +64,7 @@ class TrainPhase(RoundPhase):
         return quorum_of(state, len(set(asked) - set(self.delayed(state) if are_too_late else ())))
 
     def dropped_out(self, state: RunState) -> list[str]:
-        return dropouts(state, _cohort(state))
+        return dropouts(state, _drawn(state))
 
     def delayed(self, state: RunState) -> list[str]:
         return slow_clients(state)
@@ -66,19 +73,10 @@ class TrainPhase(RoundPhase):
         return f"train task of round {state.round}"
 
 
-def _cohort(state: RunState) -> list[str]:
+def _drawn(state: RunState) -> list[str]:
     return draw_cohort(trainers(state), state.experiment, state.round)
 
 
 def _task(state: RunState, client: str) -> Train:
-    cluster = state.cluster(client)
-    broadcast = cluster.rule_state.get(BROADCAST)
-    return Train(
-        id=state.task_id,
-        round=state.round,
-        plan=state.plan[:SHORT_HASH],
-        model=cluster.model[:SHORT_HASH],
-        since=cluster.since,
-        after=state.accepted.get(client),
-        broadcast=broadcast and broadcast[:SHORT_HASH],
-    )
+    broadcast = state.cluster(client).rule_state.get(BROADCAST)
+    return Train(**model_task_fields(state, client), broadcast=broadcast and broadcast[:SHORT_HASH])
