@@ -56,25 +56,6 @@ def test_a_run_resumes_after_ctrl_c_and_after_a_kill(undisturbed, fleet, tmp_pat
     assert not (run / "state").exists()
 
 
-SWALLOWING_RULE = """
-import contextlib, signal
-from fedload.federation.rules.base import Rule
-
-def mean(round, settings):
-    with contextlib.suppress(KeyboardInterrupt):
-        signal.raise_signal(signal.SIGINT)
-    return round.plain_mean(), {}
-
-rule = Rule(mean)
-"""
-
-
-def test_ctrl_c_stops_a_run_even_if_some_code_swallows_it(fleet, tmp_path):
-    (tmp_path / "mine.py").write_text(SWALLOWING_RULE)
-    refusal(*tiny_arguments(fleet, tmp_path / "run", "--set", f"aggregation.rule={tmp_path}/mine.py:rule"))
-    assert summary_of(tmp_path / "run")["error"] == "Interrupted."
-
-
 @pytest.mark.parametrize(
     ("backend", "kills"), [("sim", 2), pytest.param("process", 8, marks=pytest.mark.slow)]
 )

@@ -27,7 +27,7 @@ from fedload_lab.cli.commands.revoke import revoke
 from fedload_lab.cli.commands.run import run
 from fedload_lab.cli.commands.serve import serve
 from fedload_lab.cli.commands.sweep import sweep
-from fedload_lab.processes.interrupts import handle_interrupts
+from fedload_lab.cli.interrupts import handle_interrupts
 
 # A device installs only the client's requirements. Every command that is not listed here needs pandas.
 _NEEDED_PACKAGE = {"client": "fedload", "presets": "fedload"} | dict.fromkeys(

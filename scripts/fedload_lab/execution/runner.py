@@ -12,7 +12,6 @@ from fedload.user_code import UserCodeError
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.registry import BACKENDS, QUICK_TO_START, standing_server
 from fedload_lab.execution.completion import write_results
-from fedload_lab.processes.interrupts import raise_if_interrupted
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 from fedload_lab.runs.summary import UnfinishedSummary
@@ -144,7 +143,6 @@ def _follow(
             options.say(error)
         if folder.cancel_request.exists():
             raise FedloadError("The run was canceled.")
-        raise_if_interrupted()
 
 
 def _describe_errors(errors: dict[str, str]) -> list[str]:

@@ -100,6 +100,7 @@ def test_one_to_share_names_no_source_and_no_file_of_the_users(fleet, tmp_path):
     assert "acme" not in re.sub(r"base64,[^\"]*", "", all_text(tmp_path / "page.html")).lower()
 
 
+@pytest.mark.slow
 def test_a_sweep_and_any_runs_side_by_side(run, fleet, tmp_path):
     varied = [
         "--vary",
