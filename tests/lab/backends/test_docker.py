@@ -174,9 +174,9 @@ def test_the_text_of_a_clients_error_is_shown_and_stays_off_the_server(odd_fleet
 def test_new_readings_under_the_same_names_are_noticed(odd_fleet, tmp_path):
     fedload(*tiny_arguments(odd_fleet, tmp_path / "before", "--backend", "docker"))
     path = odd_fleet / "zz-4" / "readings.csv"
-    path.write_text(path.read_text() + "2024-01-31T00:00:00Z,77\n")
+    path.write_text(path.read_text().rpartition(",")[0] + ",7.75\n")  # the last reading
     fedload(*tiny_arguments(odd_fleet, tmp_path / "run", "--backend", "docker"))
-    assert ",77," in (tmp_path / "run" / "clients" / "zz-4" / "forecasts.csv").read_text()
+    assert ",7.75," in (tmp_path / "run" / "clients" / "zz-4" / "forecasts.csv").read_text()
 
 
 def test_docker_kill_and_a_killed_command_change_nothing(odd_fleet, tmp_path):
