@@ -162,7 +162,7 @@ class Extraction:
         zone = source.timezone if self._is_in_utc else None
         if source.may_ask_side and source.interval and look_like_ends(*self._span, source.interval, zone):
             self.table.refuse(
-                f"{source.time_columns} begins one interval after midnight, as stamps at an interval's end "
+                f"{source.time_columns} begins just after midnight, as stamps at an interval's end "
                 "do. Add --stamps end or, if they are starts, --stamps start."
             )
         if self._options.cumulative and source.length and not self._options.time_columns:

@@ -60,6 +60,8 @@ def look_like_ends(first: float, last: float, interval: int, local_zone: str | N
         and (local_times(np.array([first, last], np.int64), local_zone) % DAY == [interval, 0]).all()
     ):
         return True
+    if last % DAY == 0 and 0 < first % DAY <= 3 * interval:  # The first rows may be missing.
+        return True
     is_whole_days = (last - first + interval) % DAY in (0, HOUR, DAY - HOUR)
     return first % DAY == interval or (is_whole_days and first % HOUR == interval)
 

@@ -27,7 +27,7 @@ WEATHER = (
 )
 NOT_ELECTRICITY = "gas|water|price|cost|reactive|apparent|kvarh?"
 _NOT_LOAD = (
-    f"{WEATHER}|{NOT_ELECTRICITY}|volt|voltage|current|frequency|kva|factor|quality|flag|status|holiday|weekday"
+    f"{WEATHER}|{NOT_ELECTRICITY}|volt|voltage|frequency|kva|factor|quality|flag|status|holiday|weekday"
     "|capacity|notes?|comments?|timezone|tz|duration"
 )
 _OTHER_UNIT = re.compile(r"[€$£°%³]|[(\[](eur|usd|gbp|p|m3|v|a|hz|w/m2)[)\]]", re.IGNORECASE)
@@ -72,7 +72,7 @@ def hints_at_load(header: str) -> bool:
 
 
 def rules_out_load(header: str) -> bool:
-    """`Current (A)` does, and `Current power` does not."""
+    """`Current (A)` and `Temperature` do. `Current` and `Wind power` do not."""
     if re.fullmatch(BOOKKEEPING, column_key(header)):
         return True
     if split_unit(header)[1]:

@@ -81,6 +81,7 @@ def test_a_remark_about_export_subtracts_nothing(load):
         ("Net consumption (kWh)", "Export (kWh)"),
         ("Usage (kWh)", "Teruglevering"),
         ("Verbrauch", "Demand (kW)"),
+        ("Current", "Kosten"),
         ("Meter Power A (kW)", "Meter Power B (kW)"),
         ("Meter 1.29.0 (kWh)", "Meter 2.29.0 (kWh)"),
         ("2023 (kWh)", "2024 (kWh)"),
@@ -134,6 +135,11 @@ def test_stamps_that_begin_an_interval_after_midnight(load, stamps):
     with pytest.raises(FedloadError, match="--stamps end"):
         load(columns(stamps, kWh=USE))
     assert load(columns(stamps, kWh=USE), stamps="end").power() == list(USE[::2] + USE[1::2])
+
+
+def test_ends_whose_first_row_is_missing(load):
+    with pytest.raises(FedloadError, match="--stamps end"):
+        load(columns(TIMES[1:] + pd.Timedelta("1h"), kWh=USE[1:]))
 
 
 def test_a_midnight_that_closes_its_own_date_is_an_end(load):
