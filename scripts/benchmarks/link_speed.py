@@ -14,7 +14,7 @@ from fedload.experiment.links import PROFILES, Link
 from fedload.experiment.loading import load_experiment
 from fedload.hashing import code_version
 from fedload.protocol.results import Registration
-from fedload.protocol.tasks import TASK, kind_of
+from fedload.protocol.tasks import decode_task, kind_of
 from fedload.transport.connection import Connection, read_token
 from fedload_lab.backends.process.testbed import Processes
 from fedload_lab.runs.folder import RunFolder
@@ -35,7 +35,7 @@ def measure(name: str, link: Link, folder: Path) -> None:
         connection.request(
             "PUT",
             "/registration",
-            Registration(version=code_version("fedload"), data=client.home.data_hash).encode(),
+            Registration(version=code_version("fedload"), data=client.data.data_hash).encode(),
         )
 
         def timed(what: str, method: str, path: str, body: bytes | None = None) -> bytes:
@@ -49,7 +49,7 @@ def measure(name: str, link: Link, folder: Path) -> None:
             return answer
 
         for _ in "describe", "survey", "train":
-            task = TASK.validate_json(connection.request("GET", "/task?wait=60"))
+            task = decode_task(connection.request("GET", "/task?wait=60"))
             blobs = {
                 blob: timed(blob, "GET", f"/{kind_of(blob)}s/{hash}")
                 for blob, hash in task.downloads().items()

@@ -18,11 +18,11 @@ from typing import Any
 import numpy as np
 import psutil
 
+from fedload.client.handlers.describe import describe
 from fedload.client.identity import ClientData
-from fedload.client.work import describe
 from fedload.experiment.loading import load_experiment
 from fedload.hashing import code_version
-from fedload.transport.operator import Submission
+from fedload.protocol.operator import Submission
 from fedload_lab.backends.process.testbed import Processes
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study

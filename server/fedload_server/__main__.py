@@ -12,8 +12,8 @@ from urllib.parse import unquote
 from fedload.basics import Role
 from fedload.errors import FedloadError
 from fedload.experiment.loading import load_experiment
+from fedload.protocol.operator import Submission
 from fedload.transport import TOKEN_FILE
-from fedload.transport.operator import Submission
 from fedload_server.database import Database
 from fedload_server.hosting import Server, Site
 from fedload_server.tokens import OPERATOR, Identity, enroll_only, enrolled_roles, token_in

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from fedload.basics import Document
 from fedload.errors import FedloadError, explain
 from fedload.protocol.deflate import inflate
-from fedload.transport.traffic import Kind
+from fedload.protocol.message import Kind
 from fedload_server.client_service import Account, ClientService
 from fedload_server.operator_service import OperatorService
 from fedload_server.refusals import TooLargeError

@@ -2,19 +2,18 @@
 
 import threading
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
+from fedload.errors import StorageError
 from fedload.experiment.links import Link
-from fedload.federation.phases.base import Answer
-from fedload.federation.publishing import way_to
-from fedload.federation.run import check_answer
-from fedload.protocol.results import Registration, Report
+from fedload.federation.engine import Engine
+from fedload.federation.state import Run
+from fedload.protocol.message import Kind
+from fedload.protocol.results import Registration, TaskReport
 from fedload.protocol.tasks import Task, kind_of
-from fedload.transport.traffic import Kind
+from fedload.updates.pipeline import most_update_bytes
 from fedload_server.coordinator import Coordinator
-from fedload_server.refusals import ConflictError, NotFoundError, StorageError
-from fedload_server.step import OpenStep
+from fedload_server.refusals import ConflictError, NotFoundError
 
 
 class Account(NamedTuple):
@@ -58,56 +57,57 @@ class ClientService:
             del coordinator.wakers[client]
             return self._task_of(client)
 
-    def download(self, client: str, kind: Kind, hash: str) -> bytes:
+    def download(self, client: str, kind: Kind, hash: str, base: str | None = None) -> bytes:
         with self._coordinator.lock:
             task = self._task_of(client)
             named = [(kind_of(blob), each) for blob, each in task.downloads().items()] if task else []
-            if not task or (kind, hash) not in named:
+            if (kind, hash) not in named:
                 raise NotFoundError(f"This client's task names no such {kind}.")
-            return self._coordinator.store.blob(task.run, hash)
+            return self._engine_for(client).download(client, hash, base)
 
-    def download_coded(self, client: str, hash: str, held: str) -> bytes:
+    def open_task(self, client: str, id: str) -> Task:
         with self._coordinator.lock:
-            task, step = self._task_of(client), self._coordinator.step
-            if not (task and step) or task.downloads().get("model") != hash:
-                raise NotFoundError("This client's task names no such model.")
-            return way_to(step.state.cluster(client), held, partial(self._coordinator.store.blob, task.run))
+            return self._engine_for(client).open_task(client, id)
 
-    def step_of(self, client: str, task: str) -> OpenStep:
-        """Only if that task is open for the client."""
-        with self._coordinator.lock:
-            if not (step := self._coordinator.step) or self._coordinator.misfit(client):
-                raise ConflictError("No run is under way for this client.")
-            step.open_task(client, task)
-            return step
+    def most_update_bytes(self) -> int:
+        run = engine.run if (engine := self._coordinator.engine) else None
+        return most_update_bytes(run.setup.size, run.setup.extra_values) if isinstance(run, Run) else 0
 
-    def accept(self, client: str, task: str, report: Report, update: bytes | None) -> None:
-        """A result that is refused changes nothing, and its task stays open."""
+    def accept(self, client: str, task: Task, report: TaskReport, update: bytes | None) -> None:
         coordinator = self._coordinator
-        check_answer(self.step_of(client, task).state, client, Answer(report.result, update))
+
+        def has_closed() -> bool:
+            return self._task_of(client) is not task
+
         with coordinator.lock:
-            step = self.step_of(client, task)
+            if delay := self._engine_for(client).delay(client):
+                coordinator.step_changed.wait_for(has_closed, delay)
             try:
-                coordinator.store.add_answer(step.state, client, report, update)
+                self._engine_for(client).accept(client, task.id, report, update)
             except StorageError as error:
                 coordinator.note_trouble(str(error))
                 raise
             coordinator.note_trouble(None)
-            step.mark_answered(client, report.result.kind != "failure")
             coordinator.announce()
 
     def account(self, client: str) -> Account | None:
         """None while no run is open for the client."""
-        if not (step := self._coordinator.step) or client not in step.state.enrolled:
+        if not (engine := self._coordinator.engine) or client not in engine.run.clients:
             return None
-        return Account(step.state.id, step.state.round, client, step.links.get(client))
+        return Account(engine.run.id, engine.run.round, client, self._coordinator.links.get(client))
 
     def charge(self, account: Account, kind: Kind, up: int, down: int, seconds: float) -> None:
-        with suppress(StorageError):  # the next result will say so
-            self._coordinator.store.charge(
-                account.run, account.round, account.client, kind, up, down, seconds
+        with suppress(StorageError):  # The next result will report it.
+            self._coordinator.store.of(account.run).charge(
+                account.round, account.client, kind, up, down, seconds
             )
 
+    def _engine_for(self, client: str) -> Engine:
+        if not (engine := self._coordinator.engine) or self._coordinator.misfit(client):
+            raise ConflictError("No run is under way for this client.")
+        return engine
+
     def _task_of(self, client: str) -> Task | None:
-        step = self._coordinator.step
-        return step.pending.get(client) if step and not self._coordinator.misfit(client) else None
+        engine = self._coordinator.engine
+        row = engine.open_rows.get(client) if engine and not self._coordinator.misfit(client) else None
+        return row.task if row else None

@@ -1,150 +1,113 @@
-"""Drives runs one after another: opens each step, closes it when it is due, and commits what follows.
+"""Puts the engine on a real clock and among threads, and gives it the queued runs one after another.
 
-It knows nothing of HTTP. The client and operator services work on its open step, under its lock. The server
-calls them from many threads, and the `sim` back end from one.
+The client and operator services use the engine only while they hold the coordinator's lock.
 """
 
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Literal
 
-from fedload.errors import FedloadError
-from fedload.federation.attendance import NoQuorumError
+from fedload.errors import StorageError
+from fedload.experiment.links import Link
+from fedload.federation.clock import Clock
+from fedload.federation.engine import Engine
 from fedload.federation.phases.base import Exporter
-from fedload.federation.run import Tools, advance
 from fedload.hashing import code_version
-from fedload.models.cache import CacheError
 from fedload.protocol.results import Registration
 from fedload.user_code import UserFiles
 from fedload_server.database import Database
-from fedload_server.refusals import StorageError
-from fedload_server.round_log import make_round_log
-from fedload_server.step import OpenStep
 from fedload_server.store import Store
 from fedload_server.tokens import enrolled_roles
 
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
-_PASSING_ERRORS = (NoQuorumError, CacheError, StorageError)
 
 
 class Coordinator:
     def __init__(
-        self,
-        database: Database,
-        export: Exporter,
-        user_files: UserFiles = (),
-        clock: Callable[[], float] = time.monotonic,
+        self, database: Database, export: Exporter, user_files: UserFiles = (), clock: Clock | None = None
     ) -> None:
         self.roles = partial(enrolled_roles, database)
         self.database = database
         self.store = Store(database)
         self.user_files = user_files
         self.registrations: dict[str, Registration] = {}
-        self.offline: set[str] = set()  # missed a deadline, and not heard from since
-        self.wakers: dict[str, threading.Event] = {}  # of the clients that wait for a task
-        self.step: OpenStep | None = None
+        self.offline: set[str] = set()  # the clients that missed a deadline, and have been silent since
+        self.wakers: dict[str, threading.Event] = {}  # one for each client that waits for a task
+        self.engine: Engine | None = None
+        self.links: dict[str, Link] = {}
         self.revision = 0
         self.trouble: str | None = None
         self.is_closing = False
         self.lock = threading.RLock()
+        self.step_changed = threading.Condition(self.lock)
         self._changed = threading.Condition(self.lock)
         self._export = export
-        self._clock = clock
+        self._clock = clock or Clock()
         self._version = code_version("fedload")
-        self.open_next_run()
+        with suppress(StorageError):  # `drive` tries again, and reports it.
+            self.open_next_run()
 
     def drive(self) -> None:
-        """Until `close`, on a thread of its own."""
+        """Closes each step when it is due. It runs on a thread of its own, until `close` is called."""
         while not self.is_closing:
             try:
                 with self.lock:
-                    self.wait(
-                        lambda: bool(self.step and not self.step.pending and not self.trouble), _TICK_SECONDS
-                    )
-                    if not self.step or self.step.closed.is_set():  # the last try could not be stored
+                    self.wait(self._is_plainly_due, _TICK_SECONDS)
+                    if not self.engine and not self.is_closing:  # The last try may have met a full disk.
                         self.open_next_run()
-                    if self.step and self.trouble:  # no client is late for want of the server's disk
-                        self.step.restart_deadline()
-                    is_due = self.step and self.step.is_due(set(self._gone(self.step)), self.offline)
-                if is_due and not self.is_closing:
+                    if self.engine and self.trouble:  # No client is late for want of the server's disk.
+                        self.engine.restart_deadlines()
+                    is_due = self.engine and self.engine.is_due(self._gone(self.engine), self.offline)
+                if is_due:
                     self.close_step()
             except StorageError as error:
                 self.note_trouble(str(error))
-            except Exception as error:  # without this thread the server would look healthy, and do nothing
+            except Exception as error:  # Without this thread the server would look healthy, and do nothing.
                 log.exception("a step could not be closed")
                 self.note_trouble(f"The server met a {type(error).__name__}; see its log.")
                 time.sleep(5)
 
     def close_step(self) -> None:
-        """With the answers that have come. Any that comes later is refused."""
+        """Call this without the lock. The API keeps answering while the next step is computed."""
         with self.lock:
-            if not (step := self.step):
+            if not (engine := self.engine):
                 return
-            gone = self._gone(step)
-            step.close()
-        state, run = step.state, step.state.id
-        try:
-            # Outside the lock: building a plan takes seconds, and the API must keep answering.
-            answers = self.store.answers(run)
-            tools = Tools(partial(self.store.blob, run), self._export, self.user_files)
-            transition = advance(state, answers, tools, gone)
-        except Exception as error:
-            if not isinstance(error, FedloadError):
-                log.exception("run %s could not advance", run)
-            with self.lock:
-                if self.step is step:
-                    if not isinstance(error, NoQuorumError):  # one of them may be the cause
-                        self.store.forget_answers(run)
-                    # Absent clients may return, and a disk may be mended. A bad rule or setting stays bad.
-                    is_lasting = isinstance(error, FedloadError) and not isinstance(error, _PASSING_ERRORS)
-                    self.end(run, "stopped", str(error), can_resume=not is_lasting)
-            return
-        with self.lock:
-            if self.step is not step:  # stopped meanwhile
+            unanswered = [row for row in engine.open_rows.values() if not engine.delay(row.client)]
+            engine.close_step(self._gone(engine), while_computing=self._unlocked)
+            if self.engine is not engine:  # The operator stopped the run meanwhile.
                 return
-            self.offline |= {
-                client for client in step.tasks if client not in answers and not step.delay(client)
-            }
-            round_log = None
-            if closed := transition.closed_round:
-                round_log = make_round_log(step, closed, self.store.round_costs(run, state.round))
-            self.store.commit(transition, round_log)
             self.trouble = None
-            for notice in transition.state.ignored[len(state.ignored) :]:
-                log.info("%s", notice)
-            if round_log:
-                log.info("%s", round_log)
-            if transition.state.is_done:
-                log.info("run %s is complete", run)
+            self.offline |= {row.client for row in unanswered if engine.open_rows.get(row.client) != row}
+            if engine.has_ended:
                 self.open_next_run()
-            elif transition.state.round == state.round:
-                self._open(OpenStep(transition.state, self._clock, round_started=step.round_started))
             else:
-                self._open(OpenStep(transition.state, self._clock))
+                self._announce_step()
 
-    def end(
-        self, run: str, status: Literal["stopped", "canceled"], reason: str, *, can_resume: bool = True
-    ) -> None:
+    def end(self, run: str, status: Literal["stopped", "canceled"], reason: str) -> None:
         with self.lock:
-            self.store.end(run, status, reason, can_resume)
+            self.store.end(run, status, reason)
             log.info("run %s is %s: %s", run, status, reason)
-            if self.step and self.step.state.id == run:
+            if self.engine and self.engine.run.id == run:
                 self.open_next_run()
             self.announce()
 
     def open_next_run(self) -> None:
         with self.lock:
-            state = self.store.start_next_run()
-            if state and not (self.step and self.step.state.id == state.id):
-                log.info("run %s is under way, with %d clients", state.id, len(state.roles))
+            self._drop_engine()
+            if run := self.store.start_next_run():
+                engine = Engine(self.store.of(run), self._clock, self._export, self.user_files)
+                engine.restart_deadlines()  # The stored ones were set before a stop or a restart.
+                log.info("run %s is under way, with %d clients", run, len(engine.run.clients.rosters.active))
+                self.links = engine.run.experiment.links.assign(engine.run.clients)
+                self.engine = engine
                 self.offline.clear()
-            if state or self.step:
-                self._open(OpenStep(state, self._clock, self.store.answered(state.id)) if state else None)
+                self._announce_step()
 
     def note_trouble(self, trouble: str | None) -> None:
         with self.lock:
@@ -162,46 +125,58 @@ class Coordinator:
         self._changed.wait_for(lambda: self.is_closing or done(), timeout)
 
     def close(self) -> None:
-        """Release every request that waits, so that the server can stop at once."""
+        """Releases every request that waits, so that the server can stop at once."""
         with self.lock:
             self.is_closing = True
-            if self.step:
-                self.step.close()
+            self._drop_engine()
             for waker in self.wakers.values():
                 waker.set()
             self._changed.notify_all()
 
     def misfit(self, client: str) -> str | None:
         """Why a client, as it has registered, cannot take part in the open run."""
-        if not (self.step and (registration := self.registrations.get(client))):
+        if not ((engine := self.engine) and (registration := self.registrations.get(client))):
             return None
-        state = self.step.state
         # A client reads its files again to describe them, so until then its registration may be out of date.
-        if (
-            not self.step.phase.rereads_data
-            and state.data.get(client, registration.data) != registration.data
-        ):
+        row = engine.run.clients.get(client)
+        if row and not engine.phase.rereads_data and row.data not in (None, registration.data):
             return "holds other readings than the run's"
         if registration.version != self._version:
             return "has another version of fedload than the server"
         return None
 
-    def _gone(self, step: OpenStep) -> dict[str, str]:
+    def _is_plainly_due(self) -> bool:
+        """This is asked after every result, so it leaves out the slower search for clients that are gone."""
+        return bool(self.engine and not self.trouble and self.engine.is_due())
+
+    def _gone(self, engine: Engine) -> dict[str, str]:
         """The clients that cannot answer, and that nobody need wait for."""
-        roles = self.roles() if step.pending else {}
+        roles = self.roles() if engine.open_rows else {}
         reasons = {
             client: self.misfit(client)
-            if roles.get(client) == step.state.enrolled[client]
+            if roles.get(client) == engine.run.clients[client].role
             else "is not enrolled"
-            for client in step.pending
+            for client in engine.open_rows
         }
         return {client: reason for client, reason in reasons.items() if reason}
 
-    def _open(self, step: OpenStep | None) -> None:
-        if self.step:
-            self.step.close()
-        self.step = step
-        for client in step.pending if step else ():
+    def _drop_engine(self) -> None:
+        if self.engine:
+            self.engine.has_ended = True  # A step that it is still computing must not be committed.
+            self.engine = None
+            self._announce_step()
+
+    def _announce_step(self) -> None:
+        for client in self.engine.open_rows if self.engine else ():
             if waker := self.wakers.get(client):
                 waker.set()
+        self.step_changed.notify_all()
         self.announce()
+
+    @contextmanager
+    def _unlocked(self) -> Iterator[None]:
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.lock.acquire()

@@ -13,7 +13,7 @@ from gunicorn.app.base import BaseApplication
 
 from fedload.files import exclusive
 from fedload.models.cache import exported_model
-from fedload.transport.operator import Submission
+from fedload.protocol.operator import Submission
 from fedload.user_code import UserFiles
 from fedload_server.app import create_app
 from fedload_server.call import CALL

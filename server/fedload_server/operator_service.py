@@ -1,28 +1,26 @@
 """What the operator may ask of the server: to start, follow, stop and fetch runs."""
 
-import base64
 import secrets
 from functools import partial
 
 from fedload.basics import Role
-from fedload.errors import FedloadError
+from fedload.federation.opening import new_run
+from fedload.federation.record import RunRecord
 from fedload.federation.rules import find_rule, require_valid_tables
-from fedload.federation.run import open_run
 from fedload.hashing import code_version
-from fedload.transport.operator import (
+from fedload.protocol.operator import (
     Artifact,
+    EnrolledClient,
     Fleet,
-    Member,
     Overview,
     Presence,
     Progress,
     RunHeader,
-    RunRecord,
     Submission,
 )
 from fedload.user_code import describe_files, supplied_file
 from fedload_server.coordinator import Coordinator
-from fedload_server.refusals import ConflictError, NotFoundError
+from fedload_server.refusals import ConflictError
 from fedload_server.tokens import VIEWER, enroll, new_token
 
 
@@ -40,7 +38,7 @@ class OperatorService:
     def fleet(self) -> Fleet:
         coordinator = self._coordinator
         clients = {
-            name: Member(role=role, registration=coordinator.registrations.get(name))
+            name: EnrolledClient(role=role, registration=coordinator.registrations.get(name))
             for name, role in coordinator.roles().items()
         }
         return Fleet(
@@ -59,32 +57,34 @@ class OperatorService:
     def submit(self, submission: Submission) -> RunHeader:
         with self._coordinator.lock:
             id = submission.id or secrets.token_hex(4)
-            if not self._store.header(id):
+            if not self._store.has(id):
                 self._add_run(id, submission)
                 self._take_turn()
-            return self._header(id)
+            return self._store.header(id)
 
     def stop(self, run: str) -> None:
         with self._coordinator.lock:
-            if self._header(run).has_ended:
+            if self._store.header(run).has_ended:
                 raise ConflictError("That run has ended.")
             self._coordinator.end(run, "stopped", "The operator stopped the run.")
 
     def resume(self, run: str) -> RunHeader:
         """A run that is going or complete is left as it is."""
         with self._coordinator.lock:
-            status = self._header(run).status
+            status = self._store.header(run).status
             if status == "canceled":
                 raise ConflictError("That run was canceled.")
-            self._coordinator.note_trouble(None)  # it returns with the next write, unless it is mended
+            self._coordinator.note_trouble(
+                None
+            )  # Unless the disk is mended, the next write reports it again.
             if status == "stopped":
                 self._store.queue_again(run)
                 self._take_turn()
-            return self._header(run)
+            return self._store.header(run)
 
     def cancel(self, run: str) -> None:
         with self._coordinator.lock:
-            if self._header(run).status == "complete":
+            if self._store.header(run).status == "complete":
                 raise ConflictError("That run is complete.")
             self._coordinator.end(run, "canceled", "The operator canceled the run.")
 
@@ -92,55 +92,30 @@ class OperatorService:
         return self._store.headers()
 
     def progress(self, run: str, after: int, revision: int = -1, timeout: float = 0) -> Progress:
-        """With the rounds past `after`, as soon as it may differ from `revision`."""
+        """Gives the rounds past `after` too. It answers as soon as anything has changed since `revision`."""
         coordinator = self._coordinator
         with coordinator.lock:
-            if not self._header(run).has_ended:
+            if not self._store.header(run).has_ended:
                 coordinator.wait(lambda: coordinator.revision != revision, timeout)
-            progress = Progress(
-                run=self._header(run),
-                revision=coordinator.revision,
-                trouble=coordinator.trouble,
-                rounds=self._store.rounds(run, after),
-            )
-            if not (step := coordinator.step) or progress.run.has_ended:
-                return progress
-            if step.state.id != run:
-                return progress.model_copy(update={"queued_behind": step.state.id})
-            return progress.model_copy(
-                update={
-                    "ignored": step.state.ignored,
-                    "stage": step.state.stage,
-                    "round": step.state.round,
-                    "tasks": len(step.tasks),
-                    "waiting_for": tuple(step.pending),
-                }
+            return self._store.progress(
+                run, after, coordinator.engine, coordinator.revision, coordinator.trouble
             )
 
     def record(self, run: str) -> RunRecord:
         with self._coordinator.lock:
-            return RunRecord(
-                run=self._header(run),
-                state=self._store.state(run),
-                rounds=self._store.rounds(run),
-                traffic=self._store.traffic(run),
-                reported=self._store.reported(run),
-            )
+            return self._store.record(run)
 
     def latest(self, run: str, artifact: Artifact) -> bytes:
         with self._coordinator.lock:
-            state = self._store.state(self._header(run).id)
-            if not state.plan:
-                raise NotFoundError(f"That run has no {artifact} yet.")
-            return self._store.blob(run, getattr(state, artifact))
+            return self._store.latest(run, artifact)
 
     def _add_run(self, id: str, submission: Submission) -> None:
         roles, user_files = self._coordinator.roles(), self._coordinator.user_files
         experiment = submission.experiment.with_setting(
             "data.path", self._data or submission.experiment.data.path
         )
-        state = open_run(id, experiment, roles, submission.data)
-        if state.roles != roles:
+        run = new_run(id, experiment, roles, submission.data)
+        if any(row.role != roles[client] for client, row in run.clients.items()):
             testing = [name for name, role in roles.items() if role == "test"]
             raise ConflictError(f"data.test_clients must select the enrolled testing clients, {testing}.")
         if experiment.data.clients != "all" and set(experiment.data.clients) != set(roles):
@@ -148,34 +123,20 @@ class OperatorService:
         supplied_file(experiment.model.name, user_files)
         require_valid_tables(experiment.aggregation)
         find_rule(*experiment.aggregation.chosen, user_files)
-        self._store.add_run(state, _first_model(submission))
+        self._store.add_run(run, submission.first_weights())
 
     def _presence(self, client: str, role: Role) -> Presence:
-        coordinator, step = self._coordinator, self._coordinator.step
+        coordinator, engine = self._coordinator, self._coordinator.engine
         present = partial(Presence, name=client, role=role)
         if client not in coordinator.registrations:
             return present(state="not connected")
         if client in coordinator.offline:
             return present(state="offline")
-        if step and (client in step.state.left_out or client not in step.state.enrolled):
+        if engine and (client not in engine.run.clients or engine.run.clients[client].left_out is not None):
             return present(state="left out")
-        return present(state="working" if step and client in step.pending else "idle")
+        return present(state="working" if engine and client in engine.open_rows else "idle")
 
     def _take_turn(self) -> None:
-        if not self._coordinator.step:
+        if not (self._coordinator.engine or self._coordinator.is_closing):
             self._coordinator.open_next_run()
         self._coordinator.announce()
-
-    def _header(self, run: str) -> RunHeader:
-        if header := self._store.header(run):
-            return header
-        raise NotFoundError("The server has no such run.")
-
-
-def _first_model(submission: Submission) -> bytes:
-    if submission.experiment.model.start_from and not submission.first_model:
-        raise FedloadError("The server reads no run folder: send model.start_from's weights as first_model.")
-    try:
-        return base64.b64decode(submission.first_model or "", validate=True)
-    except ValueError:
-        raise FedloadError("first_model is not base64.") from None

@@ -1,6 +1,7 @@
 """Requests that the server turns down, each with its HTTP status."""
 
-from fedload.errors import FedloadError
+from fedload.errors import FedloadError, StorageError
+from fedload.federation.engine import TaskNotOpenError
 
 
 class UnknownTokenError(FedloadError):
@@ -27,15 +28,12 @@ class TooFastError(FedloadError):
     pass
 
 
-class StorageError(FedloadError):
-    """The store could not be written, and is as it was."""
-
-
 _STATUSES = {
     UnknownTokenError: 401,
     ForbiddenError: 403,
     NotFoundError: 404,
     ConflictError: 409,
+    TaskNotOpenError: 409,
     TooLargeError: 413,
     TooFastError: 429,
     StorageError: 507,

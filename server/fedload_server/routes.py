@@ -7,21 +7,20 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from flask import Response
 
 from fedload.basics import Document
-from fedload.protocol.results import Registration, Report, Welcome
-from fedload.protocol.tasks import AnyTask, Task
-from fedload.transport import MAX_WAIT_SECONDS
-from fedload.transport.operator import (
+from fedload.federation.record import RunRecord
+from fedload.protocol.message import Kind
+from fedload.protocol.operator import (
     Fleet,
     LivePage,
     Overview,
     Progress,
     RunHeader,
     RunList,
-    RunRecord,
     Submission,
 )
-from fedload.transport.traffic import Kind
-from fedload.updates.encoding import most_update_bytes
+from fedload.protocol.results import Registration, Welcome, report_type
+from fedload.protocol.tasks import TASKS, Task, any_task
+from fedload.transport import MAX_WAIT_SECONDS
 from fedload_server.call import MAX_CLIENT_BYTES, Call, parse
 from fedload_server.live_page import live_page_response
 
@@ -33,6 +32,8 @@ VIEWER = ("viewer",)
 CLIENTS = ("train", "test")
 TRAINERS = ("train",)
 
+AnyTask = any_task()
+AnyReport = report_type(*(task.result_type for task in TASKS))
 ResponseBody: TypeAlias = Document | bytes | Response | None
 
 
@@ -191,7 +192,7 @@ def download_model(call: Call, hash: str) -> bytes:
 @route("GET", "/models/<hash>/from/<held>", CLIENTS, gives=bytes, kind="model")
 def download_coded_model(call: Call, hash: str, held: str) -> bytes:
     """The same under the run's codecs, as patches to the model that the client holds, or to `none`."""
-    return call.clients.download_coded(call.caller.name, hash, held)
+    return call.clients.download(call.caller.name, "model", hash, held)
 
 
 @route("PUT", "/tasks/<task>/update", TRAINERS, takes=bytes, gives=AnyTask, kind="metrics", query=("wait",))
@@ -199,22 +200,22 @@ def upload_update(call: Call, task: str, wait: int = 0) -> Task | None:
     """A train task's report as JSON, a line break, and the weights. With `wait`, gives the next task."""
     client = call.caller.name
     call.clients.require_registration(client)
-    step = call.clients.step_of(client, task)  # before a byte of the update is read
-    most = MAX_CLIENT_BYTES + most_update_bytes(step.state.size, step.state.extra_values)
-    report, _, update = call.body(most).partition(b"\n")
+    opened = call.clients.open_task(client, task)  # This comes before a byte of the update is read.
+    report, _, update = call.body(MAX_CLIENT_BYTES + call.clients.most_update_bytes()).partition(b"\n")
     call.charge(0 if call.request.content_encoding else len(update))
-    step.closed.wait(step.delay(client))
-    call.clients.accept(client, task, parse(Report, report), update)
+    call.clients.accept(client, opened, parse(report_type(opened.result_type), report), update)
     return next_task(call, wait) if wait else None
 
 
-@route("PUT", "/tasks/<task>/report", CLIENTS, takes=Report, gives=AnyTask, kind="metrics", query=("wait",))
+@route(
+    "PUT", "/tasks/<task>/report", CLIENTS, takes=AnyReport, gives=AnyTask, kind="metrics", query=("wait",)
+)
 def upload_report(call: Call, task: str, wait: int = 0) -> Task | None:
     """Any other task's result, or a failure. With `wait`, gives the next task."""
     client = call.caller.name
     call.clients.require_registration(client)
-    call.clients.step_of(client, task)
-    report = call.document(Report)
+    opened = call.clients.open_task(client, task)
+    report = call.document(report_type(opened.result_type))
     call.charge()
-    call.clients.accept(client, task, report, None)
+    call.clients.accept(client, opened, report, None)
     return next_task(call, wait) if wait else None

@@ -10,6 +10,14 @@ class FedloadError(Exception):
     """Shown as its message alone, with no traceback."""
 
 
+class DisclosableError(FedloadError):
+    """Its message holds nothing from a client's data or files, so a client may send it to the server."""
+
+
+class StorageError(FedloadError):
+    """The server's store could not be read or written, and is as it was."""
+
+
 class DamagedFileError(FedloadError):
     """A file that fedload wrote no longer holds what was written."""
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from fedload.errors import FedloadError
+from fedload.errors import DisclosableError, FedloadError
 from fedload.hashing import sha256
 
 UserFiles: TypeAlias = tuple[Path, ...]
@@ -42,7 +42,7 @@ def supplied_file(name: str, files: UserFiles) -> Path | None:
     for file in files:
         if file.name == str(parts[0]):
             return file
-    raise FedloadError(f"{parts[0]} is not among the files that the operator supplied.")
+    raise DisclosableError(f"{parts[0]} is not among the files that the operator supplied.")
 
 
 def load_object(name: str, files: UserFiles) -> Any:
@@ -51,7 +51,7 @@ def load_object(name: str, files: UserFiles) -> Any:
     with user_code_errors(name):
         module = _run(file, file.read_bytes())
     if not hasattr(module, attribute):
-        raise FedloadError(f"{file.name} has no {attribute!r}.")
+        raise DisclosableError(f"{file.name} has no {attribute!r}.")
     return getattr(module, attribute)
 
 

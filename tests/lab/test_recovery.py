@@ -4,14 +4,13 @@ import os
 import random
 import resource
 import signal
-import subprocess
 import time
 from contextlib import suppress
 
 import pytest
 
 from tests.support.chaos import outcome, stateful
-from tests.support.commands import children_of, fedload, refusal, started, summary_of, wait_until
+from tests.support.commands import children_of, fedload, have_ended, refusal, started, summary_of, wait_until
 from tests.support.fleets import tiny_arguments
 
 ROUNDS = 120
@@ -25,13 +24,6 @@ def undisturbed(fleet, tmp_path_factory):
 
 def rounds_in(run):
     return (run / "rounds.jsonl").read_text().count("\n") if (run / "rounds.jsonl").exists() else 0
-
-
-def have_ended(processes):
-    states = subprocess.run(
-        ["ps", "-o", "stat=", "-p", ",".join(map(str, processes))], capture_output=True, text=True
-    )
-    return all(state.startswith("Z") for state in states.stdout.split())
 
 
 @pytest.mark.parametrize("backend", ["sim", pytest.param("process", marks=pytest.mark.slow)])

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from fedload.client.handlers.describe import describe
 from fedload.client.identity import ClientData
-from fedload.client.work import describe
 from fedload.evaluation.forecasts import Forecasts
 from fedload.evaluation.gain import compressed_size
 from fedload.evaluation.naive import NAIVE_FORECASTS

@@ -41,7 +41,7 @@ def test_a_stranger_is_refused_before_the_body_is_read(server, route):
 @every_route
 def test_another_clients_token_opens_nothing_of_this_ones(server, route):
     run = server.open_first_round(training__clients_per_round=1)
-    [(drawn, task)] = server.coordinator.step.pending.items()
+    [(drawn, task, *_)] = server.coordinator.engine.open_rows.values()
     names = {
         "run": run,
         "held": "none",

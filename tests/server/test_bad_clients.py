@@ -24,7 +24,7 @@ def four(tmp_path):
 
 
 def is_due(server):
-    return server.coordinator.step.is_due(set(), server.coordinator.offline)
+    return server.coordinator.engine.is_due(offline=server.coordinator.offline)
 
 
 def test_bad_updates_are_refused_and_logged_and_leave_the_model_as_without_them(server, caplog):
@@ -79,9 +79,9 @@ def test_no_count_outweighs_the_rest_of_its_cluster(tmp_path):
         for client in "abcde":
             server.upload(client, weights(client == "a", 0, 0))
         server.coordinator.close_step()
-        state = server.coordinator.step.state
+        state = server.operator.record(server.coordinator.engine.run.id).state
         assert [state.cluster_of[client] for client in "abcde"] == [0, 0, 0, 1, 1]
-        assert server.coordinator.store.blob(state.id, state.clusters[0].model) == weights(0.5, 0, 0)
+        assert server.coordinator.store.of(state.id).blob(state.clusters[0].model) == weights(0.5, 0, 0)
 
 
 def test_a_damaged_model_in_the_store_is_named_and_not_sent(server):
@@ -107,7 +107,7 @@ def test_a_round_closes_with_a_quorum_names_the_rest_and_refuses_them(four):
     four.upload("b", weights(2, 4, 6))
     four.report("d", {"kind": "failure", "message": "no power"})
     assert not is_due(four)
-    four.now = 11
+    four.clock.time = 11
     assert is_due(four)
     assert four.upload("c", weights(9, 9, 9), task).status_code == 409
     four.coordinator.close_step()

@@ -51,6 +51,13 @@ def children_of(parent, pattern="."):
     return found
 
 
+def have_ended(processes):
+    states = subprocess.run(
+        ["ps", "-o", "stat=", "-p", ",".join(map(str, processes))], capture_output=True, text=True
+    )
+    return all(state.startswith("Z") for state in states.stdout.split())
+
+
 def summary_of(run):
     return json.loads((run / "summary.json").read_text())
 

@@ -13,6 +13,7 @@ from fedload_server.database import Database
 from fedload_server.operator_service import OperatorService
 from fedload_server.sockets import Gauge
 from fedload_server.tokens import OPERATOR, Identity, enroll_only, token_in
+from tests.support.engine import SetClock
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description, export_three_weights
 
@@ -34,7 +35,7 @@ def with_idle_socket(app):
 
 class Server:
     def __init__(self, folder, roles=ROLES):
-        self.folder, self.roles, self.now = folder, roles, 0
+        self.folder, self.roles, self.clock = folder, roles, SetClock()
         self.database = Database(folder / "state")
         holders = {Identity(role, name): name for name, role in roles.items()} | {OPERATOR: "operator"}
         self.tokens = {name: token_in(folder / f"{name}.token") for name in holders.values()}
@@ -42,7 +43,7 @@ class Server:
         self.start()
 
     def start(self):
-        self.coordinator = Coordinator(self.database, export_three_weights, clock=lambda: self.now)
+        self.coordinator = Coordinator(self.database, export_three_weights, clock=self.clock)
         self.operator = OperatorService(self.coordinator)
         self.app = create_app(self.database, ClientService(self.coordinator), self.operator)
         self.app.wsgi_app = with_idle_socket(self.app.wsgi_app)
@@ -74,7 +75,7 @@ class Server:
         return self.call(client, "PUT", f"/tasks/{task or self.task(client)['id']}/update", data=body)
 
     def everyone_reports(self, result):
-        for client in list(self.coordinator.step.pending):
+        for client in list(self.coordinator.engine.open_rows):
             assert self.report(client, result).status_code == 204
         self.coordinator.close_step()
 
@@ -92,5 +93,5 @@ class Server:
 
     def contents(self):
         """All that is stored, but for the count of bytes, which refused requests add to."""
-        tables = "tokens", "runs", "answers", "blobs", "rounds", "reports"
+        tables = "tokens", "runs", "setups", "states", "clients", "tasks", "blobs", "rounds", "reports"
         return [self.database.query(f"SELECT * FROM {table}") for table in tables]

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from fedload.client.identity import IMPLAUSIBLE_FILE
 from fedload.errors import name_some
-from fedload.federation.attendance import describe_absences
+from fedload.protocol.round_log import describe_absences
 from fedload.series.plausibility import ImplausibleReading
 from fedload_lab.runs.folder import RunFolder
 

@@ -2,13 +2,12 @@
 
 import pandas as pd
 
-from fedload.federation.state import RunState
+from fedload.federation.record import RunState
 from fedload.series.encoders import ENCODERS
 
 
 def method_tables(state: RunState) -> dict[str, pd.DataFrame]:
     """By file name. A run that did neither has none."""
-    assert state.layout
     features = ENCODERS[state.layout.encoder].feature_names(state.layout)
     tables = {}
     if state.correlations:

@@ -10,12 +10,12 @@ from fedload import __version__
 from fedload.basics import PERIODS, Period
 from fedload.evaluation.gain import network_gain
 from fedload.evaluation.metrics import COUNTS, METRICS
-from fedload.federation.faults import faulty_clients, slow_clients
-from fedload.federation.state import Cost, RunState
+from fedload.federation.record import RunRecord, RunState
 from fedload.hashing import code_version
+from fedload.protocol.message import KINDS
+from fedload.protocol.operator import TrafficRow
+from fedload.protocol.round_log import Cost, Timing
 from fedload.series.times import format_stamp
-from fedload.transport.operator import RunRecord, Timing, TrafficRow
-from fedload.transport.traffic import KINDS
 from fedload_lab.baselines.scoring import Scores
 from fedload_lab.runs.summary import ByteComparison, ByteTotals, CompleteSummary, Identity, Periods
 
@@ -38,8 +38,7 @@ def traffic_table(record: RunRecord) -> pd.DataFrame:
 
 
 def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
-    state, traffic = record.state, traffic_table(record)
-    assert state.layout
+    state, traffic = record.opened_state(), traffic_table(record)
     costs = [each.aggregation for each in record.rounds if each.aggregation]
     timings = [each.timing for each in record.rounds if each.timing]
     train, validation, test, end = map(format_stamp, state.layout.boundaries)
@@ -79,7 +78,7 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
         beyond_span=tuple(client for client in state.beyond_span if client not in state.left_out),
         implausible={client: count for client in state.roles if (count := state.surveys[client].implausible)},
         absences=dict(sorted(Counter(client for each in record.rounds for client in each.absent).items())),
-        faults={"slow": tuple(slow_clients(state)), "faulty": tuple(faulty_clients(state))},
+        faults={"slow": state.slow, "faulty": state.faulty},
         periods=Periods(train=train, validation=validation, test=test, end=end),
         sat_out={
             period: tuple(client for client, counts in state.surveys.items() if not getattr(counts, period))
@@ -113,8 +112,9 @@ def _versions() -> dict[str, str]:
 def _compare_counts(record: RunRecord, traffic: pd.DataFrame) -> ByteComparison:
     """A client's last report cannot hold its own size, so the comparison leaves those reports out."""
     rows = traffic[(traffic["round"] <= len(record.rounds)) | (traffic.kind != "metrics")]
-    rows = rows[rows.client.isin(record.state.finished)]
+    finished = record.opened_state().finished
+    rows = rows[rows.client.isin(finished)]
     return ByteComparison(
         server=int(rows.bytes_up.sum() + rows.bytes_down.sum()),
-        clients=sum(record.reported[client] for client in record.state.finished),
+        clients=sum(record.reported[client] for client in finished),
     )

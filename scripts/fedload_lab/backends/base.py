@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
 from fedload.client.identity import ERROR_FILE, kept_files
-from fedload.transport.operator import Artifact, Progress, RunHeader, RunRecord, Submission
+from fedload.federation.record import RunRecord
+from fedload.protocol.operator import Artifact, Progress, RunHeader, Submission
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 from fedload_lab.runs.summary import ServerAccess

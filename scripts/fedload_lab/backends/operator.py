@@ -6,16 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
 from fedload.errors import FedloadError
-from fedload.transport.operator import (
-    Artifact,
-    Fleet,
-    LivePage,
-    Progress,
-    RunHeader,
-    RunList,
-    RunRecord,
-    Submission,
-)
+from fedload.federation.record import RunRecord
+from fedload.protocol.operator import Artifact, Fleet, LivePage, Progress, RunHeader, RunList, Submission
 from fedload_server.relay import UNREACHABLE
 
 PATIENCE_SECONDS = 60  # for a server that is starting, or restarting

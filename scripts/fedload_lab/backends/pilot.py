@@ -9,8 +9,8 @@ import requests
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.hashing import code_version
+from fedload.protocol.operator import RunHeader
 from fedload.transport.connection import Connection, RefusedError, read_token
-from fedload.transport.operator import RunHeader
 from fedload.user_code import describe_files
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.operator import Operator

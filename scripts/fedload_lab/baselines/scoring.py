@@ -11,7 +11,7 @@ from fedload.errors import FedloadError
 from fedload.evaluation.forecasts import Forecasts
 from fedload.evaluation.metrics import Metrics
 from fedload.experiment.schema import TRAINED_BASELINES
-from fedload.federation.state import RunState
+from fedload.federation.record import RunState
 from fedload.series.readings import data_hash
 from fedload_lab.baselines.context import BaselineClient, BaselineContext
 from fedload_lab.baselines.networks import train_local, train_pooled

@@ -2,7 +2,7 @@
 
 from fedload.experiment.schema import TRAINED_BASELINES
 from fedload.federation.opening import model_spec
-from fedload.federation.state import RunState
+from fedload.federation.record import RunState
 from fedload.files import as_npy, write_atomically
 from fedload.models.cache import exported_model
 from fedload.protocol.buffers import decode_weights
@@ -21,8 +21,7 @@ def write_results(
 ) -> None:
     """The summary's status comes last, so that after a crash all of this is simply done again."""
     record = testbed.record(run)
-    state = record.state
-    assert state.layout
+    state = record.opened_state()
     plan = testbed.latest(run, "plan")
     folder.checksums_file.unlink(missing_ok=True)
     testbed.copy_client_files(run, state.roles, folder.clients)
@@ -51,7 +50,6 @@ def _trained_baselines(
 ) -> dict[str, Scores]:
     if not (asked := [name for name in state.experiment.baselines if name in TRAINED_BASELINES]):
         return {}
-    assert state.layout
     options.say(f"Training the baselines: {', '.join(asked)}.")
     # Not the run's own first weights, which another federation may have trained.
     _, untrained = exported_model(

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from fedload.errors import FedloadError, name_some
 from fedload.files import make_private
-from fedload.transport.operator import Progress
+from fedload.protocol.operator import Progress
 from fedload.user_code import UserCodeError
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.registry import BACKENDS, QUICK_TO_START, standing_server

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fedload.basics import PERIODS, Mask, Period
+from fedload.client.handlers.describe import describe
+from fedload.client.handlers.survey import survey
 from fedload.client.identity import ClientData
-from fedload.client.work import describe, survey
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.federation.opening import agree_on_layout, require_alike

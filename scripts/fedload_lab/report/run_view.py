@@ -9,7 +9,7 @@ import pandas as pd
 from fedload.experiment.choices import RULES, table_of
 from fedload.experiment.schema import BUNDLED_DATA
 from fedload.files import spreadsheet_text
-from fedload.transport.operator import RoundLog
+from fedload.protocol.round_log import RoundLog
 from fedload.user_code import split_user_name
 from fedload_lab.analysis.formatting import format_number
 from fedload_lab.analysis.verdict import federated_result

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fedload.errors import FedloadError
 from fedload.experiment.loading import flatten
-from fedload.transport.operator import format_bytes
+from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.caveats import caveats
 from fedload_lab.analysis.formatting import format_number, unit_of
 from fedload_lab.analysis.verdict import RIVALS, Verdict, forecast_task

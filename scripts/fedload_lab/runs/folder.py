@@ -27,7 +27,7 @@ from fedload.files import exclusive, is_locked, make_private, spreadsheet_text, 
 from fedload.hashing import sha256
 from fedload.protocol.buffers import decode_weights
 from fedload.protocol.plan import Plan
-from fedload.transport.operator import RoundLog
+from fedload.protocol.round_log import RoundLog
 from fedload.user_code import UserFiles
 from fedload_lab.runs.summary import FORMAT, SUMMARY, CompleteSummary, UnfinishedSummary
 

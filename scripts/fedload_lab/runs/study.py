@@ -6,22 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fedload.basics import Role, Tensor
+from fedload.client.handlers.describe import describe
+from fedload.client.handlers.survey import survey
 from fedload.client.identity import ClientData
-from fedload.client.work import describe, survey
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.choices import table_of
 from fedload.experiment.schema import BUNDLED_DATA, TRAINED_BASELINES, Experiment
-from fedload.federation.phases.base import Answer
+from fedload.federation.blobs import Blobs
+from fedload.federation.opening import new_run
+from fedload.federation.phases.base import Resources
+from fedload.federation.phases.describe import fix_layout
 from fedload.federation.rules import find_rule, require_valid_tables
-from fedload.federation.run import Tools, advance, open_run
-from fedload.federation.state import RunState
+from fedload.federation.state import OpeningRun, Run
 from fedload.hashing import sha256
 from fedload.models.cache import exported_model
 from fedload.protocol.buffers import encode_weights
+from fedload.protocol.operator import Submission
 from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
 from fedload.series.windows import Windows
-from fedload.transport.operator import Submission
 from fedload.user_code import UserFiles, describe_files, split_user_name
 from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
@@ -45,14 +48,12 @@ class Study:
             raise FedloadError(experiment.data.source)
         dataset = DataSet.open(experiment.data.path, experiment.data.clients)
         experiment, user_files = _resolve_files(experiment.with_setting("data.path", dataset.name))
-        state, start = (
-            open_run("0" * 8, experiment, dataset.folders, dataset.hashes),
-            experiment.model.start_from,
-        )
-        if rehearse or start:
-            state = _rehearsed(state, dataset, user_files)
-        first_model = _model_of(RunFolder.open(Path(start)), state) if start else None
-        return cls(experiment, dataset, state.enrolled, user_files, first_model)
+        run, first_model = new_run("0" * 8, experiment, dataset.folders, dataset.hashes), None
+        if (start := experiment.model.start_from) or rehearse:
+            opened = _rehearsed(run, dataset, user_files)
+            first_model = _model_of(RunFolder.open(Path(start)), opened) if start else None
+        roles = {client: row.role for client, row in run.clients.items()}
+        return cls(experiment, dataset, roles, user_files, first_model)
 
     @classmethod
     def elsewhere(cls, experiment: Experiment, server: str, roles: dict[str, Role]) -> "Study":
@@ -82,17 +83,18 @@ class Study:
         return sha256(json.dumps([submission, describe_files(self.user_files)], sort_keys=True).encode())
 
 
-def _rehearsed(state: RunState, dataset: DataSet, user_files: UserFiles) -> RunState:
-    homes = {client: ClientData.read(folder) for client, folder in dataset.folders.items()}
-    tools = Tools(dict[str, bytes]().__getitem__, exported_model, user_files)
-    state = advance(state, {client: Answer(describe(home)) for client, home in homes.items()}, tools).state
-    layout, is_clustered = state.layout, state.experiment.clustering.enabled
-    assert layout
+def _rehearsed(run: OpeningRun, dataset: DataSet, user_files: UserFiles) -> Run:
+    data = {client: ClientData.read(folder) for client, folder in dataset.folders.items()}
+    run, phase = fix_layout(run, {client: describe(each) for client, each in data.items()})
     surveys = {
-        client: Answer(survey(Windows(homes[client].readings, layout.for_role(role)), is_clustered))
-        for client, role in state.roles.items()
+        client: survey(
+            Windows(data[client].readings, phase.layout.for_role(run.clients[client].role)),
+            run.experiment.clustering.enabled,
+        )
+        for client in phase.participants(run)
     }
-    return advance(state, surveys, tools).state
+    nothing = dict[str, bytes]().__getitem__
+    return phase.set_up(run, surveys, Resources(Blobs(nothing), nothing, exported_model, user_files))
 
 
 def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
@@ -114,17 +116,16 @@ def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
     return experiment.with_setting(table, settings.model_dump(mode="json")), tuple(files.values())
 
 
-def _model_of(run: RunFolder, state: RunState) -> Tensor:
-    recipe, summary, layout = run.plan().recipe, run.complete_summary(), state.layout
-    assert layout
+def _model_of(run: RunFolder, new: Run) -> Tensor:
+    recipe, summary, layout = run.plan().recipe, run.complete_summary(), new.setup.layout
     if recipe.personalization.private_layers:
         raise FedloadError(f"{run.path} had private layers, so its global model is not a whole one.")
     seen = {summary.data_hashes[client] for client, role in summary.roles.items() if role == "train"}
     trained_further = recipe.layout.span("train")[1] > layout.span("train")[1]
     if leaked := [
         client
-        for client, role in state.roles.items()
-        if state.data[client] in seen and (role == "test" or trained_further)
+        for client, row in new.clients.items()
+        if row.data in seen and (row.role == "test" or trained_further)
     ]:
         raise FedloadError(
             f"The model of {run.path} was trained on readings of {name_some(leaked)} that this run holds out."
@@ -137,7 +138,7 @@ def _model_of(run: RunFolder, state: RunState) -> Tensor:
         raise FedloadError(
             f"The model of {run.path} takes other inputs. It had the columns {[*recipe.layout.columns]}."
         )
-    if recipe.layers != state.layers:
+    if recipe.layers != new.setup.layers:
         raise FedloadError(
             f"The model of {run.path} has other layers. Give this one the same model settings."
         )

@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from fedload.basics import Document, Period, Role
-from fedload.federation.state import Cost
-from fedload.transport.operator import Timing
-from fedload.transport.traffic import Kind
+from fedload.protocol.message import Kind
+from fedload.protocol.round_log import Cost, Timing
 
 FORMAT = 2
 

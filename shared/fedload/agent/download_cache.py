@@ -6,12 +6,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
+from fedload.client.downloads import missing_downloads
 from fedload.files import write_atomically
 from fedload.protocol.plan import Plan, Recipe
 from fedload.protocol.results import MAX_AMOUNT
-from fedload.protocol.tasks import Blob, Task, kind_of, short_hash
+from fedload.protocol.tasks import Blob, Task, short_hash
 from fedload.updates.codecs import model_chain
-from fedload.updates.patches import NOTHING, unpack
+from fedload.updates.patches import unpack
 
 _COUNTS = struct.Struct("<QQ")
 
@@ -42,25 +43,20 @@ class DownloadCache:
 
     def fetch(self, task: Task, get: Callable[[str], bytes]) -> dict[Blob, bytes]:
         blobs = {blob: self._read(blob) for blob in task.downloads()}
-        for blob, wanted in task.downloads().items():
-            if short_hash(blobs[blob]) != wanted:
-                path = f"/{kind_of(blob)}s/{wanted}"
-                blobs[blob] = _fetch_model(path, blobs, get) if blob == "model" else get(path)
-                if short_hash(blobs[blob]) != wanted:
-                    raise OSError(f"the {blob} does not match its hash")
-                write_atomically(self._folder / blob, blobs[blob])
+        held = {blob: short_hash(content) for blob, content in blobs.items() if content}
+        for download in missing_downloads(task, held, lambda: _recipe_of(blobs["plan"]).codecs):
+            blob, content = download.blob, get(download.path)
+            if download.base:
+                recipe = _recipe_of(blobs["plan"])
+                content = unpack(content, blobs[blob], model_chain(recipe.codecs), recipe.size)
+            if short_hash(content) != download.hash:
+                raise OSError(f"the {blob} does not match its hash")
+            blobs[blob] = content
+            write_atomically(self._folder / blob, content)
         return blobs
 
     def _read(self, name: str) -> bytes:
         return (self._folder / name).read_bytes() if (self._folder / name).exists() else b""
-
-
-def _fetch_model(path: str, held: dict[Blob, bytes], get: Callable[[str], bytes]) -> bytes:
-    recipe = _recipe_of(held["plan"])
-    if not (chain := model_chain(recipe.codecs)).names:
-        return get(path)
-    base = short_hash(held["model"]) if held["model"] and "difference" in chain.names else NOTHING
-    return unpack(get(f"{path}/from/{base}"), held["model"], chain, recipe.size)
 
 
 @lru_cache(maxsize=1)

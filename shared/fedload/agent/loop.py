@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,12 +11,14 @@ import requests
 from pydantic import ValidationError
 
 from fedload.agent.download_cache import DownloadCache
+from fedload.client.gate import release
 from fedload.client.identity import Client, ClientData
-from fedload.client.work import Outcome, perform
+from fedload.client.outcome import Outcome
+from fedload.client.work import perform
 from fedload.errors import FedloadError
 from fedload.hashing import code_version
-from fedload.protocol.results import Failure, Registration, Welcome
-from fedload.protocol.tasks import TASK, Describe, Task
+from fedload.protocol.results import Failure, InvalidResultError, Registration, Welcome
+from fedload.protocol.tasks import Describe, Task, decode_task
 from fedload.series.readings import data_hash
 from fedload.transport.connection import (
     CertificateDateError,
@@ -37,13 +40,13 @@ class ClientLoop:
         self,
         connection: Connection,
         readings: Path,
-        home: ClientData,
+        data: ClientData,
         make_client: Callable[[Welcome, ClientData], Client],
         storage: Path,
     ) -> None:
         self._connection = connection
         self._readings = readings
-        self._home = home
+        self._data = data
         self._version = code_version("fedload")
         self._wait_limit = WaitLimit()
         self._has_connected = False
@@ -73,6 +76,8 @@ class ClientLoop:
                 if not (self._has_connected or isinstance(error, CertificateDateError)):
                     raise
                 trouble = f"trying again: {error}"
+            except InvalidResultError as refusal:
+                trouble = f"refused: {refusal}"
             except RefusedError as refusal:
                 if refusal.status in (401, 403):
                     raise
@@ -89,9 +94,9 @@ class ClientLoop:
 
     def _register(self) -> None:
         # Its bytes stay on the counter, and are charged with the next request.
-        registration = Registration(version=self._version, data=self._home.data_hash)
+        registration = Registration(version=self._version, data=self._data.data_hash)
         answer = self._connection.request("PUT", "/registration", registration.encode())
-        self._client = self._make_client(Welcome.model_validate_json(answer), self._home)
+        self._client = self._make_client(Welcome.model_validate_json(answer), self._data)
         self._health_file.touch()
         self._has_connected = True
 
@@ -113,12 +118,14 @@ class ClientLoop:
     def _work(self, task: Task) -> Outcome:
         if isinstance(task, Describe):  # a run opens, and takes the readings as they are now
             try:
-                if data_hash(self._readings) != self._home.data_hash:
-                    self._home = ClientData.read(self._readings)
+                if data_hash(self._readings) != self._data.data_hash:
+                    self._data = ClientData.read(self._readings)
             except (FedloadError, OSError) as error:
                 log.error("%s", error)  # the text may quote a reading
-                return Outcome(Failure(message="cannot read its readings; see the client's log."))
-            if self._home is not self._client.home:
+                return release(
+                    task, Outcome(Failure(message="cannot read its readings; see the client's log."))
+                )
+            if self._data is not self._client.data:
                 self._register()
         blobs = self._cache.fetch(task, lambda path: self._connection.request("GET", path))
         return perform(task, self._client, blobs)
@@ -130,26 +137,26 @@ class ClientLoop:
         outcome = self._done[1]
         if isinstance(outcome.result, Failure):  # a resumed run may ask again, when the cause is mended
             self._done = None
+        return outcome.deliver(partial(self._send, task))
+
+    def _send(self, task: Task, outcome: Outcome) -> Task | None:
+        self._cache.count(*self._connection.counter.take())
+        route, body, headers = outcome.message(self._cache.save_counts())
+        request = self._connection.request if task.kind == "finish" else self._request_and_wait
         try:
-            return self._deliver(task, outcome)
+            answer = request("PUT", f"/tasks/{task.id}/{route}", body, headers)
         except RefusedError as refusal:
             # A proxy's 413 is as final as the server's, but its 400 may be about anything.
             if refusal.status not in ((413,) if isinstance(refusal, ForeignAnswerError) else (400, 413)):
                 raise
             log.info("refused: %s", refusal)
-            return self._deliver(task, outcome.refused(str(refusal)))  # so that nobody waits for it
-
-    def _deliver(self, task: Task, outcome: Outcome) -> Task | None:
-        self._cache.count(*self._connection.counter.take())
-        route, body, headers = outcome.message(self._cache.save_counts())
-        request = self._connection.request if task.kind == "finish" else self._request_and_wait
-        answer = request("PUT", f"/tasks/{task.id}/{route}", body, headers)
+            raise InvalidResultError(str(refusal)) from None
         self._cache.count(self._connection.counter.sent, 0)  # the answer may be another run's
         self._connection.counter.sent = 0
         return self._receive(answer)
 
     def _receive(self, answer: bytes) -> Task | None:
-        if task := TASK.validate_json(answer) if answer else None:
+        if task := decode_task(answer) if answer else None:
             self._cache.enter(task.run)
         self._cache.count(*self._connection.counter.take())
         return task

@@ -22,23 +22,23 @@ from fedload.user_code import UserFiles
 def serve_tasks(
     connection: Connection, readings: Path, storage: Path, user_files: UserFiles, role: Role | None = None
 ) -> NoReturn:
-    """With no role, in the one that its token has."""
+    """If `role` is None, the client takes the role that its token has."""
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout, force=True)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # process 1 has no default handler
-    first_home = ClientData.read(readings)
+    first_data = ClientData.read(readings)
 
-    def make_client(welcome: Welcome, home: ClientData) -> Client:
+    def make_client(welcome: Welcome, data: ClientData) -> Client:
         if role not in (None, welcome.role):
             raise FedloadError(f"This token is for a {welcome.role}ing client.")
         logging.info("connected as %s, a %sing client", welcome.client, welcome.role)
-        return Client(welcome.client, welcome.role, home, storage, user_files)
+        return Client(welcome.client, welcome.role, data, storage, user_files)
 
     storage.mkdir(parents=True, exist_ok=True, mode=0o700)
     with exclusive(storage, f"Another client is using {storage}.", patience=5):
         require_known_format(storage)
         for name in "runs", "private":  # the folder above them may have been there already, and open to all
             make_private(storage / name)
-        ClientLoop(connection, readings, first_home, make_client, storage).run_forever()
+        ClientLoop(connection, readings, first_data, make_client, storage).run_forever()
 
 
 def run_client(role: Role) -> None:

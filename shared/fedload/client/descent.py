@@ -9,7 +9,7 @@ import numpy as np
 from fedload.basics import Tensor
 from fedload.client.batches import Examples
 from fedload.client.runtime import Runtime
-from fedload.errors import FedloadError
+from fedload.errors import DisclosableError
 
 _BETA_1, _BETA_2 = 0.9, 0.999
 
@@ -24,7 +24,7 @@ class Plain(NamedTuple):
 
 
 Optimizer: TypeAlias = Adam | Plain
-Correction: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # of a gradient, at some weights
+Correction: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # from a gradient and the weights to a gradient
 
 
 class Descent:
@@ -38,10 +38,10 @@ class Descent:
 
     def follow(self, batches: Iterable[Examples], optimizer: Optimizer) -> float:
         """Take a step for each batch, and give their mean loss."""
-        with np.errstate(over="ignore", invalid="ignore"):  # reported below, by its cause
+        with np.errstate(over="ignore", invalid="ignore"):  # The check below names the cause instead.
             losses = [self._step(batch, optimizer) for batch in batches]
         if not (np.isfinite(self.weights).all() and np.isfinite(losses).all()):
-            raise FedloadError("Training diverged. Lower the learning rate.")
+            raise DisclosableError("Training diverged. Lower the learning rate.")
         return float(np.mean(losses))
 
     def _step(self, batch: Examples, optimizer: Optimizer) -> float:

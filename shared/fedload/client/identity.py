@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fedload.basics import Role
+from fedload.client.store import ClientStore
+from fedload.protocol.tasks import Task
 from fedload.series.layout import Layout
 from fedload.series.readings import READINGS_FILE, Readings, data_hash, read_readings
 from fedload.series.windows import Windows
@@ -32,12 +34,15 @@ class ClientData(NamedTuple):
 class Client:
     name: str
     role: Role
-    home: ClientData
+    data: ClientData
     storage: Path
     user_files: UserFiles = ()  # the operator's own model or rule
 
     def windows(self, layout: Layout) -> Windows:
-        return _windows(self.home, layout.for_role(self.role))
+        return _windows(self.data, layout.for_role(self.role))
+
+    def open_store(self, task: Task) -> ClientStore:
+        return ClientStore(self.storage / "private" / task.run, task.number, task.after)
 
 
 def kept_files(storage: Path, run: str) -> Path:

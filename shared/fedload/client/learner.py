@@ -11,7 +11,7 @@ from fedload.basics import Floats, Period, Tensor
 from fedload.client.batches import Examples, batches, chunks, in_batches, training_examples, usual_scale
 from fedload.client.descent import Correction, Descent, Optimizer
 from fedload.client.runtime import Runtime
-from fedload.errors import FedloadError
+from fedload.errors import DisclosableError
 from fedload.series.encoders.base import Encoded
 from fedload.series.windows import Windows
 
@@ -34,7 +34,7 @@ class Learner:
         random: np.random.Generator,
         correct: Correction | None = None,
     ) -> Iterator[Epoch]:
-        """On the training period, with an optimizer that starts afresh."""
+        """Trains on the training period, with an optimizer that starts afresh."""
         descent = Descent(self.runtime, weights, correct)
         for _ in range(epochs):
             loss = descent.follow(self.shuffled_batches(random), optimizer)
@@ -46,7 +46,7 @@ class Learner:
             yield from batches(training_examples(self.windows, rows, self._usual_scale), size)
 
     def forecast(self, weights: Tensor, period: Period) -> Floats:
-        """For each of the period's origins, as `predict` gives it."""
+        """A forecast from each of the period's origins, in the form that `decode` gives."""
         everything = np.arange(len(self.windows.origins(period)))
         parts = [
             predict(self.runtime, weights, self.windows.encoded(period, rows))
@@ -55,7 +55,7 @@ class Learner:
         return np.concatenate(parts) if parts else np.empty((0, *self.runtime.output_shape))
 
     def squared_errors(self, weights: Tensor, period: Period) -> Floats:
-        """Of each sample, in time order."""
+        """The squared error of each sample, in time order."""
         errors = self.forecast(weights, period)[..., 0] - self.windows.actuals(self.windows.origins(period))
         squares: Floats = errors[~np.isnan(errors)] ** 2
         return squares
@@ -71,11 +71,14 @@ def predict(runtime: Runtime, weights: Tensor, encoded: Encoded) -> Floats:
 
 
 def decode(outputs: Tensor, encoded: Encoded) -> Floats:
-    """In the data's unit, by origin and lead time: the forecast and, with a band, its two ends."""
+    """Converts a model's outputs to the data's unit.
+
+    The axes are the origin, the lead time, and the forecast followed by the two ends of any band.
+    """
     _, offset, scale, floor = encoded
     forecasts: Floats = np.maximum(offset[..., None] + scale[..., None] * outputs, floor[..., None])
     if not np.isfinite(forecasts).all():
-        raise FedloadError("The model's forecasts are not finite. Lower the learning rate.")
+        raise DisclosableError("The model's forecasts are not finite. Lower the learning rate.")
     if forecasts.shape[-1] > 1:  # the band always holds the forecast, so its ends cannot cross
         forecasts[..., 1] = np.minimum(forecasts[..., 1], forecasts[..., 0])
         forecasts[..., 2] = np.maximum(forecasts[..., 2], forecasts[..., 0])

@@ -1,1 +1,1 @@
-"""What the server decides. Nothing here does I/O."""
+"""What the server decides. It knows no transport and no database. `engine.py` is the place to start."""

@@ -1,6 +1,6 @@
-"""A round's updates become the clusters' next models, and those the global one."""
+"""A round's changes become each cluster's next model, and those become the global model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from statistics import fmean
@@ -10,101 +10,105 @@ import numpy as np
 from fedload.basics import Document, Floats, Tensor
 from fedload.errors import FedloadError
 from fedload.federation.blobs import Blobs, StoredVectors
-from fedload.federation.capping import cap_updates, capped_samples, max_share
-from fedload.federation.cohorts import able_to_train
-from fedload.federation.decoding import shared_part
+from fedload.federation.capping import capped_samples
 from fedload.federation.profiling import Profiler
 from fedload.federation.publishing import publish
-from fedload.federation.rules.base import Round, Rule, State, Update
-from fedload.federation.state import Cluster, RunState
+from fedload.federation.rules.base import Round, Rule, State, SummedRound, Update
+from fedload.federation.state import Cluster, Run, TrainingState
 from fedload.protocol.buffers import is_sound
+from fedload.protocol.results import Trained
+from fedload.updates.pipeline import Change
 from fedload.user_code import user_code_errors
 
 
-def aggregate(
-    state: RunState, updates: Sequence[Update], rule: Rule, settings: Document, blobs: Blobs
-) -> RunState:
-    """The state with each cluster's next model, and the global one."""
-    step, share = _Aggregation(state, rule, settings, blobs), max_share(state, len(updates))
-    by_cluster = (
-        [update for update in updates if state.cluster_of.get(update.client, 0) == number]
-        for number in range(len(state.clusters))
-    )
-    clusters = tuple(
-        step.next_cluster(number, cap_updates(own, share)) for number, own in enumerate(by_cluster)
-    )
-    model = clusters[0].model if len(clusters) == 1 else step.combine(clusters)
-    return replace(state, clusters=clusters, model=model, cost=step.profiler.cost())
+class Aggregator:
+    """`read_change` decodes a client's update against the shared weights that the client was sent."""
 
+    def __init__(
+        self,
+        run: Run,
+        rule: Rule,
+        settings: Document,
+        blobs: Blobs,
+        read_change: Callable[[str, Tensor], Change],
+    ) -> None:
+        self._run, self._rule, self._settings, self._blobs = run, rule, settings, blobs
+        self._read_change = read_change
+        self._is_shared = run.shared_weights()
+        sizes = (layer.size for layer in run.setup.layers if self._is_shared[layer.start])
+        self._layers = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+        self._distinctness = np.array(run.setup.distinctness)
+        self._profiler = Profiler()
 
-class _Aggregation:
-    def __init__(self, state: RunState, rule: Rule, settings: Document, blobs: Blobs) -> None:
-        self._state, self._rule, self._settings, self._blobs = state, rule, settings, blobs
-        self._shared = state.shared_weights()
-        self.profiler = Profiler()
-
-    def next_cluster(self, number: int, updates: Sequence[Update]) -> Cluster:
-        cluster = self._state.clusters[number]
-        if not updates:  # none of its clients was drawn
-            return cluster
-        stored = StoredVectors(cluster.rule_state, self._blobs)
-        model, changed = self._aggregate(
-            self._round(cluster.model, updates, stored, len(self._members(number)))
-        )
-        rule_state = cluster.rule_state | {
-            name: self._blobs.add_vector(values) for name, values in changed.items()
-        }
-        published = publish(self._state, self._whole(model), cluster, self._blobs)
-        return published.model_copy(update={"since": cluster.since, "rule_state": rule_state})
-
-    def combine(self, clusters: Sequence[Cluster]) -> str:
-        """Each cluster counts as one client, with its members' samples and their mean explanation."""
-        state, updates = self._state, []
-        samples = capped_samples(state, able_to_train(state))
+    def aggregate(self, results: Mapping[str, Trained]) -> TrainingState:
+        """The results are in client order, so that every sum gives the same bits every time."""
+        run, clusters = self._run, list(self._run.training.clusters)
         for number, cluster in enumerate(clusters):
-            members = self._members(number)
-            if reports := [state.trained[client] for client in members if client in state.trained]:
+            if members := [client for client in results if (run.clients[client].cluster or 0) == number]:
+                samples = capped_samples(run, members, peers=len(results))
+                round = self._collect(number, samples, results)
+                clusters[number] = self._next_cluster(cluster, *self._apply_rule(round))
+        model = clusters[0].model if len(clusters) == 1 else self._combine(clusters)
+        cost = self._profiler.cost()
+        return replace(run.training, cohort=tuple(results), clusters=tuple(clusters), model=model, cost=cost)
+
+    def _collect(
+        self, number: int, samples: Mapping[str, int], results: Mapping[str, Trained]
+    ) -> Round | SummedRound:
+        """Reads one cluster's updates. A rule that needs only their sum never has more than one in memory."""
+        run, cluster = self._run, self._run.training.clusters[number]
+        start = self._shared_part(cluster.model)
+        model, state = start.astype(np.float64), StoredVectors(cluster.rule_state, self._blobs)
+        fleet_size = run.clients.rosters.cluster_sizes[number]
+        changes = ((client, self._read_change(client, start)) for client in samples)
+        if self._rule.needs_single_updates:
+            updates = [
+                _update(client, change, samples[client], results[client]) for client, change in changes
+            ]
+            return Round(run.round, model, updates, state, self._layers, fleet_size, self._distinctness)
+        mean, extra = np.zeros(len(model)), np.zeros(run.setup.extra_values)
+        total = float(sum(samples.values()))
+        for client, change in changes:
+            with self._profiler.measuring(held_bytes=mean.nbytes):
+                mean += samples[client] / total * (change.end - model)
+                extra += change.extra
+        return SummedRound(run.round, model, mean, extra, len(samples), state, self._layers, fleet_size)
+
+    def _next_cluster(self, cluster: Cluster, model: Floats, changed: State) -> Cluster:
+        stored = {name: self._blobs.add_vector(values) for name, values in changed.items()}
+        published = publish(self._run.experiment.codecs, self._whole(model), cluster, self._blobs)
+        return Cluster(
+            model=published.model,
+            patches=published.patches,
+            since=cluster.since,
+            rule_state=cluster.rule_state | stored,
+        )
+
+    def _combine(self, clusters: Sequence[Cluster]) -> str:
+        """Each cluster counts as one client, with its members' samples and their mean explanation."""
+        run, updates = self._run, []
+        samples = capped_samples(run, run.clients.rosters.able_to_train)
+        for number, cluster in enumerate(clusters):
+            members = [client for client in samples if run.clients[client].cluster == number]
+            if results := [result for client in members if (result := run.clients[client].trained)]:
                 updates.append(
                     Update(
                         str(number),
-                        shared_part(state, cluster.model, self._blobs),
+                        self._shared_part(cluster.model).astype(np.float64),
                         sum(samples[client] for client in members),
-                        importance=np.mean([report.importance or () for report in reports], axis=0),
-                        r2=fmean(report.r2 or 0 for report in reports),
+                        importance=np.mean([result.importance or () for result in results], axis=0),
+                        r2=fmean(result.r2 or 0 for result in results),
                     )
                 )
-        round = self._round(state.model, updates, {}, len(clusters))
-        model = (
-            self._aggregate(round)[0] if self._rule.needs_importance else round.model + round.mean_change()
-        )
-        return self._blobs.add_vector(self._whole(model))
+        model = self._shared_part(run.training.model).astype(np.float64)
+        round = Round(run.round, model, updates, {}, self._layers, len(clusters), self._distinctness)
+        combined = self._apply_rule(round)[0] if self._rule.needs_importance else model + round.mean_change()
+        return self._blobs.add_vector(self._whole(combined))
 
-    def _members(self, number: int) -> list[str]:
-        return [
-            client for client in able_to_train(self._state) if self._state.cluster_of.get(client, 0) == number
-        ]
-
-    def _round(self, model: str, updates: Sequence[Update], stored: State, fleet_size: int) -> Round:
-        state = self._state
-        sizes = (layer.size for layer in state.layers if self._shared[layer.start])
-        layers = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
-        return Round(
-            state.round,
-            shared_part(state, model, self._blobs),
-            updates,
-            stored,
-            layers,
-            fleet_size,
-            np.array(state.distinctness),
-        )
-
-    def _aggregate(self, round: Round) -> tuple[Floats, State]:
-        name = self._state.experiment.aggregation.rule
-        with (
-            user_code_errors(name),
-            self.profiler.measuring(),
-            np.errstate(all="ignore"),
-        ):  # reported below, by its cause
+    def _apply_rule(self, round: Round | SummedRound) -> tuple[Floats, State]:
+        name = self._run.experiment.aggregation.rule
+        # NumPy's warnings are off, since the checks below name the cause.
+        with user_code_errors(name), self._profiler.measuring(), np.errstate(all="ignore"):
             result = self._rule.aggregate(round, self._settings)
             if not isinstance(result, tuple):
                 raise FedloadError(f"The rule {name} must return a pair: the model, and its state's changes.")
@@ -112,15 +116,24 @@ class _Aggregation:
             is_whole = model.shape == round.model.shape and all(
                 np.isfinite(np.asarray(values, np.float32)).all() for values in (model, *changed.values())
             )
-        if is_whole and not is_sound(model):
-            raise FedloadError(f"The model diverged in round {round.number}, and the one before is kept.")
         if not is_whole:
             raise FedloadError(
                 f"The rule {name} gave a model or a state that is not finite, or of another length."
             )
+        if not is_sound(model):
+            raise FedloadError(f"The model diverged in round {round.number}, and the one before is kept.")
         return model, changed
 
+    def _shared_part(self, model: str) -> Tensor:
+        return self._blobs.weights(model, self._run.setup.size)[self._is_shared]
+
     def _whole(self, shared: Floats) -> Tensor:
-        model = self._blobs.weights(self._state.first_model, self._state.size)
-        model[self._shared] = shared
+        model = self._blobs.weights(self._run.setup.first_model, self._run.setup.size)
+        model[self._is_shared] = shared
         return model
+
+
+def _update(client: str, change: Change, samples: int, result: Trained) -> Update:
+    return Update(
+        client, change.end, samples, change.extra, np.array(result.importance or ()), result.r2 or 0
+    )

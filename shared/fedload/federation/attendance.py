@@ -1,58 +1,52 @@
 """Who answered a step, who did not and why, and whether that is enough to go on."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from fractions import Fraction
 
-from fedload.errors import FedloadError, name_some
-from fedload.federation.state import RunState
+from fedload.errors import FedloadError
+from fedload.federation.state import BaseRun
 from fedload.protocol.results import Failure, Result
+from fedload.protocol.round_log import describe_absences
 
 DROPPED_OUT = "dropped out"
 LATE = "missed the deadline"
 
 
 class NoQuorumError(FedloadError):
-    """The answers that came are good, and there are too few."""
+    """The results that came are good, and there are too few."""
 
 
-def absences(asked: Collection[str], results: Mapping[str, Result]) -> dict[str, str]:
+def absences(results: Mapping[str, Result | None]) -> dict[str, str]:
     """The reason for each client that gave no result to use."""
-    silent = {client: LATE for client in asked if client not in results}
+    silent = {client: LATE for client, result in results.items() if result is None}
     failed = {client: result.message for client, result in results.items() if isinstance(result, Failure)}
     return silent | failed
 
 
-def require_quorum(title: str, asked: Collection[str], results: Mapping[str, Result], needed: int) -> None:
-    absent = absences(asked, results)
+def require_quorum(title: str, results: Mapping[str, Result | None], needed: int) -> None:
+    """`results` has an entry for each client that was asked."""
+    asked, absent = len(results), absences(results)
     # These clients would fail again if they were asked again.
     lasting = sum(isinstance(result, Failure) and result.is_lasting for result in results.values())
-    if len(asked) - lasting < needed:
-        raise FedloadError(
-            f"The {title} failed on {lasting} of {len(asked)} clients. {describe_absences(absent)}"
-        )
-    if (answered := len(asked) - len(absent)) < needed:
+    if asked - lasting < needed:
+        raise FedloadError(f"The {title} failed on {lasting} of {asked} clients. {describe_absences(absent)}")
+    if (answered := asked - len(absent)) < needed:
         raise NoQuorumError(
-            f"No quorum for the {title}: {answered} of {len(asked)} clients "
+            f"No quorum for the {title}: {answered} of {asked} clients "
             f"answered, and training.quorum needs {needed}. {describe_absences(absent)}"
         )
 
 
-def require_a_fleet(state: RunState) -> None:
+def require_a_fleet(run: BaseRun) -> None:
     """Call this once some clients have been left out for good."""
-    if len(state.roles) < quorum_of(state, len(state.enrolled)) or "train" not in state.roles.values():
+    clients, active = run.clients, run.clients.rosters.active
+    if len(active) < quorum_of(run, len(clients)) or all(clients[name].role != "train" for name in active):
         raise NoQuorumError(
-            f"No quorum: {len(state.roles)} of the run's {len(state.enrolled)} clients are left. "
-            f"{describe_absences(state.left_out)}"
+            f"No quorum: {len(active)} of the run's {len(clients)} clients are left. "
+            f"{describe_absences(clients.left_out())}"
         )
 
 
-def quorum_of(state: RunState, clients: int) -> int:
-    return math.ceil(Fraction(str(state.experiment.training.quorum)) * clients)
-
-
-def describe_absences(absent: Mapping[str, str]) -> str:
-    by_reason: dict[str, list[str]] = {}
-    for client, reason in sorted(absent.items()):
-        by_reason.setdefault(reason.rstrip("."), []).append(client)
-    return " ".join(f"{name_some(clients)}: {reason}." for reason, clients in list(by_reason.items())[:5])
+def quorum_of(run: BaseRun, clients: int) -> int:
+    return math.ceil(Fraction(str(run.experiment.training.quorum)) * clients)

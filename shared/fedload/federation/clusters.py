@@ -7,43 +7,52 @@ import numpy as np
 
 from fedload.federation.blobs import Blobs
 from fedload.federation.capping import capped_samples
-from fedload.federation.cohorts import able_to_train, trainers
+from fedload.federation.cohorts import trainers
 from fedload.federation.publishing import publish
-from fedload.federation.state import Cluster, RunState
+from fedload.federation.state import Cluster, Run
 
 # Summaries are shares and ratios. One that differs by less across the fleet is noise, and is not blown up.
 _MIN_SPREAD = 0.05
 
 
-def form_clusters(state: RunState, blobs: Blobs) -> RunState:
-    """A new cluster starts from the mean of its members' models so far."""
-    founders = trainers(state)
-    summaries = {client: survey.summary for client, survey in state.surveys.items() if survey.summary}
+def form_clusters(run: Run, blobs: Blobs) -> Run:
+    rows, founders = run.clients, set(trainers(run, run.round))
+    summaries = {
+        client: row.survey.summary for client, row in rows.items() if row.survey and row.survey.summary
+    }
     # Once all have explained their models, how they use the features tells them apart too.
-    explained = {client: report.importance for client, report in state.trained.items() if report.importance}
-    if set(founders) <= set(explained):
+    explained = {
+        client: row.trained.importance
+        for client, row in rows.items()
+        if row.trained and row.trained.importance
+    }
+    if founders <= explained.keys():
         usual = tuple(np.mean(list(explained.values()), axis=0).tolist())
         summaries = {client: summary + explained.get(client, usual) for client, summary in summaries.items()}
-    cluster_of = find_clusters(summaries, founders, state.experiment.clustering.bandwidth)
-
-    everyone = able_to_train(state)  # with those yet to join, which count toward a rule's fleet
-
-    def continued(members: list[str]) -> Cluster:
-        before = [client for client in everyone if state.cluster(client) is state.cluster(members[0])]
-        if members == before or state.round == 1:
-            return state.cluster(members[0]).model_copy()
-        models = [
-            blobs.weights(state.cluster(client).model, state.size).astype(np.float64) for client in members
-        ]
-        samples = list(capped_samples(state, members).values())
-        mean = np.average(models, axis=0, weights=samples).astype(np.float32)
-        return publish(state, mean, None, blobs).model_copy(update={"since": state.round})
-
+    cluster_of = find_clusters(summaries, founders, run.experiment.clustering.bandwidth)
+    # Clients that have yet to join are members too, since they count toward a rule's fleet.
     groups = (
-        [client for client in everyone if cluster_of[client] == number]
+        [client for client in rows.rosters.able_to_train if cluster_of[client] == number]
         for number in range(max(cluster_of.values()) + 1)
     )
-    return replace(state, clusters=tuple(map(continued, groups)), cluster_of=cluster_of)
+    training = replace(run.training, clusters=tuple(_cluster_for(members, run, blobs) for members in groups))
+    moved = {client: replace(rows[client], cluster=number) for client, number in cluster_of.items()}
+    return replace(run.with_rows(moved), training=training)
+
+
+def _cluster_for(members: list[str], run: Run, blobs: Blobs) -> Cluster:
+    """A cluster whose members are the same goes on. A new one starts from the mean of its members' models."""
+    rows, before = run.clients, run.clients[members[0]].cluster
+    if run.round == 1 or members == [
+        name for name in rows.rosters.able_to_train if rows[name].cluster == before
+    ]:
+        return run.training.clusters[before or 0]
+    models = [
+        blobs.weights(run.cluster(client).model, run.setup.size).astype(np.float64) for client in members
+    ]
+    mean = np.average(models, axis=0, weights=list(capped_samples(run, members).values())).astype(np.float32)
+    first = publish(run.experiment.codecs, mean, None, blobs)
+    return Cluster(model=first.model, patches=first.patches, since=run.round)
 
 
 def find_clusters(

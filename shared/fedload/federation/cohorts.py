@@ -1,13 +1,13 @@
 """Who does what: roles for a run, and a cohort for each round."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from fedload.basics import Role
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
-from fedload.federation.state import RunState
+from fedload.federation.state import BaseRun
 from fedload.hashing import random_stream
 
 
@@ -39,26 +39,16 @@ def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Ro
     return roles
 
 
-def able_to_train(state: RunState) -> list[str]:
-    return [name for name, role in state.roles.items() if role == "train" and state.surveys[name].train]
+def trainers(run: BaseRun, round: int) -> Sequence[str]:
+    """The clients that can be drawn in a round."""
+    able, clustering = run.clients.rosters.able_to_train, run.experiment.clustering
+    not_joined = set(clustering.late_joiners if round < clustering.join_round else ())
+    return [name for name in able if name not in not_joined] if not_joined else able
 
 
-def trainers(state: RunState) -> list[str]:
-    """Those that can be drawn in the state's round."""
-    clustering = state.experiment.clustering
-    absent = clustering.late_joiners if state.round < clustering.join_round else ()
-    return [name for name in able_to_train(state) if name not in absent]
-
-
-def evaluators(state: RunState) -> list[str]:
-    """The testing clients or, with none that has validation samples, the training clients."""
-    able = [name for name in state.roles if state.surveys[name].validation]
-    return [name for name in able if state.enrolled[name] == "test"] or able
-
-
-def draw_cohort(candidates: list[str], experiment: Experiment, round: int) -> list[str]:
+def draw_cohort(candidates: Sequence[str], experiment: Experiment, round: int) -> list[str]:
     size = experiment.training.clients_per_round
     if size == "all":
-        return candidates
+        return list(candidates)
     order = random_stream(experiment.seed, "cohort", round).permutation(len(candidates))
     return sorted(candidates[place] for place in order[:size])

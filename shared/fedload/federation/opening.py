@@ -1,17 +1,19 @@
-"""Fixing a run's layout from what the clients say of their data."""
+"""Opening a run: its table of clients, and its layout from what the clients say of their data."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from fedload.basics import PERIODS
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment, Length
-from fedload.federation.attendance import describe_absences
-from fedload.federation.cohorts import trainers
+from fedload.federation.clients import ClientRow, ClientTable
+from fedload.federation.cohorts import assign_roles, trainers
+from fedload.federation.faults import faulty_clients, slow_clients
 from fedload.federation.span import split_boundaries
-from fedload.federation.state import RunState
+from fedload.federation.state import OpeningRun
 from fedload.models.spec import ModelSpec, require_unrollable
-from fedload.protocol.results import Description
+from fedload.protocol.results import Description, Surveyed
+from fedload.protocol.round_log import describe_absences
 from fedload.series.encoders import ENCODERS
 from fedload.series.layout import Layout
 from fedload.series.times import format_duration, parse_duration
@@ -23,6 +25,16 @@ _ALIKE: dict[str, Callable[[Description], str]] = {
     "step": lambda found: format_duration(found.step),
     "grid": lambda found: f"an offset of {found.start % found.step} s",
 }
+
+
+def new_run(id: str, experiment: Experiment, clients: Iterable[str], data: Mapping[str, str]) -> OpeningRun:
+    """`data` may give the hash that each client's readings must have."""
+    roles = assign_roles(clients, experiment)
+    slow, faulty = slow_clients(roles, experiment), faulty_clients(roles, experiment)
+    rows = {
+        name: ClientRow(role, data.get(name), name in slow, name in faulty) for name, role in roles.items()
+    }
+    return OpeningRun(id, experiment, ClientTable(rows))
 
 
 def odd_ones_out(descriptions: Mapping[str, Description]) -> dict[str, str]:
@@ -91,23 +103,23 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     )
 
 
-def require_enough_data(state: RunState) -> None:
-    experiment, roles, samples = state.experiment, state.roles, state.surveys
+def require_enough_data(run: OpeningRun, surveys: Mapping[str, Surveyed]) -> None:
+    experiment = run.experiment
     least = f"{experiment.data.min_samples} samples (data.min_samples)"
     for period in PERIODS:
-        if not any(getattr(counts, period) for counts in samples.values()):
+        if not any(getattr(counts, period) for counts in surveys.values()):
             raise FedloadError(
                 f"Too little data: no client has {least} in the {period} period, "
                 f"with model.lookback = {experiment.model.lookback} before them."
             )
-    able = trainers(state)
+    able = set(trainers(run, round=1))
     wanted = experiment.training.clients_per_round
     if len(able) < (1 if wanted == "all" else wanted):
-        short = [name for name, role in roles.items() if role == "train" and name not in able]
+        short = [name for name in surveys if run.clients[name].role == "train" and name not in able]
         raise FedloadError(
             f"Too little data: only {len(able)} training clients have {least} to train on, "
             f"too few for a round. These have not: {name_some(short) or 'none'}. "
-            f"{describe_absences(state.left_out)}".strip()
+            f"{describe_absences(run.clients.left_out())}".strip()
         )
 
 

@@ -5,7 +5,7 @@ import tracemalloc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fedload.federation.state import Cost
+from fedload.protocol.round_log import Cost
 
 
 class Profiler:
@@ -13,14 +13,15 @@ class Profiler:
         self._cpu_seconds, self._peak_bytes = 0.0, 0
 
     @contextmanager
-    def measuring(self) -> Iterator[None]:
+    def measuring(self, held_bytes: int = 0) -> Iterator[None]:
+        """`held_bytes` is memory that belongs to the work, and was allocated before it."""
         tracemalloc.start()
         started = time.thread_time()
         try:
             yield
         finally:
             self._cpu_seconds += time.thread_time() - started
-            self._peak_bytes = max(self._peak_bytes, tracemalloc.get_traced_memory()[1])
+            self._peak_bytes = max(self._peak_bytes, held_bytes + tracemalloc.get_traced_memory()[1])
             tracemalloc.stop()
 
     def cost(self) -> Cost:

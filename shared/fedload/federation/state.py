@@ -1,22 +1,25 @@
-"""All that the server knows of a run between two steps. Models and other vectors appear by their hashes."""
+"""A run's state has three parts: the setup, the training state and the table of clients.
 
-from dataclasses import dataclass, field
-from functools import cache
+Models and other vectors are stored apart, and appear here by their hashes.
+"""
 
-from pydantic import ConfigDict, TypeAdapter, with_config
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from fedload.basics import Document, Mask, Role
+from fedload.basics import Document, Mask
 from fedload.experiment.schema import Experiment
+from fedload.federation.clients import ClientRow, ClientTable
 from fedload.hashing import sha256
 from fedload.models.spec import Layer, private_weights
-from fedload.protocol.results import Finished, Surveyed, Trained
+from fedload.protocol.round_log import Cost
 from fedload.series.layout import Layout
-
-DONE = "done"  # the stage after the last phase
 
 
 class Patch(Document):
-    base: str | None = None  # the model that it changes, if it is not a whole one
+    """A coded download that leads to a model."""
+
+    base: str | None = None  # the model that it changes, or None if it holds a whole one
     body: str
     size: int
 
@@ -27,91 +30,46 @@ class Cluster(Document):
     model: str
     since: int | None = None  # the round in which it was formed, if not the first
     rule_state: dict[str, str] = {}
-    patches: tuple[Patch, ...] = ()  # the latest, in order, which lead to the model
+    patches: tuple[Patch, ...] = ()  # the latest patches, in order, which lead to the model
 
     def blobs(self) -> set[str]:
         patches = (patch.body for patch in self.patches)
         return {self.model, *self.rule_state.values(), *patches}
 
 
-class Cost(Document):
-    """What one round's aggregation took."""
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """What the opening settles. It never changes afterwards."""
 
-    cpu_seconds: float
-    peak_bytes: int
-
-
-@with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
-@dataclass(frozen=True)
-class RunState:
-    """A dataclass, so that the type checker sees each field that `replace` is given."""
-
-    id: str
-    experiment: Experiment
-    enrolled: dict[str, Role]  # in client order
-    data: dict[str, str]  # each client's data hash
-    # Why each of these clients missed the opening or the final evaluation, and so has no results.
-    left_out: dict[str, str] = field(default_factory=dict)
-    stage: str = "describe"  # the name of the open phase
-    step: int = 0
-    round: int = 0
-
-    # These are fixed while the run opens.
-    unit: str = ""
-    layout: Layout | None = None
-    beyond_span: tuple[str, ...] = ()  # the clients with readings outside the span that most share
-    ignored: tuple[str, ...] = ()  # what a user's model asks for and the run does not do
-    surveys: dict[str, Surveyed] = field(default_factory=dict)
-    correlations: dict[str, float] = field(default_factory=dict)  # each candidate feature's, with the target
-    distinctness: tuple[float, ...] = ()  # how little each chosen feature overlaps with the others
-    plan: str = ""
-    layers: tuple[Layer, ...] = ()
-    extra_values: int = 0  # how many values the rule's client half adds to an update
-    needs_importance: bool = False
-    first_model: str = ""
-
-    # These change from round to round.
-    model: str = ""
-    clusters: tuple[Cluster, ...] = ()
-    cluster_of: dict[str, int] = field(default_factory=dict)  # empty without clustering
-    cohort: tuple[str, ...] = ()  # the clients whose updates counted in this round
-    absent: dict[str, str] = field(default_factory=dict)  # why each other client of this round is missing
-    accepted: dict[str, int] = field(default_factory=dict)  # the last step of each client that counted
-    trained: dict[str, Trained] = field(default_factory=dict)  # each client's latest result
-    cost: Cost | None = None
-    reached_target: bool = False
-    finished: dict[str, Finished] = field(default_factory=dict)
-
-    @classmethod
-    def decode(cls, body: bytes) -> "RunState":
-        return _adapter().validate_json(body)
-
-    def encode(self) -> bytes:
-        return _adapter().dump_json(self, exclude_none=True)
-
-    @property
-    def is_done(self) -> bool:
-        return self.stage == DONE
-
-    @property
-    def task_id(self) -> str:
-        """All tasks of the open step share this id."""
-        return f"{self.id}-{self.step}"
-
-    def blobs(self) -> set[str]:
-        """The hashes that must stay available."""
-        of_clusters = {hash for cluster in self.clusters for hash in cluster.blobs()}
-        return {self.plan, self.first_model, self.model, *of_clusters} - {""}
-
-    @property
-    def roles(self) -> dict[str, Role]:
-        """The role of each client that still takes part."""
-        return {client: role for client, role in self.enrolled.items() if client not in self.left_out}
+    unit: str
+    layout: Layout
+    beyond_span: tuple[str, ...]  # the clients with readings outside the span that most share
+    ignored: tuple[str, ...]  # what a user's model asks for and the run does not do
+    correlations: dict[str, float]  # each candidate feature's correlation with the target
+    distinctness: tuple[float, ...]  # how little each chosen feature overlaps with the others
+    plan: str
+    layers: tuple[Layer, ...]
+    extra_values: int  # how many values the rule's client half adds to an update
+    needs_importance: bool
+    first_model: str
 
     @property
     def size(self) -> int:
         """The number of model weights."""
         return sum(layer.size for layer in self.layers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingState:
+    """What changes from round to round."""
+
+    round: int
+    model: str  # the global model
+    clusters: tuple[Cluster, ...]
+    cohort: tuple[str, ...] = ()  # the clients whose updates counted in this round
+    absent: dict[str, str] = field(default_factory=dict)  # why each other client of this round is missing
+    cost: Cost | None = None
+    reached_target: bool = False
 
     @property
     def models_sha256(self) -> str:
@@ -119,16 +77,65 @@ class RunState:
         hashes = dict.fromkeys([self.model, *(cluster.model for cluster in self.clusters)])
         return self.model if len(hashes) == 1 else sha256("".join(hashes).encode())
 
+
+@dataclass(frozen=True)
+class BaseRun:
+    id: str
+    experiment: Experiment
+    clients: ClientTable
+
+    @property
+    def round(self) -> int:
+        """The opening counts as round 0."""
+        return 0
+
+    def blobs(self) -> set[str]:
+        """The hashes that must stay available."""
+        raise NotImplementedError
+
+    def with_rows(self, rows: Mapping[str, ClientRow]) -> Self:
+        return replace(self, clients=self.clients.updated(rows))
+
+    def leaving_out(self, reasons: Mapping[str, str]) -> Self:
+        return self.with_rows(
+            {name: replace(self.clients[name], left_out=why) for name, why in reasons.items()}
+        )
+
+
+@dataclass(frozen=True)
+class OpeningRun(BaseRun):
+    """A run that has no setup yet."""
+
+    given_model: str | None = None  # the weights that the operator gave to start from
+
+    def blobs(self) -> set[str]:
+        return {self.given_model} if self.given_model else set()
+
+
+@dataclass(frozen=True)
+class Run(BaseRun):
+    setup: Setup
+    training: TrainingState
+
+    @property
+    def round(self) -> int:
+        return self.training.round
+
+    @property
+    def is_trained(self) -> bool:
+        return self.training.reached_target or self.round > self.experiment.training.rounds
+
+    def blobs(self) -> set[str]:
+        of_clusters = {hash for cluster in self.training.clusters for hash in cluster.blobs()}
+        return {self.setup.plan, self.setup.first_model, self.training.model, *of_clusters}
+
     def cluster(self, client: str) -> Cluster:
-        if self.cluster_of and client not in self.cluster_of:  # it had no training data to summarize
-            return Cluster(model=self.model)
-        return self.clusters[self.cluster_of.get(client, 0)]
+        """With clustering, a client that is in no cluster gets the global model."""
+        number = self.clients[client].cluster
+        if number is None and self.experiment.clustering.enabled:
+            return Cluster(model=self.training.model)
+        return self.training.clusters[number or 0]
 
     def shared_weights(self) -> Mask:
         """Which weights an update holds. The others keep their first values on the server."""
-        return ~private_weights(self.layers, self.experiment.personalization.private_layers)
-
-
-@cache
-def _adapter() -> TypeAdapter[RunState]:
-    return TypeAdapter(RunState)
+        return ~private_weights(self.setup.layers, self.experiment.personalization.private_layers)

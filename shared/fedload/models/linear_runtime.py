@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fedload.basics import BAND, BAND_WEIGHT, Tensor
+from fedload.basics import Tensor
+from fedload.models.loss import loss_factors
 from fedload.models.spec import Graphs, Layer, ModelSpec
 
 
@@ -23,13 +24,9 @@ class LinearRuntime:
         inputs, targets, sample_weight, error_scale = examples
         kernel, _ = self._split(weights)
         errors = error_scale[..., None] * (targets[..., None] - self.predict(weights, inputs))
-        # Each output's loss is its error times a slope: the error again, or the pinball's.
-        slopes = errors.copy()
-        slopes[..., 1:] = BAND_WEIGHT * (
-            BAND[: errors.shape[-1] - 1] - (errors[..., 1:] < 0).astype(np.float32)
-        )
+        slopes = loss_factors(errors, (errors < 0).astype(np.float32)).astype(np.float32)
         loss = (sample_weight[..., None] * errors * slopes).sum() + self._l2 * (kernel**2).sum()
-        slopes[..., 0] *= 2
+        slopes[..., 0] *= 2  # The derivative of a square is twice the error.
         upstream = -(sample_weight * error_scale)[..., None] * slopes
         to_kernel = np.einsum("bhf,bho->fo", inputs, upstream) + 2 * self._l2 * kernel
         return np.concatenate([to_kernel.ravel(), upstream.sum(axis=(0, 1))]), float(loss)

@@ -10,11 +10,12 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from fedload.basics import BAND, BAND_WEIGHT, Tensor
+from fedload.basics import Tensor
 from fedload.errors import FedloadError
 from fedload.models import MODELS
 from fedload.models.fast_lstm import speed_up
 from fedload.models.gradients import OVERRIDES
+from fedload.models.loss import loss_factors
 from fedload.models.spec import Layer, ModelSpec, require_unrollable
 from fedload.user_code import UserFiles, load_object, user_code_errors
 
@@ -118,7 +119,9 @@ class TracedModel:
         with tf.compat.v1.get_default_graph().gradient_override_map(OVERRIDES):
             outputs, penalties = self._call(weights, inputs, training=True)
         errors = error_scale[..., None] * (targets[..., None] - outputs)
-        loss = tf.reduce_sum(sample_weight[..., None] * _losses(errors)) + sum(penalties)
+        is_over = tf.stop_gradient(tf.cast(errors < 0, errors.dtype))
+        losses = errors * loss_factors(errors, is_over)
+        loss = tf.reduce_sum(sample_weight[..., None] * losses) + sum(penalties)
         return tf.gradients(loss, weights)[0], loss
 
     def _predict(self, weights: Any, inputs: Any) -> Any:
@@ -146,14 +149,6 @@ class TracedModel:
     def _owner(self, weight: Any) -> str:
         layers = self._model.layers
         return next(str(layer.name) for layer in layers if any(weight is v for v in layer.variables))
-
-
-def _losses(errors: Any) -> Any:
-    """Squared error for the forecast, and the pinball loss for each end of a band."""
-    if errors.shape[-1] == 1:
-        return tf.square(errors)
-    is_under = tf.stop_gradient(tf.cast(errors < 0, errors.dtype))
-    return errors * (errors * [1.0, 0.0, 0.0] + ([0.0, *BAND] - is_under) * [0.0, BAND_WEIGHT, BAND_WEIGHT])
 
 
 def _trace(function: Any, *arguments: Any) -> Any:

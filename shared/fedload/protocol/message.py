@@ -1,10 +1,13 @@
-"""A result as it is sent."""
+"""A result as it is sent, and the kinds of message that bytes are counted under."""
 
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, TypeAlias, get_args
 
 from fedload.protocol.deflate import deflate
 
-_WORTH_DEFLATING = 400  # bytes of JSON, below which the header costs more than is saved
+Kind: TypeAlias = Literal["plan", "model", "update", "metrics", "polling"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+_WORTH_DEFLATING = 400  # Below this many bytes of JSON, the header costs more than is saved.
 
 
 class Message(NamedTuple):

@@ -1,10 +1,13 @@
 """All that a client sends, apart from the weights that it has trained. docs/security.md lists it."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from functools import cache, reduce
+from operator import or_
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Field, field_validator
+from pydantic import Field, SerializeAsAny, create_model, field_validator
 
 from fedload.basics import DAY, Document, Period, Role
+from fedload.errors import FedloadError
 from fedload.evaluation.metrics import BAND_METRICS, COUNTS, METRICS, Metrics
 
 MAX_AMOUNT = 2**40
@@ -17,6 +20,10 @@ Seconds: TypeAlias = Annotated[float, Field(ge=0, lt=1e7)]
 Amount: TypeAlias = Annotated[int, Field(ge=0, lt=MAX_AMOUNT)]
 Vector: TypeAlias = Annotated[tuple[Number, ...], Field(max_length=200)]
 Time: TypeAlias = Annotated[int, Field(gt=-(2**33), lt=2**33)]
+
+
+class InvalidResultError(FedloadError):
+    """The server refuses a result for its content, and would refuse it again."""
 
 
 class Registration(Document):
@@ -37,7 +44,13 @@ class Refusal(Document):
     error: str
 
 
-class Description(Document):
+class Result(Document):
+    """What a client found out by doing a task."""
+
+    kind: str
+
+
+class Description(Result):
     kind: Literal["describe"] = "describe"
     data: Name
     unit: Name
@@ -49,7 +62,7 @@ class Description(Document):
     known_ahead: Annotated[tuple[Name, ...], Field(max_length=1000)] = ()
 
 
-class Surveyed(Document):
+class Surveyed(Result):
     kind: Literal["survey"] = "survey"
     train: Amount
     validation: Amount
@@ -59,7 +72,7 @@ class Surveyed(Document):
     summary: Vector | None = None  # of the training period, for clustering
 
 
-class Trained(Document):
+class Trained(Result):
     kind: Literal["train"] = "train"
     loss: Number  # the mean over the last epoch
     importance: Vector | None = None  # each feature's share of the Shapley values
@@ -67,12 +80,12 @@ class Trained(Document):
     r2: Number | None = None
 
 
-class Evaluated(Document):
+class Evaluated(Result):
     kind: Literal["evaluate"] = "evaluate"
     rmse: Annotated[Number, Field(ge=0)] | None = None  # on validation, if any point can be scored
 
 
-class Finished(Document):
+class Finished(Result):
     kind: Literal["finish"] = "finish"
     scores: dict[Period, dict[Word, dict[str, Number]]]  # by period and method
     importance: Vector | None = None
@@ -92,7 +105,7 @@ class Finished(Document):
         return scores
 
 
-class Failure(Document):
+class Failure(Result):
     kind: Literal["failure"] = "failure"
     message: Annotated[str, Field(max_length=1000, pattern=_PRINTABLE)]
 
@@ -104,12 +117,16 @@ class Failure(Document):
         return cls(message=printable, is_lasting=is_lasting)
 
 
-Result: TypeAlias = Annotated[
-    Description | Surveyed | Trained | Evaluated | Finished | Failure, Field(discriminator="kind")
-]
+class TaskReport(Document):
+    """A result as a client sends it. To parse one, use `report_type`."""
 
-
-class Report(Document):
-    result: Result
-    seconds: Seconds = 0  # that the work took
+    result: SerializeAsAny[Result]
+    seconds: Seconds = 0  # how long the work took
     bytes: tuple[Amount, Amount] = (0, 0)  # up and down in this run so far, by the client's own count
+
+
+@cache
+def report_type(*results: type[Result]) -> type[TaskReport]:
+    """The type of a report that holds one of these results, or a failure."""
+    result: Any = reduce(or_, [*results, Failure])
+    return create_model("TaskReport", __base__=TaskReport, result=(result, Field(discriminator="kind")))

@@ -1,15 +1,20 @@
 """What the server asks of a client."""
 
-from typing import Annotated, Literal, TypeAlias
+from collections.abc import Mapping
+from functools import cache, reduce
+from operator import or_
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias, TypedDict
 
 from pydantic import Field, TypeAdapter
 
 from fedload.basics import Document
 from fedload.hashing import sha256
+from fedload.protocol.results import Description, Evaluated, Finished, Result, Surveyed, Trained
 from fedload.series.layout import Layout
 
 Blob: TypeAlias = Literal["plan", "model", "broadcast", "global_model"]
-SHORT_HASH = 16  # digits: they name a download and check it, and the whole hash would only cost bytes
+Downloads: TypeAlias = Mapping[Blob, bytes]
+SHORT_HASH = 16  # This many digits name a download and check it. The whole hash would only cost bytes.
 
 
 def short_hash(content: bytes) -> str:
@@ -17,20 +22,33 @@ def short_hash(content: bytes) -> str:
 
 
 def kind_of(blob: Blob) -> Literal["plan", "model"]:
-    """Its route, and what its bytes are charged as."""
+    """The route that serves a download, which is also the kind that its bytes are counted under."""
     return "plan" if blob == "plan" else "model"
 
 
-class BaseTask(Document):
-    id: Annotated[str, Field(pattern=r"^[0-9a-f]{8}-[0-9]+$")]  # the run, and its step
-    round: int  # 0 while the run opens, and one past the last round while it closes
+class TaskHeader(TypedDict):
+    """The fields of `Task` that the engine fills in."""
+
+    id: str
+    round: int
+    after: int | None
+
+
+class Task(Document):
+    result_type: ClassVar[type[Result]]
+    takes_update: ClassVar[bool] = False  # whether weights come with the result
+
+    kind: str
+    id: Annotated[str, Field(pattern=r"^[0-9a-f]{8}-[0-9]+$")]  # the run, and the task's number in it
+    round: int  # 0 while the run opens, and one past the last round in the final evaluation
+    after: int | None = None  # the number of this client's last task in a round whose result counted
 
     @property
     def run(self) -> str:
         return self.id.partition("-")[0]
 
     @property
-    def step(self) -> int:
+    def number(self) -> int:
         return int(self.id.partition("-")[2])
 
     def downloads(self) -> dict[Blob, str]:
@@ -38,27 +56,30 @@ class BaseTask(Document):
         return {}
 
 
-class Describe(BaseTask):
+class Describe(Task):
     """Say which columns and which span you have."""
+
+    result_type = Description
 
     kind: Literal["describe"] = "describe"
 
 
-class Survey(BaseTask):
+class Survey(Task):
     """Count your samples in each period, and perhaps summarize the training period."""
+
+    result_type = Surveyed
 
     kind: Literal["survey"] = "survey"
     layout: Layout
     summary: bool
 
 
-class ModelTask(BaseTask):
+class ModelTask(Task):
     """The fields of every task that works on a model."""
 
     plan: str
     model: str  # the model of the client's cluster, which may be the whole fleet
     since: int | None = None  # the round in which its cluster was formed, if not the first
-    after: int | None = None  # the last step at which the server accepted this client's work on a model
 
     def downloads(self) -> dict[Blob, str]:
         return {"plan": self.plan, "model": self.model}
@@ -66,6 +87,9 @@ class ModelTask(BaseTask):
 
 class Train(ModelTask):
     """Train the model, and send the update."""
+
+    result_type = Trained
+    takes_update = True
 
     kind: Literal["train"] = "train"
     broadcast: str | None = None  # the values that the rule sends to its client half
@@ -77,11 +101,15 @@ class Train(ModelTask):
 class Evaluate(ModelTask):
     """Measure the model's error on the validation period."""
 
+    result_type = Evaluated
+
     kind: Literal["evaluate"] = "evaluate"
 
 
 class Finish(ModelTask):
     """Personalize the model, and score every method."""
+
+    result_type = Finished
 
     kind: Literal["finish"] = "finish"
     global_model: str | None = None  # Only a run with clusters has one beside `model`.
@@ -90,6 +118,18 @@ class Finish(ModelTask):
         return super().downloads() | ({"global_model": self.global_model} if self.global_model else {})
 
 
-Task: TypeAlias = Describe | Survey | Train | Evaluate | Finish
-AnyTask: TypeAlias = Annotated[Task, Field(discriminator="kind")]
-TASK: TypeAdapter[Task] = TypeAdapter(AnyTask)
+TASKS: list[type[Task]] = [Describe, Survey, Train, Evaluate, Finish]
+
+
+def any_task() -> Any:
+    """The union of all listed tasks."""
+    return Annotated[reduce(or_, TASKS), Field(discriminator="kind")]
+
+
+def decode_task(body: bytes) -> Task:
+    return _adapter().validate_json(body)
+
+
+@cache
+def _adapter() -> TypeAdapter[Task]:
+    return TypeAdapter(any_task())

@@ -2,10 +2,7 @@
 
 import socket
 from contextlib import suppress
-from typing import Any, Literal, Self, TypeAlias, get_args
-
-Kind: TypeAlias = Literal["plan", "model", "update", "metrics", "polling"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+from typing import Any, Self
 
 # After so many silent seconds the kernel asks whether the peer is still there, which also keeps a NAT open.
 KEEPALIVE_SECONDS = 120

@@ -1,1 +1,1 @@
-"""How models and updates are encoded for sending. Each encoding has a sender's and a receiver's half."""
+"""How updates and models get onto the wire and off it. `pipeline.py` shows an update's whole way."""

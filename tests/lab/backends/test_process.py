@@ -11,13 +11,14 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from fedload.protocol.results import Registration, Report
+from fedload.protocol.results import Registration
 from fedload.series.readings import read_readings
 from fedload_lab.analysis.results import summarize, traffic_table
 from fedload_lab.backends.process.testbed import Processes
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 from fedload_lab.runs.summary import Identity
+from fedload_server.routes import AnyReport
 from tests.support.commands import children_of
 from tests.support.disclosure import documented_fields
 from tests.support.fleets import NAMES, tiny_experiment, write_fleet
@@ -142,7 +143,7 @@ def test_a_client_sends_no_readings(watched, fleet):
         for path, body in bodies_sent(bytes(proxy.up)):
             if path.endswith(("/update", "/report")):
                 report, _, update = body.partition(b"\n")
-                Report.model_validate_json(report)
+                AnyReport.model_validate_json(report)
                 assert len(update) == 4 * record.state.size * path.endswith("/update")
             elif body:
                 Registration.model_validate_json(body)
@@ -158,8 +159,8 @@ def test_all_that_a_client_sends_is_in_the_manuals_list(watched):
                 sent |= {("Registration", field) for field in json.loads(body)}
             elif body:
                 report = json.loads(body.partition(b"\n")[0])
-                message = type(Report.model_validate(report).result).__name__
-                sent |= {("Report", field) for field in report}
+                message = type(AnyReport.model_validate(report).result).__name__
+                sent |= {("TaskReport", field) for field in report}
                 sent |= {(message, field) for field in report["result"] if field != "kind"}
         assert ("Finished", "scores") in sent
         assert sent <= listed

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fedload.client.batches import training_examples
-from fedload.client.work import survey
+from fedload.client.handlers.survey import survey
 from fedload.series.plausibility import find_implausible
 from fedload.series.windows import Windows
 from tests.support.fleets import HOUR, START, daily_load, make_layout, make_readings

@@ -8,14 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from fedload.client.store import ClientStore, StoredVector
 from fedload.errors import FedloadError
+from fedload.experiment.schema import CodecSettings
 from fedload.federation.blobs import Blobs
 from fedload.federation.publishing import publish, way_to
-from fedload.federation.run import open_run
 from fedload.updates.codecs import Chain, model_chain
-from fedload.updates.codecs.base import most_bytes
 from fedload.updates.patches import unpack
-from tests.support.fleets import NAMES, tiny_experiment
+from fedload.updates.pipeline import Change, decode_change, encode_change
+from fedload.updates.transform import most_bytes
+from tests.support.fleets import tiny_experiment
 
 CHAINS = [
     [*change, *precision, *packing]
@@ -37,7 +39,6 @@ def test_by_hand():
     sent = Chain(["int8", "top_k", "difference"], keep=0.5).send(floats(10.5, -117, 12.4, 9), held)
     assert sent.body == bytes([0b0110_0000]) + floats(1).tobytes() + bytes([0, 129])
     assert sent.values.tolist() == [10, -117, 12, 10]
-    assert sent.left_over == pytest.approx([0.5, 0, 0.4, -1], abs=1e-6)
     assert Chain(["int4"]).send(floats(7, -7, 2.2), held[:3]).body == floats(1).tobytes() + bytes(
         [0xE0, 0x90]
     )
@@ -56,14 +57,16 @@ def test_no_chain_passes_the_limit_on_a_body(values, names, keep):
     assert len(Chain(names, keep).send(values, -values).body) <= most_bytes(len(values))
 
 
-def test_error_feedback_sends_everything_in_the_end():
-    chain, zeros = Chain(["difference", "top_k"], keep=0.25), np.zeros(4, np.float32)
-    total, left_over = zeros, None
-    for _ in range(100):
-        _, received, left_over = chain.send(floats(8, 4, 2, 1), zeros, left_over)
+def test_error_feedback_sends_everything_in_the_end(tmp_path):
+    codecs, zeros = CodecSettings(updates=("difference", "top_k"), keep=0.25), np.zeros(4, np.float32)
+    total = zeros
+    for task in range(1, 101):
+        residual = StoredVector(ClientStore(tmp_path, task, task - 1), "residual")
+        body = encode_change(Change(zeros, floats(8, 4, 2, 1), floats(7)), codecs, residual)
+        _, received, extra = decode_change(body, zeros, codecs, extra_values=1)
+        assert (np.count_nonzero(received), extra.tolist()) == (1, [7])
         total = total + received
-    assert (total + left_over).tolist() == [800, 400, 200, 100]
-    assert left_over.max() < 20
+    assert ((total <= [800, 400, 200, 100]) & (total > [780, 380, 180, 80])).all()
 
 
 @given(st.sampled_from(CHAINS), st.binary(max_size=60), st.integers(0, 40), st.integers(0, 9))
@@ -79,17 +82,14 @@ def test_any_bytes_decode_to_finite_weights_or_are_refused(names, noise, at, cut
 
 @pytest.mark.parametrize("names", CHAINS[1:], ids="+".join)
 def test_a_client_reaches_the_same_bits_from_any_earlier_model(names):
-    state = open_run("0" * 8, tiny_experiment(codecs__models=names), NAMES, {})
+    codecs = tiny_experiment(codecs__models=names).codecs
     random, blobs, cluster = np.random.default_rng(0), Blobs({}.get), None
     model, held, sizes = random.normal(size=500).astype(np.float32), {"none": b""}, []
     for _ in range(30):
-        cluster = publish(state, model + random.normal(0, 0.1, 500).astype(np.float32), cluster, blobs)
+        cluster = publish(codecs, model + random.normal(0, 0.1, 500).astype(np.float32), cluster, blobs)
         model, wanted = blobs.weights(cluster.model, 500), blobs.read(cluster.model)
-        ways = {name: way_to(cluster, name, blobs.read) for name in held}
-        assert all(
-            unpack(ways[name], held[name], model_chain(state.experiment.codecs), 500) == wanted
-            for name in held
-        )
+        ways = {name: way_to(cluster.model, cluster, name, blobs.read) for name in held}
+        assert all(unpack(ways[name], held[name], model_chain(codecs), 500) == wanted for name in held)
         held[cluster.model[:16]] = wanted
         sizes += map(len, ways.values())
     assert max(sizes) <= 2001

@@ -13,7 +13,7 @@ from typing import Self
 from fedload.client.identity import ERROR_FILE
 from fedload.errors import FedloadError
 from fedload.files import write_atomically
-from fedload.transport.operator import Progress, RunHeader
+from fedload.protocol.operator import Progress, RunHeader
 from fedload_lab.backends.docker.compose_file import service_name
 from fedload_lab.backends.docker.engine import Project
 from fedload_lab.backends.operator import Operator

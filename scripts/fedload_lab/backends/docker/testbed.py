@@ -12,9 +12,9 @@ from tempfile import TemporaryDirectory
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.hashing import code_version
+from fedload.protocol.operator import EnrolledClient, Fleet
 from fedload.protocol.results import Registration
 from fedload.series.readings import METER_FILE, READINGS_FILE
-from fedload.transport.operator import Fleet, Member
 from fedload.user_code import describe_files
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.capacity import require_room
@@ -62,7 +62,7 @@ def require_litert(experiment: Experiment) -> None:
 def _wanted_fleet(study: Study) -> Fleet:
     version = code_version("fedload")
     clients = {
-        client: Member(
+        client: EnrolledClient(
             role=role,
             registration=Registration(version=version, data=study.dataset.hashes[client]),
         )

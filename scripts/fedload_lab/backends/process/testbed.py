@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fedload.transport.operator import RunHeader
+from fedload.protocol.operator import RunHeader
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files, local_client_errors
 from fedload_lab.backends.capacity import require_room
 from fedload_lab.backends.operator import Operator

@@ -9,8 +9,9 @@ from tempfile import TemporaryDirectory
 
 from fedload.basics import Role
 from fedload.client.identity import Client, ClientData
-from fedload.client.work import Outcome, perform
-from fedload.protocol.tasks import TASK, Blob, Task
+from fedload.client.outcome import Outcome
+from fedload.client.work import perform
+from fedload.protocol.tasks import Downloads, Task, decode_task
 from fedload.series.readings import METER_FILE, READINGS_FILE
 from fedload.user_code import UserFiles
 from fedload_lab.backends.base import Options, Testbed
@@ -43,7 +44,7 @@ class RayClients:
         }
         self._code = tuple((file.name, file.read_bytes()) for file in study.user_files)
 
-    def start(self, client: str, task: Task, blobs: dict[Blob, bytes]) -> Future[Outcome]:
+    def start(self, client: str, task: Task, blobs: Downloads) -> Future[Outcome]:
         kept = pack(storage := self._storages / client)
         who = client, self._study.roles[client], self._study.dataset.hashes[client]
         arguments = who, self._homes[client], self._code, kept, task.encode(), blobs
@@ -69,7 +70,7 @@ def _perform(
     code: tuple[tuple[str, bytes], ...],
     kept: Files,
     message: bytes,
-    blobs: dict[Blob, bytes],
+    blobs: Downloads,
 ) -> tuple[Outcome, Files]:
     name, role, data_hash = who
     with TemporaryDirectory(prefix="fedload-") as scratch:
@@ -81,7 +82,7 @@ def _perform(
             del _HOMES[next(key for key in _HOMES if key != data_hash)]
         unpack(kept, storage)
         client = Client(name, role, _HOMES[data_hash], storage, _user_files(code)[1] if code else ())
-        return perform(TASK.validate_json(message), client, blobs), pack(storage)
+        return perform(decode_task(message), client, blobs), pack(storage)
 
 
 @cache

@@ -5,77 +5,107 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from fedload.client.work import Outcome
+from fedload.client.downloads import missing_downloads
+from fedload.client.outcome import Outcome
 from fedload.errors import DamagedFileError
-from fedload.files import write_atomically
-from fedload.protocol.tasks import Blob, Task, kind_of
-from fedload.transport.traffic import Kind
-from fedload.updates.patches import NOTHING
-from fedload_server.client_service import ClientService
-from fedload_server.step import OpenStep
+from fedload.federation.engine import Engine
+from fedload.federation.step import TaskRow
+from fedload.protocol.message import Kind
+from fedload.protocol.tasks import Blob, Downloads, kind_of
+from fedload_server.database import Database
+from fedload_server.run_store import SqlRunStore
 
 
 @dataclass
 class Line:
-    """One client's end."""
+    """One client's end of the wire. It is stored with the run, so a resumed run counts nothing twice."""
 
-    held: dict[Blob, str] = field(default_factory=dict)  # the hash of what it last fetched
+    held: dict[Blob, str] = field(default_factory=dict)  # the hash of what it last downloaded
     up: int = 0
     down: int = 0
-    busy: float = 0.0  # seconds from the start of the step. A transfer that has begun runs to its end
+    busy: float = 0.0  # the virtual time at which its last transfer ends
+    task: str = ""  # the id of the last task that was sent to it
+    reported: tuple[int, int] | None = None  # its counts of bytes, once it has answered that task
 
 
-_LINES = TypeAdapter(dict[str, Line])
+_LINE = TypeAdapter(Line)
+_PREFIX = "line/"
 
 
 class SimulatedNetwork:
-    def __init__(self, clients: ClientService, file: Path) -> None:
-        """The lines outlast a restart in `file`, as a real client's holdings do."""
-        self._clients = clients
-        self._file = file
-        try:
-            self.lines = _LINES.validate_json(file.read_bytes()) if file.exists() else {}
-        except ValidationError:
-            advice = "Restore it, or remove it. The clients then download the plan and the model again."
-            raise DamagedFileError(file, advice) from None
+    def __init__(self, engine: Engine, store: SqlRunStore) -> None:
+        self._engine, self._store = engine, store
+        self._links = engine.run.experiment.links.assign(engine.run.clients)
         self._bodies: dict[Blob, tuple[str, bytes]] = {}  # the last of each, since most tasks name the same
+        rows = store.database.query("SELECT name, state FROM simulated WHERE name LIKE ?", f"{_PREFIX}%")
+        try:
+            self.lines = {name.removeprefix(_PREFIX): _LINE.validate_json(state) for name, state in rows}
+        except ValidationError:
+            raise DamagedFileError(store.database.path) from None
 
-    def deliver(self, step: OpenStep, client: str, task: Task) -> dict[Blob, bytes] | None:
-        """The task's downloads, or None if the deadline passes before the client has them."""
-        line, deadline = self.lines.setdefault(client, Line()), step.state.experiment.training.deadline
-        blobs = {}
-        if line.busy < deadline:
+    def send_task(self, row: TaskRow, now: float) -> Line:
+        """Carries a task and its downloads. A transfer that begins before the deadline runs to its end."""
+        client, task = row.client, row.task
+        line = self.lines.setdefault(client, Line())
+        if line.task == task.id:
+            return line
+        line.task, line.reported, line.busy = task.id, None, max(line.busy, now)
+        if line.busy < row.deadline:
             self._cross(client, "polling", down=len(task.encode()))
-        for blob, hash in task.downloads().items():
-            if self._bodies.get(blob, ("",))[0] != hash:
-                self._bodies[blob] = hash, self._clients.download(client, kind_of(blob), hash)
-            sent = blobs[blob] = self._bodies[blob][1]
-            if (held := line.held.get(blob, NOTHING)) != hash and line.busy < deadline:
-                if blob == "model" and step.state.experiment.codecs.models:
-                    sent = self._clients.download_coded(client, hash, held)
+        for blob, hash, base in missing_downloads(
+            task, line.held, lambda: self._engine.run.experiment.codecs
+        ):
+            if line.busy < row.deadline:
+                body = self._engine.download(client, hash, base) if base else self._body(blob, hash)
+                self._cross(client, kind_of(blob), down=len(body), legs=2)
                 line.held[blob] = hash
-                self._cross(client, kind_of(blob), down=len(sent), legs=2)
-        return blobs if line.busy < deadline else None
+        _save(self._store.database, client, line)
+        return line
 
-    def send(self, client: str, outcome: Outcome) -> tuple[int, int]:
-        """Gives the counts that the report held."""
-        counts, update = (self.lines[client].up, self.lines[client].down), len(outcome.update or b"")
-        self._cross(client, "metrics", up=len(outcome.message(counts).body) - update)
+    def downloads(self, row: TaskRow) -> Downloads:
+        """What the client holds once it has decoded its downloads."""
+        return {blob: self._body(blob, hash) for blob, hash in row.task.downloads().items()}
+
+    def send_result(self, client: str, outcome: Outcome) -> tuple[int, int]:
+        """Gives the counts of bytes that the report holds."""
+        line, update = self.lines[client], len(outcome.update or b"")
+        line.reported = line.up, line.down
+        self._cross(client, "metrics", up=len(outcome.message(line.reported).body) - update)
         if update:
             self._cross(client, "update", up=update, legs=0)
-        return counts
+        _save(self._store.database, client, line)
+        return line.reported
 
-    def end_step(self, seconds: float) -> None:
-        for line in self.lines.values():
-            line.busy = max(line.busy - seconds, 0)
-        write_atomically(self._file, _LINES.dump_json(self.lines))
+    def _body(self, blob: Blob, hash: str) -> bytes:
+        if self._bodies.get(blob, ("",))[0] != hash:
+            self._bodies[blob] = hash, self._store.blob(hash)
+        return self._bodies[blob][1]
 
     def _cross(self, client: str, kind: Kind, up: int = 0, down: int = 0, legs: int = 1) -> None:
         """A download takes two legs, since it is asked for first."""
-        account, line, seconds = self._clients.account(client), self.lines[client], 0.0
-        assert account
-        if link := account.link:
+        line, seconds = self.lines[client], 0.0
+        if link := self._links.get(client):
             seconds = link.streaming_seconds(up, link.up) + link.streaming_seconds(down, link.down)
             seconds += legs * link.latency / 2
-        self._clients.charge(account, kind, up, down, seconds)
+        self._store.charge(self._engine.run.round, client, kind, up, down, seconds)
         line.up, line.down, line.busy = line.up + up, line.down + down, line.busy + seconds
+
+
+def migrate_lines(file: Path, database: Database) -> None:
+    """Format 1 kept the lines in a file beside the store."""
+    if not file.exists():
+        return
+    try:
+        lines = TypeAdapter(dict[str, Line]).validate_json(file.read_bytes())
+    except ValidationError:
+        advice = "Restore it, or remove it. The clients then download the plan and the model again."
+        raise DamagedFileError(file, advice) from None
+    with database.transaction(durable=True):
+        for client, line in lines.items():
+            _save(database, client, line)
+    file.unlink()
+
+
+def _save(database: Database, client: str, line: Line) -> None:
+    with database.transaction() as sql:
+        sql.execute("REPLACE INTO simulated VALUES (?, ?)", (_PREFIX + client, _LINE.dump_json(line)))

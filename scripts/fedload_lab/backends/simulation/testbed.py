@@ -1,43 +1,41 @@
-"""`sim`: the server's coordinator in this process, and clients in a process pool."""
+"""`sim`: the engine in this process, and the clients' tasks in a pool of worker processes."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future, as_completed
+from concurrent.futures import BrokenExecutor, Future
 from contextlib import AbstractContextManager, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from fedload.client.work import Outcome
+from fedload.client.outcome import Outcome
 from fedload.errors import FedloadError
+from fedload.federation.engine import Engine
+from fedload.federation.opening import new_run
+from fedload.federation.record import RunRecord
 from fedload.models.cache import exported_model
-from fedload.protocol.results import Report
-from fedload.protocol.tasks import Blob, Task
-from fedload.transport.operator import Progress, RunHeader
+from fedload.protocol.operator import Artifact, Progress, RunHeader, Submission
+from fedload.protocol.tasks import Downloads, Task
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files, local_client_errors
-from fedload_lab.backends.simulation.network import SimulatedNetwork
+from fedload_lab.backends.simulation.clock import VirtualClock
+from fedload_lab.backends.simulation.event_loop import EventLoop, StartTask
+from fedload_lab.backends.simulation.network import migrate_lines
 from fedload_lab.backends.simulation.sticky_pool import sticky_pool
 from fedload_lab.backends.simulation.worker import SimulatedClient
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
-from fedload_server.client_service import ClientService
-from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
-from fedload_server.operator_service import OperatorService
-from fedload_server.refusals import StorageError
-from fedload_server.step import OpenStep
-from fedload_server.tokens import Identity, enroll_only, new_token
+from fedload_server.store import Store
 
-MAX_WORKER_CRASHES = 3  # of workers, in one step
+MAX_WORKER_CRASHES = 3  # in one step
 
-
-Start: TypeAlias = Callable[[str, Task, dict[Blob, bytes]], Future[Outcome]]  # a client's task
-Workers: TypeAlias = Callable[[], AbstractContextManager[Start]]
+Workers: TypeAlias = Callable[[], AbstractContextManager[StartTask]]
 
 
 def open_sim(study: Study, folder: RunFolder, options: Options) -> AbstractContextManager[Testbed]:
     @contextmanager
-    def workers() -> Iterator[Start]:
-        def start(client: str, task: Task, blobs: dict[Blob, bytes]) -> Future[Outcome]:
+    def workers() -> Iterator[StartTask]:
+        def start(client: str, task: Task, blobs: Downloads) -> Future[Outcome]:
             readings, storage = study.dataset.folders[client], folder.client_states / client
             who = SimulatedClient(client, study.roles[client], readings, storage, study.user_files)
             return pool.submit(client, partial(who.perform, task.encode(), blobs))
@@ -51,42 +49,58 @@ def open_sim(study: Study, folder: RunFolder, options: Options) -> AbstractConte
 @contextmanager
 def simulation(study: Study, folder: RunFolder, workers: Workers) -> Iterator[Testbed]:
     with closing(Database(folder.server_state)) as database:
-        enroll_only(database, {Identity(role, name): new_token() for name, role in study.roles.items()})
+        migrate_lines(folder.state / "network.json", database)
         yield Simulation(study, database, folder, workers)
 
 
-class SimulatedClock:
-    """It moves between steps, by as long as the slowest client would have taken."""
+class Simulation:
+    """`Testbed` says what each method does. The store holds only this one run."""
 
-    now = 0.0
-
-
-class Simulation(OperatorService):
     def __init__(self, study: Study, database: Database, folder: RunFolder, workers: Workers) -> None:
-        self._clock = SimulatedClock()
-        coordinator = Coordinator(database, exported_model, study.user_files, lambda: self._clock.now)
-        super().__init__(coordinator)
-        self._clients = ClientService(coordinator)
-        self._folder = folder
-        self._workers = workers
-        self._network = SimulatedNetwork(self._clients, folder.state / "network.json")
+        self._study, self._folder, self._workers = study, folder, workers
+        self._database, self._store = database, Store(database)
         self._rounds_seen = 0
 
+    def submit(self, submission: Submission) -> RunHeader:
+        assert submission.id
+        if not self._store.has(submission.id):
+            run = new_run(submission.id, submission.experiment, self._study.roles, submission.data)
+            self._store.add_run(run, submission.first_weights())
+        return self._store.header(submission.id)
+
+    def resume(self, run: str) -> RunHeader:
+        if self._store.header(run).status == "stopped":
+            self._store.queue_again(run)
+        self._store.start_next_run()
+        return self._store.header(run)
+
     def follow(self, run: str) -> Iterator[Progress]:
-        deaths: list[OpenStep | None] = []
-        yield self._news(run)
-        while self._coordinator.step:
+        crashes, store = Counter[object](), self._store.of(run)
+        if self._store.header(run).has_ended:
+            yield self._news(run, None)
+        while not self._store.header(run).has_ended:
+            # After a worker's crash, all is read again from the store, as it is after a kill.
+            clock = VirtualClock(self._database)
+            engine = Engine(store, clock, exported_model, self._study.user_files)
+            yield self._news(run, engine)
             try:
-                with self._workers() as start:
-                    while step := self._coordinator.step:
-                        for _ in self._do_tasks(step, start):
-                            yield self._news(run)
-                        self._coordinator.close_step()
-                        yield self._news(run)
+                with self._workers() as start_task:
+                    for _ in EventLoop(engine, store, clock, start_task).run():
+                        yield self._news(run, engine)
             except BrokenExecutor:
-                deaths.append(self._coordinator.step)
-                if deaths.count(self._coordinator.step) == MAX_WORKER_CRASHES:
+                crashes[step := (engine.run.round, engine.phase.name)] += 1
+                if crashes[step] == MAX_WORKER_CRASHES:
                     raise FedloadError("The worker processes keep dying. Try fewer --workers.") from None
+
+    def stop(self, run: str) -> None:
+        if not self._store.header(run).has_ended:
+            self._store.end(run, "stopped", "The operator stopped the run.")
+
+    def record(self, run: str) -> RunRecord:
+        return self._store.record(run)
+
+    def latest(self, run: str, artifact: Artifact) -> bytes:
+        return self._store.latest(run, artifact)
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         copy_local_client_files(self._folder.client_states, run, clients, target)
@@ -97,37 +111,7 @@ class Simulation(OperatorService):
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass
 
-    def _news(self, run: str) -> Progress:
-        progress = self.progress(run, after=self._rounds_seen)
+    def _news(self, run: str, engine: Engine | None) -> Progress:
+        progress = self._store.progress(run, self._rounds_seen, engine)
         self._rounds_seen += len(progress.rounds)
         return progress
-
-    def _do_tasks(self, step: OpenStep, start: Start) -> Iterator[None]:
-        """Computing depends on the machine, so it has no say in who is late."""
-        network, deadline = self._network, step.state.experiment.training.deadline
-        seconds = dict.fromkeys(step.pending, deadline)  # until each has answered, without its computing
-        started = {
-            start(client, task, blobs): client
-            for client, task in step.pending.items()
-            if (blobs := network.deliver(step, client, task)) is not None
-        }
-        longest = 0.0
-        for future in as_completed(started):
-            client, outcome = started.pop(future), future.result()
-            counts = network.send(client, outcome)
-            if (taken := network.lines[client].busy + step.delay(client)) < deadline:
-                self._answer(client, step.tasks[client], outcome, counts)
-                seconds[client], longest = taken, max(longest, taken + outcome.seconds)
-            yield
-        network.end_step(slowest := max(seconds.values(), default=0))
-        self._clock.now += max(longest, slowest)
-
-    def _answer(self, client: str, task: Task, outcome: Outcome, counts: tuple[int, int]) -> None:
-        try:
-            report = Report(result=outcome.result, seconds=outcome.seconds, bytes=counts)
-            self._clients.accept(client, task.id, report, outcome.update)
-        except StorageError:
-            raise
-        except FedloadError as refusal:
-            counts = self._network.send(client, outcome := outcome.refused(str(refusal)))
-            self._clients.accept(client, task.id, Report(result=outcome.result, bytes=counts), None)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from fedload.basics import Role
 from fedload.client.identity import Client, ClientData
-from fedload.client.work import Outcome, perform
-from fedload.protocol.tasks import TASK, Blob
+from fedload.client.outcome import Outcome
+from fedload.client.work import perform
+from fedload.protocol.tasks import Downloads, decode_task
 from fedload.user_code import UserFiles
 
 MAX_HOMES = 512  # that a worker keeps read
@@ -21,8 +22,8 @@ class SimulatedClient:
     storage: Path
     user_files: UserFiles
 
-    def perform(self, message: bytes, blobs: dict[Blob, bytes]) -> Outcome:
-        task = TASK.validate_json(message)
+    def perform(self, message: bytes, blobs: Downloads) -> Outcome:
+        task = decode_task(message)
         home = _read_home(self.readings, task.run)
         return perform(task, Client(self.name, self.role, home, self.storage, self.user_files), blobs)
 

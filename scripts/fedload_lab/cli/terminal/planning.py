@@ -3,7 +3,7 @@
 import pandas as pd
 from rich.console import Console
 
-from fedload.transport.operator import format_bytes
+from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.formatting import format_number
 from fedload_lab.cli.terminal.tables import print_table
 

@@ -8,7 +8,7 @@ from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bar
 
 from fedload.errors import name_some
-from fedload.transport.operator import Progress
+from fedload.protocol.operator import Progress
 
 _ACTIVITIES = {
     "": "waiting for the testbed",
@@ -51,11 +51,13 @@ def _rounds_done(progress: Progress, rounds: int) -> float:
     within = {"train": 0.9 * share, "evaluate": 0.9 + 0.1 * share}
     if progress.stage in within:
         return progress.round - 1 + within[progress.stage]
-    return rounds + share if progress.stage == "finish" else 0
+    return rounds + share if progress.stage == "finish" else max(progress.round - 1, 0)
 
 
 def _activity(progress: Progress) -> str:
     if progress.stage == "survey" and not progress.waiting_for:
         return "building the plan"
-    activity = _ACTIVITIES[progress.stage].format(round=progress.round)
+    activity = _ACTIVITIES.get(progress.stage, f"round {{round}}: {progress.stage}").format(
+        round=progress.round
+    )
     return f"{activity} ({name_some(list(progress.waiting_for), 2)})" if progress.waiting_for else activity

@@ -5,7 +5,7 @@ import time
 from rich.console import Console
 
 from fedload.errors import FedloadError
-from fedload.transport.operator import RoundLog, format_bytes
+from fedload.protocol.round_log import RoundLog, format_bytes
 from fedload_lab.runs.folder import RunFolder
 
 

@@ -4,7 +4,7 @@ import pandas as pd
 from rich.console import Console
 
 from fedload.evaluation.naive import NAIVE_FORECASTS
-from fedload.transport.operator import format_bytes
+from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.caveats import caveats
 from fedload_lab.analysis.formatting import format_number
 from fedload_lab.analysis.verdict import Verdict

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fedload.errors import name_some
-from fedload.transport.operator import format_bytes
+from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.caveats import caveats
 from fedload_lab.analysis.formatting import format_number
 from fedload_lab.analysis.verdict import Verdict

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fedload.transport.operator import format_bytes
+from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.caveats import caveats
 from fedload_lab.analysis.verdict import NAIVE, RIVALS, Rival, Verdict
 from fedload_lab.report.parts import Section, Table, Tile

@@ -8,7 +8,7 @@ from matplotlib.colors import to_rgb
 from fedload.basics import Indices
 from fedload.errors import name_some
 from fedload.federation.attendance import DROPPED_OUT, LATE
-from fedload.transport.operator import RoundLog
+from fedload.protocol.round_log import RoundLog
 from fedload_lab.report.drawing import BLACK, BLUE, ORANGE, RED, SKY, finished, new_axes, shortened
 from fedload_lab.report.parts import Figure, Section
 from fedload_lab.report.run_view import RunView

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from fedload.transport.operator import format_bytes
+from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.planning import accuracy_by_bytes, projections
 from fedload_lab.report.drawing import BLUE, GREEN, ORANGE, finished, new_axes, use_log_scale
 from fedload_lab.report.parts import Figure, Format, Section, Table, percent

@@ -1,126 +1,134 @@
-"""What a phase is. Its methods change no state in place, and reach outside only through `Resources`."""
+"""What a phase is: one kind of step, with the state that it needs while it is open.
+
+A phase is a frozen dataclass, and its fields are stored with the run. Its methods change nothing in place,
+and reach outside only through `Resources`.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
-from typing import ClassVar, NamedTuple, TypeAlias, TypedDict, TypeVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypedDict, TypeVar
 
 from fedload.basics import Tensor
 from fedload.federation.attendance import quorum_of
 from fedload.federation.blobs import Blobs
-from fedload.federation.state import RunState
+from fedload.federation.state import BaseRun, Run
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.protocol.results import Result
-from fedload.protocol.tasks import SHORT_HASH, Task
+from fedload.protocol.tasks import SHORT_HASH, Task, TaskHeader
 from fedload.user_code import UserFiles
 
 Exporter: TypeAlias = Callable[[ModelSpec, int, UserFiles], tuple[Graphs, Tensor]]
-ResultT = TypeVar("ResultT")
-
-
-class Answer(NamedTuple):
-    """What a client sent for a task: its result and, after training, its encoded weights."""
-
-    result: Result
-    update: bytes | None = None
+RunT = TypeVar("RunT", bound=BaseRun)
+ResultT = TypeVar("ResultT", bound=Result)
 
 
 class Resources(NamedTuple):
-    """The stored vectors and those that this step adds, the model converter, and the user's own code."""
-
-    blobs: Blobs
-    export: Exporter
+    blobs: Blobs  # the run's stored vectors, and those that this step adds
+    read_update: Callable[[str], bytes]  # gives the encoded weights that a client sent in this step
+    export: Exporter  # converts a model for the plan
     user_files: UserFiles
 
 
-class ClosedRound(NamedTuple):
+class Tally(NamedTuple):
+    """How far an open step has come."""
+
+    results: int  # not counting failures
+    has_quorum: bool
+    awaits_any: bool  # whether some client can still answer in time
+    awaits_online: bool  # the same, without the clients that missed their last deadline
+
+
+class RoundEnd(NamedTuple):
+    """What the round's line in the log takes from the step that ended it."""
+
     rmse: float | None  # None if no client evaluated the round's model.
     rmse_by_client: dict[str, float]
     absent: dict[str, str]
 
 
 class Closed(NamedTuple):
-    """The state after a step, and the round that the step ended, if any."""
+    run: BaseRun
+    next_phase: "AnyPhase | None" = None  # If this is None, the order in `phases/__init__.py` decides.
+    round_end: RoundEnd | None = None
 
-    state: RunState
-    closed_round: ClosedRound | None = None
 
-
-class Phase(ABC):
-    takes_updates: ClassVar[bool] = False  # whether weights come with each result
+class Phase(ABC, Generic[RunT, ResultT]):
+    name: ClassVar[str]
     rereads_data: ClassVar[bool] = False  # whether clients read their files anew for the task
     waits_for_offline: ClassVar[bool] = False  # whether to wait for a client that missed its last deadline
-
-    def enter(self, state: RunState, resources: Resources) -> RunState:
-        """Prepares the state, before any task of the step is named."""
-        return state
+    # Whether unanswered tasks stay open until their own deadlines, when a step of this phase follows another.
+    keeps_open_tasks: ClassVar[bool] = False
 
     @abstractmethod
-    def tasks(self, state: RunState) -> Mapping[str, Task]:
-        """The step's task for each client that takes part, in client order."""
+    def participants(self, run: RunT) -> Sequence[str]:
+        """The clients that get a task, in client order."""
 
     @abstractmethod
-    def check(self, state: RunState, client: str, answer: Answer) -> None:
-        """Raises FedloadError for an answer that does not fit the run."""
+    def task(self, run: RunT, client: str, header: TaskHeader) -> Task: ...
 
     @abstractmethod
-    def close(self, state: RunState, answers: Mapping[str, Answer], resources: Resources) -> Closed:
-        """Makes the next state from the answers that count, which are in client order."""
+    def check(self, run: RunT, client: str, result: ResultT, update: bytes) -> None:
+        """Raises FedloadError for a result that does not fit the run."""
 
-    def quorum(self, state: RunState, asked: Collection[str]) -> int:
+    @abstractmethod
+    def close(
+        self, run: RunT, results: Mapping[str, ResultT], tasks: Mapping[str, Task], resources: Resources
+    ) -> Closed:
+        """Makes the next state from the results that count, which are in client order, and their tasks."""
+
+    def is_due(self, tally: Tally) -> bool:
+        """Whether the step should close now."""
+        can_do_without_offline = tally.has_quorum and not self.waits_for_offline
+        return not (tally.awaits_online if can_do_without_offline else tally.awaits_any)
+
+    def quorum(self, run: RunT, asked: Collection[str]) -> int:
         """How many of the clients that were asked must give a result."""
-        return quorum_of(state, len(asked))
+        return quorum_of(run, len(asked))
 
-    def record_attendance(
-        self, state: RunState, present: Collection[str], absent: dict[str, str]
-    ) -> RunState:
+    def record_attendance(self, run: RunT, present: Mapping[str, Task], absent: dict[str, str]) -> RunT:
         """By default, a client that misses the step is left out of the run."""
-        return replace(state, left_out=state.left_out | absent)
+        return run.leaving_out(absent)
 
-    def dropped_out(self, state: RunState) -> list[str]:
-        """The clients that the experiment makes miss the step. They get no task."""
-        return []
+    def delay(self, run: RunT, client: str) -> float:
+        """For how many seconds the experiment holds back this client's result."""
+        return 0
 
-    def delayed(self, state: RunState) -> list[str]:
-        """The clients whose results the experiment holds back."""
-        return []
-
-    def title(self, state: RunState) -> str:
+    def title(self, run: RunT) -> str:
         """How a message names the step."""
-        return f"{state.stage} task"
+        return f"{self.name} task"
 
 
-class RoundPhase(Phase):
+AnyPhase: TypeAlias = Phase[Any, Any]
+
+
+@dataclass(frozen=True)
+class OpenedPhase(Phase[Run, ResultT]):
+    """A phase after the opening, which needs nothing but the run to begin."""
+
+    @classmethod
+    def begin(cls, run: Run, resources: Resources) -> tuple[Run, Self]:
+        return run, cls()
+
+
+class RoundPhase(OpenedPhase[ResultT]):
     """A step of a round. A client that misses it is absent from that round alone."""
 
-    def record_attendance(
-        self, state: RunState, present: Collection[str], absent: dict[str, str]
-    ) -> RunState:
-        accepted = state.accepted | dict.fromkeys(present, state.step)
-        return replace(state, absent=absent | state.absent, accepted=accepted)
+    def record_attendance(self, run: Run, present: Mapping[str, Task], absent: dict[str, str]) -> Run:
+        rows = {name: replace(run.clients[name], accepted=task.number) for name, task in present.items()}
+        training = replace(run.training, absent=absent | run.training.absent)
+        return replace(run.with_rows(rows), training=training)
 
 
-def results_of(answers: Mapping[str, Answer], kind: type[ResultT]) -> dict[str, ResultT]:
-    return {client: result for client, (result, _) in answers.items() if isinstance(result, kind)}
-
-
-class ModelTaskFields(TypedDict):
-    id: str
-    round: int
+class ModelFields(TypedDict):
     plan: str
     model: str
     since: int | None
-    after: int | None
 
 
-def model_task_fields(state: RunState, client: str) -> ModelTaskFields:
-    """The fields of `ModelTask`, which explains each."""
-    cluster = state.cluster(client)
-    return ModelTaskFields(
-        id=state.task_id,
-        round=state.round,
-        plan=state.plan[:SHORT_HASH],
-        model=cluster.model[:SHORT_HASH],
-        since=cluster.since,
-        after=state.accepted.get(client),
+def model_fields(run: Run, client: str) -> ModelFields:
+    """The fields that `ModelTask` adds to a task."""
+    cluster = run.cluster(client)
+    return ModelFields(
+        plan=run.setup.plan[:SHORT_HASH], model=cluster.model[:SHORT_HASH], since=cluster.since
     )

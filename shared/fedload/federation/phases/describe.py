@@ -1,55 +1,66 @@
 """A run's first step. Each client describes its readings, and the server fixes the layout from that."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from fedload.errors import FedloadError
 from fedload.federation.opening import agree_on_layout, odd_ones_out
-from fedload.federation.phases.base import Answer, Closed, Phase, Resources, results_of
+from fedload.federation.phases.base import Closed, Phase, Resources
+from fedload.federation.phases.survey import SurveyPhase
 from fedload.federation.span import beyond_span, outside_span
-from fedload.federation.state import RunState
+from fedload.federation.state import OpeningRun
 from fedload.protocol.results import Description
-from fedload.protocol.tasks import Describe
+from fedload.protocol.tasks import Describe, Task, TaskHeader
 from fedload.series.times import parse_timezone
 
 
-class DescribePhase(Phase):
+@dataclass(frozen=True)
+class DescribePhase(Phase[OpeningRun, Description]):
+    name = "describe"
     rereads_data = True
 
-    def tasks(self, state: RunState) -> dict[str, Describe]:
-        return dict.fromkeys(state.roles, Describe(id=state.task_id, round=state.round))
+    def participants(self, run: OpeningRun) -> Sequence[str]:
+        return run.clients.rosters.active
 
-    def check(self, state: RunState, client: str, answer: Answer) -> None:
-        description = answer.result
-        assert isinstance(description, Description)
-        if state.data.get(client, description.data) != description.data:
+    def task(self, run: OpeningRun, client: str, header: TaskHeader) -> Describe:
+        return Describe(**header)
+
+    def check(self, run: OpeningRun, client: str, result: Description, update: bytes) -> None:
+        if run.clients[client].data not in (None, result.data):
             raise FedloadError("It does not hold the readings that the run was submitted for.")
-        if description.end <= description.start:
+        if result.end <= result.start:
             raise FedloadError("Its readings end before they start.")
         try:
-            parse_timezone(description.timezone)
+            parse_timezone(result.timezone)
         except ValueError:
             raise FedloadError("Its time zone is unknown.") from None
 
-    def close(self, state: RunState, answers: Mapping[str, Answer], resources: Resources) -> Closed:
-        descriptions, split = results_of(answers, Description), state.experiment.data.split
-        # Only a pilot is submitted without data hashes. Nobody has checked its readings, and one odd
-        # device must not stop the rest.
-        odd = {} if state.data else odd_ones_out(descriptions)
-        odd |= outside_span(split, _without(descriptions, odd))
-        descriptions = _without(descriptions, odd)
-        return Closed(
-            replace(
-                state,
-                stage="survey",
-                left_out=state.left_out | odd,
-                beyond_span=beyond_span(split, descriptions),
-                data={client: found.data for client, found in descriptions.items()},
-                layout=agree_on_layout(state.experiment, descriptions),
-                unit=next(iter(descriptions.values())).unit,
-            )
-        )
+    def close(
+        self,
+        run: OpeningRun,
+        results: Mapping[str, Description],
+        tasks: Mapping[str, Task],
+        resources: Resources,
+    ) -> Closed:
+        return Closed(*fix_layout(run, results))
 
 
-def _without(descriptions: dict[str, Description], left_out: dict[str, str]) -> dict[str, Description]:
+def fix_layout(run: OpeningRun, descriptions: Mapping[str, Description]) -> tuple[OpeningRun, SurveyPhase]:
+    split = run.experiment.data.split
+    # Only a pilot is submitted without data hashes. Nobody has checked its readings, and one odd device must
+    # not stop the rest.
+    odd = {} if any(row.data for row in run.clients.values()) else odd_ones_out(descriptions)
+    odd |= outside_span(split, _without(descriptions, odd))
+    descriptions = _without(descriptions, odd)
+    survey = SurveyPhase(
+        layout=agree_on_layout(run.experiment, descriptions),
+        unit=next(iter(descriptions.values())).unit,
+        beyond_span=beyond_span(split, descriptions),
+    )
+    hashes = {client: found.data for client, found in descriptions.items()}
+    rows = {client: replace(row, data=hashes.get(client)) for client, row in run.clients.items()}
+    return run.with_rows(rows).leaving_out(odd), survey
+
+
+def _without(descriptions: Mapping[str, Description], left_out: dict[str, str]) -> dict[str, Description]:
     return {client: found for client, found in descriptions.items() if client not in left_out}

@@ -1,53 +1,43 @@
 """A round's second step. Clients measure the new model's validation error, and the round ends."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from fedload.errors import FedloadError
-from fedload.federation.cohorts import evaluators
-from fedload.federation.phases.base import (
-    Answer,
-    Closed,
-    ClosedRound,
-    Resources,
-    RoundPhase,
-    model_task_fields,
-    results_of,
-)
-from fedload.federation.state import RunState
+from fedload.federation.phases.base import Closed, Resources, RoundEnd, RoundPhase, model_fields
+from fedload.federation.state import Run
 from fedload.protocol.results import Evaluated
-from fedload.protocol.tasks import Evaluate
+from fedload.protocol.tasks import Evaluate, Task, TaskHeader
 
 
-class EvaluatePhase(RoundPhase):
-    def tasks(self, state: RunState) -> dict[str, Evaluate]:
-        return {client: Evaluate(**model_task_fields(state, client)) for client in evaluators(state)}
+@dataclass(frozen=True)
+class EvaluatePhase(RoundPhase[Evaluated]):
+    name = "evaluate"
 
-    def check(self, state: RunState, client: str, answer: Answer) -> None:
+    def participants(self, run: Run) -> Sequence[str]:
+        return run.clients.rosters.evaluators
+
+    def task(self, run: Run, client: str, header: TaskHeader) -> Evaluate:
+        return Evaluate(**header, **model_fields(run, client))
+
+    def check(self, run: Run, client: str, result: Evaluated, update: bytes) -> None:
         """The result's type already bounds its one number."""
 
-    def close(self, state: RunState, answers: Mapping[str, Answer], resources: Resources) -> Closed:
-        evaluations = results_of(answers, Evaluated)
-        errors = {client: found.rmse for client, found in evaluations.items() if found.rmse is not None}
-        all_answered = len(evaluations) == len(evaluators(state))
-        if state.round == 1 and evaluations and all_answered and not errors:
+    def close(
+        self, run: Run, results: Mapping[str, Evaluated], tasks: Mapping[str, Task], resources: Resources
+    ) -> Closed:
+        errors = {client: found.rmse for client, found in results.items() if found.rmse is not None}
+        all_answered = len(results) == len(self.participants(run))
+        if run.round == 1 and results and all_answered and not errors:
             raise FedloadError("Too little data: no validation point has a forecast from every baseline.")
-        rmse = fmean(errors.values()) if errors else None
-        training = state.experiment.training
+        rmse, target = fmean(errors.values()) if errors else None, run.experiment.training.target_rmse
         # If the hardest clients are absent, the mean could reach a target that the model has not.
-        reached_target = (
-            training.target_rmse > 0 and all_answered and rmse is not None and rmse <= training.target_rmse
-        )
-        following = replace(
-            state,
-            stage="finish" if reached_target or state.round == training.rounds else "train",
-            round=state.round + 1,
-            reached_target=reached_target,
-            absent={},
-        )
-        return Closed(following, ClosedRound(rmse, errors, dict(sorted(state.absent.items()))))
+        reached_target = target > 0 and all_answered and rmse is not None and rmse <= target
+        training = replace(run.training, round=run.round + 1, reached_target=reached_target, absent={})
+        round_end = RoundEnd(rmse, errors, dict(sorted(run.training.absent.items())))
+        return Closed(replace(run, training=training), round_end=round_end)
 
-    def quorum(self, state: RunState, asked: Collection[str]) -> int:
+    def quorum(self, run: Run, asked: Collection[str]) -> int:
         """An evaluation changes no model, so the run can go on without any result."""
         return 0

@@ -1,82 +1,85 @@
 """A round's first step. The cohort trains the model, and the server aggregates the updates."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from fedload.basics import Tensor
 from fedload.errors import FedloadError
-from fedload.federation.aggregation import aggregate
-from fedload.federation.attendance import quorum_of
+from fedload.federation.aggregation import Aggregator
+from fedload.federation.attendance import DROPPED_OUT, quorum_of
 from fedload.federation.clusters import form_clusters
 from fedload.federation.cohorts import draw_cohort, trainers
-from fedload.federation.decoding import decode_updates
-from fedload.federation.faults import dropouts, slow_clients, with_faults
+from fedload.federation.faults import dropouts
 from fedload.federation.features import check_importance
-from fedload.federation.phases.base import (
-    Answer,
-    Closed,
-    Resources,
-    RoundPhase,
-    model_task_fields,
-    results_of,
-)
+from fedload.federation.phases.base import Closed, Resources, RoundPhase, model_fields
 from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import BROADCAST
-from fedload.federation.state import RunState
+from fedload.federation.state import Run
+from fedload.hashing import random_stream
 from fedload.protocol.buffers import MAX_WEIGHT, is_sound
 from fedload.protocol.results import Trained
-from fedload.protocol.tasks import SHORT_HASH, Train
-from fedload.updates.codecs import update_chain
-from fedload.updates.encoding import read_update
+from fedload.protocol.tasks import SHORT_HASH, Task, TaskHeader, Train
+from fedload.updates.pipeline import Change, decode_change
 
 
-class TrainPhase(RoundPhase):
-    takes_updates = True
+@dataclass(frozen=True)
+class TrainPhase(RoundPhase[Trained]):
+    name = "train"
 
-    def enter(self, state: RunState, resources: Resources) -> RunState:
-        is_due = state.experiment.clustering.is_due(state.round)
-        return form_clusters(state, resources.blobs) if is_due else state
+    cohort: tuple[str, ...]  # without the clients that the experiment makes drop out
 
-    def tasks(self, state: RunState) -> dict[str, Train]:
-        clients = sorted(set(drawn := _drawn(state)) - set(dropouts(state, drawn)))
-        return {client: _task(state, client) for client in clients}
+    @classmethod
+    def begin(cls, run: Run, resources: Resources) -> tuple[Run, Self]:
+        if run.experiment.clustering.is_due(run.round):
+            run = form_clusters(run, resources.blobs)
+        drawn = draw_cohort(trainers(run, run.round), run.experiment, run.round)
+        dropped = dict.fromkeys(dropouts(drawn, run.experiment, run.round), DROPPED_OUT)
+        run = replace(run, training=replace(run.training, absent=dropped | run.training.absent))
+        return run, cls(tuple(client for client in drawn if client not in dropped))
 
-    def check(self, state: RunState, client: str, answer: Answer) -> None:
-        assert isinstance(answer.result, Trained)
-        check_importance(state, answer.result.importance, required=state.needs_importance)
+    def participants(self, run: Run) -> Sequence[str]:
+        return self.cohort
+
+    def task(self, run: Run, client: str, header: TaskHeader) -> Train:
+        broadcast = run.cluster(client).rule_state.get(BROADCAST)
+        return Train(**header, **model_fields(run, client), broadcast=broadcast and broadcast[:SHORT_HASH])
+
+    def check(self, run: Run, client: str, result: Trained, update: bytes) -> None:
+        check_importance(run.setup.layout, result.importance, required=run.setup.needs_importance)
         # An update that is sent as a difference is decoded against zeros, so its change is what is bounded.
-        zeros = np.zeros(state.shared_weights().sum(), np.float32)
-        chain = update_chain(state.experiment.codecs)
-        if not all(map(is_sound, read_update(answer.update or b"", chain, zeros, state.extra_values))):
+        zeros = np.zeros(run.shared_weights().sum(), np.float32)
+        change = decode_change(update, zeros, run.experiment.codecs, run.setup.extra_values)
+        if not (is_sound(change.end) and is_sound(change.extra)):
             raise FedloadError(f"The update has a weight beyond ±{MAX_WEIGHT:g}. Lower the learning rate.")
 
-    def close(self, state: RunState, answers: Mapping[str, Answer], resources: Resources) -> Closed:
-        state = replace(state, cohort=tuple(answers), trained=state.trained | results_of(answers, Trained))
-        rule, settings = find_rule(*state.experiment.aggregation.chosen, resources.user_files)
-        bodies = {client: answer.update or b"" for client, answer in answers.items()}
-        updates = with_faults(state, decode_updates(state, bodies, resources.blobs), resources.blobs)
-        return Closed(replace(aggregate(state, updates, rule, settings, resources.blobs), stage="evaluate"))
+    def close(
+        self, run: Run, results: Mapping[str, Trained], tasks: Mapping[str, Task], resources: Resources
+    ) -> Closed:
+        run = run.with_rows(
+            {name: replace(run.clients[name], trained=each) for name, each in results.items()}
+        )
+        experiment = run.experiment
 
-    def quorum(self, state: RunState, asked: Collection[str]) -> int:
+        def read_change(client: str, start: Tensor) -> Change:
+            body, fault = resources.read_update(client), None
+            if run.clients[client].is_faulty:
+                fault = experiment.faults, random_stream(experiment.seed, "noise", run.round, client)
+            return decode_change(body, start, experiment.codecs, run.setup.extra_values, fault)
+
+        rule, settings = find_rule(*experiment.aggregation.chosen, resources.user_files)
+        aggregator = Aggregator(run, rule, settings, resources.blobs, read_change)
+        return Closed(replace(run, training=aggregator.aggregate(results)))
+
+    def quorum(self, run: Run, asked: Collection[str]) -> int:
         """Clients that the experiment delays past the deadline do not count against the quorum."""
-        are_too_late = state.experiment.faults.delay >= state.experiment.training.deadline
-        return quorum_of(state, len(set(asked) - set(self.delayed(state) if are_too_late else ())))
+        deadline = run.experiment.training.deadline
+        return quorum_of(run, sum(self.delay(run, client) < deadline for client in asked))
 
-    def dropped_out(self, state: RunState) -> list[str]:
-        return dropouts(state, _drawn(state))
+    def delay(self, run: Run, client: str) -> float:
+        return run.experiment.faults.delay if run.clients[client].is_slow else 0
 
-    def delayed(self, state: RunState) -> list[str]:
-        return slow_clients(state)
-
-    def title(self, state: RunState) -> str:
-        return f"train task of round {state.round}"
-
-
-def _drawn(state: RunState) -> list[str]:
-    return draw_cohort(trainers(state), state.experiment, state.round)
-
-
-def _task(state: RunState, client: str) -> Train:
-    broadcast = state.cluster(client).rule_state.get(BROADCAST)
-    return Train(**model_task_fields(state, client), broadcast=broadcast and broadcast[:SHORT_HASH])
+    def title(self, run: Run) -> str:
+        return f"train task of round {run.round}"

@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from fedload.basics import Document, Floats
-from fedload.federation.rules.base import Round, Rule, State
+from fedload.federation.rules.base import Rule, State, SummedRound
 
 
 class AdagradSettings(Document):
@@ -24,20 +24,20 @@ class Settings(AdagradSettings):
     beta_2: Annotated[float, Field(ge=0, lt=1)] = 0.99
 
 
-def fedadagrad(round: Round, settings: AdagradSettings) -> tuple[Floats, State]:
+def fedadagrad(round: SummedRound, settings: AdagradSettings) -> tuple[Floats, State]:
     return _adapt(round, settings, lambda v, square: v + square)
 
 
-def fedadam(round: Round, settings: Settings) -> tuple[Floats, State]:
+def fedadam(round: SummedRound, settings: Settings) -> tuple[Floats, State]:
     return _adapt(round, settings, lambda v, square: settings.beta_2 * v + (1 - settings.beta_2) * square)
 
 
-def fedyogi(round: Round, settings: Settings) -> tuple[Floats, State]:
+def fedyogi(round: SummedRound, settings: Settings) -> tuple[Floats, State]:
     return _adapt(round, settings, lambda v, square: v - (1 - settings.beta_2) * square * np.sign(v - square))
 
 
 def _adapt(
-    round: Round, settings: AdagradSettings, next_v: Callable[[Floats, Floats], Floats]
+    round: SummedRound, settings: AdagradSettings, next_v: Callable[[Floats, Floats], Floats]
 ) -> tuple[Floats, State]:
     change, zeros = round.mean_change(), np.zeros(len(round.model))
     m = settings.beta_1 * round.state.get("m", zeros) + (1 - settings.beta_1) * change
@@ -45,6 +45,6 @@ def _adapt(
     return round.model + settings.step * m / (np.sqrt(v) + settings.tau), {"m": m, "v": v}
 
 
-FEDADAGRAD = Rule(fedadagrad, AdagradSettings)
-FEDADAM = Rule(fedadam, Settings)
-FEDYOGI = Rule(fedyogi, Settings)
+FEDADAGRAD = Rule(fedadagrad, AdagradSettings, needs_single_updates=False)
+FEDADAM = Rule(fedadam, Settings, needs_single_updates=False)
+FEDYOGI = Rule(fedyogi, Settings, needs_single_updates=False)

@@ -17,8 +17,8 @@ class Update(NamedTuple):
     weights: Floats
     samples: int
     extra: Floats = np.empty(0)  # from the rule's client half
-    importance: Floats = np.empty(0)  # of each feature, for a rule that asks
-    r2: float = 0.0  # on validation, likewise
+    importance: Floats = np.empty(0)  # each feature's importance, for a rule that asks
+    r2: float = 0.0  # the client's validation R2, for a rule that asks for importances
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Round:
     updates: Sequence[Update]  # in client order, so that a sum gives the same bits every time
     state: State = field(default_factory=dict)  # empty at first
     layers: Sequence[slice] = (slice(None),)
-    fleet_size: int = 0  # of the clients that could have been drawn
-    distinctness: Floats = field(default_factory=lambda: np.empty(0))  # of each feature, from 0 to 1
+    fleet_size: int = 0  # how many clients could have been drawn
+    distinctness: Floats = field(default_factory=lambda: np.empty(0))  # one for each feature, 0 to 1
 
     def mean_change(self, shares: Sequence[float] | Floats | None = None) -> Floats:
         """sum_k p_k (w_k - w), where p follows `shares` or, by default, the samples."""
@@ -41,6 +41,23 @@ class Round:
 
     def plain_mean(self) -> Floats:
         return self.model + self.mean_change([1] * len(self.updates))
+
+
+@dataclass(frozen=True)
+class SummedRound:
+    """What a rule is given in place of a `Round` if it needs no single update."""
+
+    number: int
+    model: Floats
+    change: Floats  # sum_k p_k (w_k - w), where p follows the samples
+    extra: Floats  # the sum of the clients' extra values
+    clients: int  # how many updates the sums hold
+    state: State
+    layers: Sequence[slice]
+    fleet_size: int
+
+    def mean_change(self) -> Floats:
+        return self.change
 
 
 class ClientHalf:
@@ -67,10 +84,11 @@ class NoSettings(Document):
 
 @dataclass(frozen=True)
 class Rule:
-    # From a round and the rule's settings, to the next model and the entries of the state that change.
-    aggregate: Callable[[Round, Any], tuple[Floats, State]]
+    # This takes a round and the rule's settings. It gives the next model and the state's changed entries.
+    aggregate: Callable[[Any, Any], tuple[Floats, State]]
     settings: type[Document] = NoSettings
     client_half: type[ClientHalf] | None = None
     extra_values: Callable[[int], int] = lambda weights: 0  # how many it sends, for so many weights
     needs_importance: bool = False  # such a rule also combines the clusters' models
-    needs_whole_updates: bool = False  # as it compares clients weight by weight, or keeps their models
+    needs_whole_updates: bool = False  # whether it compares clients weight by weight, or keeps their models
+    needs_single_updates: bool = True  # If not, it gets a `SummedRound`, and the server keeps a running sum.

@@ -3,15 +3,15 @@
 from pydantic import PositiveFloat
 
 from fedload.basics import Document, Floats
-from fedload.federation.rules.base import Round, Rule, State
+from fedload.federation.rules.base import Rule, State, SummedRound
 
 
 class Settings(Document):
     step: PositiveFloat = 1.0
 
 
-def fedavg(round: Round, settings: Settings) -> tuple[Floats, State]:
+def fedavg(round: SummedRound, settings: Settings) -> tuple[Floats, State]:
     return round.model + settings.step * round.mean_change(), {}
 
 
-FEDAVG = Rule(fedavg, Settings)
+FEDAVG = Rule(fedavg, Settings, needs_single_updates=False)

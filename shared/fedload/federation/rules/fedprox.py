@@ -3,7 +3,7 @@
 from pydantic import NonNegativeFloat
 
 from fedload.basics import Document, Floats
-from fedload.federation.rules.base import ClientHalf, Round, Rule, State
+from fedload.federation.rules.base import ClientHalf, Rule, State, SummedRound
 
 
 class Settings(Document):
@@ -16,8 +16,8 @@ class Proximal(ClientHalf):
         return gradient + mu * (weights - self.start)
 
 
-def fedprox(round: Round, settings: Settings) -> tuple[Floats, State]:
+def fedprox(round: SummedRound, settings: Settings) -> tuple[Floats, State]:
     return round.model + round.mean_change(), {}
 
 
-FEDPROX = Rule(fedprox, Settings, Proximal)
+FEDPROX = Rule(fedprox, Settings, Proximal, needs_single_updates=False)

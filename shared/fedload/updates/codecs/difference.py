@@ -1,12 +1,12 @@
 """The change from the model that the receiver holds. It is small, so a coarse code loses little of it."""
 
-from fedload.basics import Tensor
-from fedload.updates.codecs.base import Codec
+from fedload.basics import Floats, Tensor
+from fedload.updates.transform import Codec
 
 
 class Difference(Codec):
     def encode(self, values: Tensor, reference: Tensor) -> bytes:
         return self.rest.encode(values - reference, reference)
 
-    def decode(self, body: bytes, reference: Tensor) -> Tensor:
+    def decode(self, body: bytes, reference: Tensor) -> Floats:
         return reference + self.rest.decode(body, reference)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedload.basics import Tensor
-from fedload.updates.codecs.base import Codec, require_length
+from fedload.updates.transform import Codec, require_length
 
 _LARGEST = float(np.finfo(np.float16).max)
 

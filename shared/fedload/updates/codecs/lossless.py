@@ -1,13 +1,13 @@
 """zlib over all that the other codecs have made."""
 
-from fedload.basics import Tensor
+from fedload.basics import Floats, Tensor
 from fedload.protocol.deflate import deflate, inflate
-from fedload.updates.codecs.base import Codec, most_bytes
+from fedload.updates.transform import Codec, most_bytes
 
 
 class Deflate(Codec):
     def encode(self, values: Tensor, reference: Tensor) -> bytes:
         return deflate(self.rest.encode(values, reference))
 
-    def decode(self, body: bytes, reference: Tensor) -> Tensor:
+    def decode(self, body: bytes, reference: Tensor) -> Floats:
         return self.rest.decode(inflate(body, most_bytes(len(reference))), reference)

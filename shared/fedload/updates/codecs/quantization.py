@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fedload.basics import Tensor
-from fedload.updates.codecs.base import Codec, require_length
+from fedload.updates.transform import Codec, require_length
 
 BLOCK = 256
 

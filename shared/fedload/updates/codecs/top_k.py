@@ -6,7 +6,7 @@ import numpy as np
 
 from fedload.basics import Tensor
 from fedload.errors import FedloadError
-from fedload.updates.codecs.base import Codec, require_length
+from fedload.updates.transform import Codec, require_length
 
 
 class TopK(Codec):

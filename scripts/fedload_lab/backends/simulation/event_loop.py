@@ -1,0 +1,108 @@
+"""Drives the engine from a queue of events in virtual time, while workers do the clients' tasks."""
+
+import heapq
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from fedload.client.outcome import Outcome
+from fedload.federation.engine import Engine
+from fedload.federation.step import TaskRow
+from fedload.protocol.tasks import Downloads, Task
+from fedload_lab.backends.simulation.clock import VirtualClock
+from fedload_lab.backends.simulation.network import SimulatedNetwork
+from fedload_server.run_store import SqlRunStore
+
+StartTask: TypeAlias = Callable[[str, Task, Downloads], Future[Outcome]]
+EventKind: TypeAlias = Literal["downloaded", "arrived", "timed out"]
+
+BATCH_SECONDS = 0.1  # Events share one transaction for this long. After a kill, the last batch is done again.
+
+
+@dataclass(order=True)
+class Event:
+    """An open task has one event: the next thing that happens to it."""
+
+    time: float
+    number: int  # The task's number breaks ties, so that the order never depends on the workers.
+    kind: EventKind = field(compare=False)
+    row: TaskRow = field(compare=False)
+    work: Future[Outcome] | None = field(compare=False, default=None)
+
+
+class EventLoop:
+    def __init__(
+        self, engine: Engine, store: SqlRunStore, clock: VirtualClock, start_task: StartTask
+    ) -> None:
+        self._engine, self._database, self._clock = engine, store.database, clock
+        self._network = SimulatedNetwork(engine, store)
+        self._start_task = start_task
+        self._events: list[Event] = []
+
+    def run(self) -> Iterator[None]:
+        """Goes on until the run ends. It yields after each transaction, when there may be news."""
+        engine = self._engine
+        while not engine.has_ended:
+            self._send_new_tasks()
+            while not engine.is_due():
+                self._handle_batch()
+                yield
+            self._clock.end_step()
+            engine.close_step()
+            self._forget_closed_tasks()
+            yield
+
+    def _send_new_tasks(self) -> None:
+        under_way = {event.number for event in self._events}
+        with self._database.transaction():
+            for row in self._engine.open_rows.values():
+                if row.task.number in under_way:
+                    continue
+                line = self._network.send_task(row, self._clock.now())
+                if line.busy < row.deadline:
+                    work = self._start_task(row.client, row.task, self._network.downloads(row))
+                    self._schedule(line.busy, "downloaded", row, work)
+                else:
+                    self._schedule(row.deadline, "timed out", row)
+
+    def _handle_batch(self) -> None:
+        batch_ends = time.monotonic() + BATCH_SECONDS
+        with self._database.transaction():
+            while not self._engine.is_due() and time.monotonic() < batch_ends:
+                self._handle(heapq.heappop(self._events))
+            self._clock.save()
+
+    def _handle(self, event: Event) -> None:
+        row, line = event.row, self._network.lines[event.row.client]
+        if not event.work:
+            self._clock.advance_to(event.time)
+        elif event.kind == "arrived":
+            self._clock.advance_to(event.time, (outcome := event.work.result()).seconds)
+            outcome.deliver(lambda sent: self._accept(row, sent, is_first=sent is outcome))
+        else:
+            outcome = event.work.result()
+            if not line.reported:  # Otherwise it was sent before the run was resumed.
+                self._network.send_result(row.client, outcome)
+            if (arrival := line.busy + self._engine.delay(row.client)) < row.deadline:
+                self._schedule(arrival, "arrived", row, event.work)
+            else:
+                self._schedule(row.deadline, "timed out", row)
+
+    def _accept(self, row: TaskRow, outcome: Outcome, is_first: bool) -> None:
+        counts = self._network.lines[row.client].reported if is_first else None
+        report = outcome.report(counts or self._network.send_result(row.client, outcome))
+        self._engine.accept(row.client, row.task.id, report, outcome.update)
+
+    def _forget_closed_tasks(self) -> None:
+        """A client's next task must not start while a worker is still at its last one."""
+        still_open = {row.task.number for row in self._engine.open_rows.values()}
+        wait([event.work for event in self._events if event.work and event.number not in still_open])
+        self._events = [event for event in self._events if event.number in still_open]
+        heapq.heapify(self._events)
+
+    def _schedule(
+        self, time: float, kind: EventKind, row: TaskRow, work: Future[Outcome] | None = None
+    ) -> None:
+        heapq.heappush(self._events, Event(time, row.task.number, kind, row, work))

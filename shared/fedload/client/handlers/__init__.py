@@ -1,0 +1,23 @@
+"""A handler does one kind of task. What it returns must still pass the gate."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from fedload.client.handlers.describe import handle_describe
+from fedload.client.handlers.evaluate import handle_evaluate
+from fedload.client.handlers.finish import handle_finish
+from fedload.client.handlers.survey import handle_survey
+from fedload.client.handlers.train import handle_train
+from fedload.client.identity import Client
+from fedload.client.outcome import Outcome
+from fedload.protocol.tasks import Describe, Downloads, Evaluate, Finish, Survey, Task, Train
+
+Handler: TypeAlias = Callable[[Any, Client, Downloads], Outcome]
+
+HANDLERS: dict[type[Task], Handler] = {
+    Describe: handle_describe,
+    Survey: handle_survey,
+    Train: handle_train,
+    Evaluate: handle_evaluate,
+    Finish: handle_finish,
+}

@@ -1,0 +1,35 @@
+"""Saying which columns and which span of readings the client has."""
+
+import numpy as np
+
+from fedload.client.identity import Client, ClientData
+from fedload.client.outcome import Outcome
+from fedload.protocol.results import Description
+from fedload.protocol.tasks import Describe, Downloads
+
+
+def handle_describe(task: Describe, client: Client, blobs: Downloads) -> Outcome:
+    return Outcome(describe(client.data))
+
+
+def describe(data: ClientData) -> Description:
+    readings = data.readings
+    # Empty rows at either end are no part of the span, or they would leave a period with nothing to score.
+    read = np.flatnonzero(~np.isnan(readings.power))
+    start, end = (
+        readings.times(np.array([read[0], read[-1] + 1])).tolist()
+        if read.size
+        else (readings.start, readings.end)
+    )
+    return Description(
+        data=data.data_hash,
+        unit=readings.meter.unit,
+        timezone=readings.meter.timezone,
+        step=readings.step,
+        start=start,
+        end=end,
+        columns=tuple(
+            name for name, values in list(readings.columns.items())[1:] if not np.isnan(values).all()
+        ),
+        known_ahead=readings.meter.known_ahead,
+    )

@@ -1,0 +1,44 @@
+"""The final evaluation. The client personalizes the model, scores every method, and keeps its forecasts."""
+
+from fedload.client.explanation import importance
+from fedload.client.forecaster import Feeding
+from fedload.client.identity import IMPLAUSIBLE_FILE, Client, kept_files
+from fedload.client.local_model import LocalModel
+from fedload.client.outcome import Outcome
+from fedload.client.personalization import personalize
+from fedload.evaluation.gain import compressed_size
+from fedload.files import as_npy, write_atomically
+from fedload.protocol.results import Finished
+from fedload.protocol.tasks import Downloads, Finish
+from fedload.series.plausibility import as_csv
+
+
+def handle_finish(task: Finish, client: Client, blobs: Downloads) -> Outcome:
+    model = LocalModel(task, client, blobs)
+    recipe, windows, readings = model.recipe, model.learner.windows, client.data.readings
+    shared = model.fitted("model")
+    methods = (
+        {"global": model.fitted("global_model"), "cluster": shared}
+        if task.global_model
+        else {"global": shared}
+    )
+    methods |= personalize(model.learner, shared, recipe.personalization, model.random)
+    validation, test = model.forecasts(methods, "validation"), model.forecasts(methods, "test")
+    feeding = Feeding(layout=recipe.layout, meter=readings.meter, scaling=windows.encoder.scaling)
+    kept = {
+        "forecasts.csv": test.as_csv(client.name),
+        "personal.npy": as_npy(methods.get("personal", shared)),
+        "feeding.json": feeding.encode(),
+    }
+    if windows.implausible:
+        kept[IMPLAUSIBLE_FILE] = as_csv(windows.implausible)
+    for name, content in kept.items():
+        write_atomically(kept_files(client.storage, task.run) / name, content)
+    return Outcome(
+        Finished(
+            scores={"validation": validation.metrics(), "test": test.metrics()},
+            importance=importance(model.learner, shared, model.random) if recipe.explain else None,
+            csv_bytes=client.data.csv_bytes,
+            compressed_bytes=compressed_size(readings, recipe.layout.columns),
+        )
+    )

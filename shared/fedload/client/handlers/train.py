@@ -1,0 +1,49 @@
+"""Training the model on the client's readings, and encoding the change."""
+
+import time
+
+import numpy as np
+
+from fedload.basics import Tensor
+from fedload.client.explanation import importance
+from fedload.client.identity import Client
+from fedload.client.local_model import LocalModel
+from fedload.client.outcome import Outcome
+from fedload.client.rule_half import train_with_half
+from fedload.client.store import StoredVector
+from fedload.federation.rules import find_rule
+from fedload.protocol.results import Trained
+from fedload.protocol.tasks import Downloads, Train
+from fedload.updates.pipeline import Change, encode_change
+from fedload.user_code import user_code_errors
+
+
+def handle_train(task: Train, client: Client, blobs: Downloads) -> Outcome:
+    model = LocalModel(task, client, blobs)
+    rule, settings = find_rule(*model.recipe.rule, client.user_files)
+    start, shared = model.received("model"), model.is_shared
+    # These two start afresh with a new cluster, as the server's half of the rule does.
+    memory = StoredVector(model.store, f"rule-{task.since or 1}")
+    residual = StoredVector(model.store, f"left-over-{task.since or 1}")
+    if rule.client_half:
+        broadcast = np.frombuffer(blobs["broadcast"], "<f4") if "broadcast" in blobs else None
+        with user_code_errors(model.recipe.rule[0]):
+            half = rule.client_half(start[shared], broadcast, memory.load(), settings)
+            (weights, loss), extra = train_with_half(model.trainer, start, shared, rule, half)
+            if half.memory is not None:
+                memory.save(half.memory)
+    else:
+        (weights, loss), extra = model.trainer.train(start), np.empty(0)
+    model.save_private_layers(weights)
+    loss = round(loss, 6)
+    trained = _explained(model, weights, loss) if rule.needs_importance else Trained(loss=loss)
+    change = Change(start[shared], weights[shared], extra)
+    return Outcome(trained, encode_change(change, model.recipe.codecs, residual))
+
+
+def _explained(model: LocalModel, weights: Tensor, loss: float) -> Trained:
+    started = time.process_time()
+    shares = importance(model.learner, weights, model.random)
+    seconds = round(time.process_time() - started, 3)
+    scores = model.forecasts({"update": weights}, "validation").metrics().get("update", {})
+    return Trained(loss=loss, importance=shares, shap_seconds=seconds, r2=scores.get("r2"))

@@ -1,0 +1,50 @@
+"""The run's model on one client: the plan, the client's samples, and any private layers."""
+
+from collections.abc import Mapping
+
+from fedload.basics import Period, Tensor
+from fedload.client.identity import Client
+from fedload.client.learner import Learner
+from fedload.client.runtime import open_plan
+from fedload.client.store import StoredVector
+from fedload.client.trainer import Trainer
+from fedload.evaluation.forecasts import Forecasts
+from fedload.hashing import random_stream
+from fedload.protocol.buffers import decode_weights
+from fedload.protocol.tasks import Blob, Downloads, ModelTask
+
+
+class LocalModel:
+    def __init__(self, task: ModelTask, client: Client, blobs: Downloads) -> None:
+        self.recipe, runtime = open_plan(blobs["plan"], client.user_files)
+        self.learner = Learner(runtime, client.windows(self.recipe.layout))
+        self.random = random_stream(self.recipe.seed, task.kind, task.round, client.name)
+        self.trainer = Trainer(self.learner, self.recipe.training, task.round, self.random)
+        self.store = client.open_store(task)
+        self._is_private = self.recipe.private_weights()
+        self.is_shared = ~self._is_private
+        self._private_layers = StoredVector(self.store, "layers")
+        self._blobs = blobs
+
+    def received(self, blob: Blob) -> Tensor:
+        """The weights that the server sent, with this client's private layers in place."""
+        weights = decode_weights(self._blobs[blob], self.recipe.size)
+        if (own := self._private_layers.load()) is not None:
+            weights[self._is_private] = own
+        return weights
+
+    def fitted(self, blob: Blob) -> Tensor:
+        """The server cannot train private layers, so the client first fits its own to the shared ones."""
+        if not (self._is_private.any() and self.learner.windows.samples("train")):
+            return self.received(blob)
+        return self.trainer.train(
+            self.received(blob), lambda gradient, _: gradient * self._is_private
+        ).weights
+
+    def save_private_layers(self, weights: Tensor) -> None:
+        if self._is_private.any():
+            self._private_layers.save(weights[self._is_private])
+
+    def forecasts(self, methods: Mapping[str, Tensor], period: Period) -> Forecasts:
+        learned = {name: self.learner.forecast(weights, period) for name, weights in methods.items()}
+        return Forecasts.beside_naive(self.learner.windows, period, learned, self.recipe.naive)

@@ -1,0 +1,84 @@
+"""The table of a run's clients. A step reads and changes only the rows of those that take part."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from fedload.basics import Role
+from fedload.protocol.results import Finished, Surveyed, Trained
+
+
+@dataclass(frozen=True, slots=True)
+class ClientRow:
+    role: Role
+    data: str | None = None  # the hash of its readings
+    is_slow: bool = False  # whether the experiment holds back its updates
+    is_faulty: bool = False  # whether the experiment spoils its updates
+    left_out: str | None = None  # why it takes no further part in the run
+    survey: Surveyed | None = None
+    cluster: int | None = None  # None without clustering, or if it has no training data to summarize
+    accepted: int | None = None  # the number of its last task in a round whose result counted
+    trained: Trained | None = None  # its latest training result
+    finished: Finished | None = None
+
+    @property
+    def samples(self) -> int:
+        """The number of its training samples."""
+        return self.survey.train if self.survey else 0
+
+
+class Rosters:
+    """Lists of clients that take a pass over the whole table, and so are kept from round to round."""
+
+    def __init__(self, rows: Mapping[str, ClientRow]) -> None:
+        active = {name: row for name, row in rows.items() if row.left_out is None}
+        validating = [name for name, row in active.items() if row.survey and row.survey.validation]
+        self.active = list(active)
+        self.able_to_train = [name for name, row in active.items() if row.role == "train" and row.samples]
+        # The training clients evaluate only if no testing client has validation samples.
+        self.evaluators = [name for name in validating if active[name].role == "test"] or validating
+        self.cluster_sizes = Counter(active[name].cluster or 0 for name in self.able_to_train)
+
+    @staticmethod
+    def inputs(row: ClientRow) -> object:
+        """The parts of a row that can change a roster."""
+        return row.left_out, row.survey, row.cluster
+
+
+class ClientTable(Mapping[str, ClientRow]):
+    """Rows by client, in client order, which is the order of their names.
+
+    `updated` copies only the rows that have changed since the last commit, and shares the rest.
+    """
+
+    def __init__(self, committed: dict[str, ClientRow], changed: dict[str, ClientRow] | None = None) -> None:
+        self._committed = committed
+        self.changed = changed or {}
+
+    def __getitem__(self, client: str) -> ClientRow:
+        return self.changed.get(client) or self._committed[client]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._committed)
+
+    def __len__(self) -> int:
+        return len(self._committed)
+
+    @cached_property
+    def rosters(self) -> Rosters:
+        return Rosters(self)
+
+    def updated(self, rows: Mapping[str, ClientRow]) -> "ClientTable":
+        table = ClientTable(self._committed, self.changed | dict(rows))
+        if all(Rosters.inputs(row) == Rosters.inputs(self[client]) for client, row in rows.items()):
+            table.rosters = self.rosters
+        return table
+
+    def left_out(self) -> dict[str, str]:
+        return {client: row.left_out for client, row in self.items() if row.left_out is not None}
+
+    def mark_committed(self) -> None:
+        """Call this once the changed rows are stored. The tables that this one came from are then stale."""
+        self._committed.update(self.changed)
+        self.changed = {}

@@ -1,0 +1,81 @@
+"""All that the server tells the operator about one run."""
+
+from dataclasses import dataclass
+
+from pydantic import ConfigDict, with_config
+
+from fedload.basics import Document, Role
+from fedload.errors import FedloadError
+from fedload.experiment.schema import Experiment
+from fedload.federation.state import BaseRun, Run, Setup, TrainingState
+from fedload.protocol.operator import RunHeader, TrafficRow
+from fedload.protocol.results import Finished, Surveyed, Trained
+from fedload.protocol.round_log import RoundLog
+
+
+@with_config(ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True)
+class OpeningState:
+    """What is known of a run before its opening has ended."""
+
+    id: str
+    experiment: Experiment
+    stage: str  # the name of the open phase, or "done"
+    round: int
+    enrolled: dict[str, Role]
+    data: dict[str, str]  # each client's data hash
+    left_out: dict[str, str]  # why each of these clients has no results
+
+    @property
+    def roles(self) -> dict[str, Role]:
+        """The role of each client that still takes part."""
+        return {client: role for client, role in self.enrolled.items() if client not in self.left_out}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunState(OpeningState, Setup, TrainingState):
+    """The three parts of an opened run's state, side by side."""
+
+    surveys: dict[str, Surveyed]
+    cluster_of: dict[str, int]
+    trained: dict[str, Trained]
+    finished: dict[str, Finished]
+    slow: tuple[str, ...]
+    faulty: tuple[str, ...]
+
+
+class RunRecord(Document):
+    run: RunHeader
+    state: RunState | OpeningState
+    rounds: tuple[RoundLog, ...]
+    traffic: tuple[TrafficRow, ...]
+    reported: dict[str, int]  # each client's own count of its bytes, as of its last report
+
+    def opened_state(self) -> RunState:
+        if not isinstance(self.state, RunState):
+            raise FedloadError(f"Run {self.run.id} has not finished its opening.")
+        return self.state
+
+
+def state_of(run: BaseRun, stage: str) -> RunState | OpeningState:
+    rows = run.clients.items()
+    opening = OpeningState(
+        id=run.id,
+        experiment=run.experiment,
+        stage=stage,
+        round=run.round,
+        enrolled={client: row.role for client, row in rows},
+        data={client: row.data for client, row in rows if row.data},
+        left_out=run.clients.left_out(),
+    )
+    if not isinstance(run, Run):
+        return opening
+    return RunState(
+        **vars(opening) | vars(run.setup) | vars(run.training),
+        surveys={client: row.survey for client, row in rows if row.survey},
+        cluster_of={client: row.cluster for client, row in rows if row.cluster is not None},
+        trained={client: row.trained for client, row in rows if row.trained},
+        finished={client: row.finished for client, row in rows if row.finished},
+        slow=tuple(client for client, row in rows if row.is_slow),
+        faulty=tuple(client for client, row in rows if row.is_faulty),
+    )

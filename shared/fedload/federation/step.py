@@ -1,0 +1,43 @@
+"""Closing a step: from a run, its phase and the tasks' rows to the next run and phase. It stores nothing."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from fedload.federation.attendance import absences, require_a_fleet, require_quorum
+from fedload.federation.phases import following
+from fedload.federation.phases.base import AnyPhase, Closed, Resources
+from fedload.federation.state import BaseRun, Run
+from fedload.protocol.results import Result
+from fedload.protocol.tasks import Task
+
+
+class TaskRow(NamedTuple):
+    """One client's task. The task itself holds the row's id, and names the model that it starts from."""
+
+    client: str
+    task: Task
+    deadline: float  # by the engine's clock
+    result: Result | None = None  # None while the task is open
+
+
+def close_step(
+    run: BaseRun, phase: AnyPhase, rows: Collection[TaskRow], gone: Mapping[str, str], resources: Resources
+) -> Closed:
+    """`gone` says why some clients will never answer again. A FedloadError stops the run.
+
+    The result has no next phase only if the run is complete.
+    """
+    # Client order, and not the order of arrival, decides the order of every sum.
+    asked = sorted((row for row in rows if row.client not in gone), key=lambda row: row.client)
+    results = {row.client: row.result for row in asked}
+    if gone:
+        require_a_fleet(run := run.leaving_out(gone))
+    require_quorum(phase.title(run), results, phase.quorum(run, results))
+
+    absent = absences(results) | dict(gone)
+    tasks = {row.client: row.task for row in asked if row.client not in absent}
+    run = phase.record_attendance(run, tasks, absent)
+    closed = phase.close(run, {client: results[client] for client in tasks}, tasks, resources)
+    if not closed.next_phase and isinstance(closed.run, Run) and (kind := following(phase, closed.run)):
+        return Closed(*kind.begin(closed.run, resources), closed.round_end)
+    return closed

@@ -1,0 +1,48 @@
+"""What the engine asks of the place that keeps one run. Each method takes effect whole or not at all."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from fedload.federation.phases.base import AnyPhase
+from fedload.federation.state import BaseRun
+from fedload.federation.step import TaskRow
+from fedload.protocol.results import TaskReport
+from fedload.protocol.round_log import RoundLog
+
+
+class Snapshot(NamedTuple):
+    run: BaseRun
+    phase: AnyPhase | None  # None once the run is complete
+    rows: Sequence[TaskRow]  # in the order in which they were issued
+    last_task: int  # the highest task number that was ever issued
+
+
+class ClientCosts(NamedTuple):
+    """One client's bytes and seconds in a round."""
+
+    up: int
+    down: int
+    transfer: float
+    computing: float
+
+
+class RunStore(Protocol):
+    def load(self) -> Snapshot: ...
+
+    def blob(self, hash: str) -> bytes:
+        """A stored vector or plan, by its hash or its short hash."""
+
+    def update(self, client: str) -> bytes:
+        """The encoded weights that came with the client's result."""
+
+    def round_costs(self, round: int) -> Mapping[str, ClientCosts]: ...
+
+    def add_tasks(self, rows: Collection[TaskRow]) -> None: ...
+
+    def add_result(self, row: TaskRow, report: TaskReport, update: bytes | None) -> None: ...
+
+    def commit(self, snapshot: Snapshot, blobs: Mapping[str, bytes], log: RoundLog | None) -> None:
+        """Stores the state after a step, and drops the blobs that neither the run nor a task names."""
+
+    def stop(self, reason: str, *, can_resume: bool, keep_results: bool) -> None:
+        """Stops the run at a step that could not close. Its unanswered tasks are dropped."""

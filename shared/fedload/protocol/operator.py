@@ -1,0 +1,99 @@
+"""What passes between the server and the operator, who submits and follows runs."""
+
+import base64
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+from fedload.basics import Document, Role
+from fedload.errors import FedloadError
+from fedload.experiment.schema import Experiment
+from fedload.protocol.message import Kind
+from fedload.protocol.results import Registration
+from fedload.protocol.round_log import RoundLog
+
+Artifact: TypeAlias = Literal["plan", "model"]
+# A stopped run can resume, and a canceled one cannot.
+Status: TypeAlias = Literal["queued", "running", "complete", "stopped", "canceled"]
+
+
+class Submission(Document):
+    id: Annotated[str, Field(pattern="^[0-9a-f]{8}$")] | None = None  # with one, it is safe to send twice
+    experiment: Experiment
+    data: dict[str, str] = {}  # the hash that each client's data must have, if any
+    first_model: str | None = None  # weights to start from, as on the wire, in base64
+
+    def first_weights(self) -> bytes:
+        """The bytes are empty if the run starts from an untrained model."""
+        if self.experiment.model.start_from and not self.first_model:
+            raise FedloadError(
+                "The server reads no run folder: send model.start_from's weights as first_model."
+            )
+        try:
+            return base64.b64decode(self.first_model or "", validate=True)
+        except ValueError:
+            raise FedloadError("first_model is not base64.") from None
+
+
+class EnrolledClient(Document):
+    role: Role
+    registration: Registration | None = None
+
+
+class Fleet(Document):
+    server_version: str
+    user_files: dict[str, str] = {}  # the hash of each that the operator supplied
+    clients: dict[str, EnrolledClient]
+
+
+class RunHeader(Document):
+    id: str
+    status: Status
+    error: str | None = None
+    can_resume: bool = True  # false if a stopped run would only stop again, for the same cause
+    submitted: str
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
+
+class RunList(Document):
+    runs: tuple[RunHeader, ...]
+
+
+class Presence(Document):
+    name: str
+    role: Role
+    state: Literal["not connected", "idle", "working", "offline", "left out"]
+
+
+class Overview(Document):
+    clients: tuple[Presence, ...]
+    runs: tuple[RunHeader, ...]
+
+
+class LivePage(Document):
+    path: str
+
+
+class Progress(Document):
+    run: RunHeader
+    revision: int  # changes whenever anything else here does
+    queued_behind: str | None = None
+    trouble: str | None = None  # what is wrong with the server's disk. The run goes on once it is mended
+    ignored: tuple[str, ...] = ()  # what a user's model asks for and the run does not do
+    stage: str = ""
+    round: int = 0
+    tasks: int = 0
+    waiting_for: tuple[str, ...] = ()
+    rounds: tuple[RoundLog, ...] = ()  # those after the one that the operator named
+
+
+class TrafficRow(Document):
+    client: str
+    round: int
+    kind: Kind
+    bytes_up: int
+    bytes_down: int
+    seconds: float

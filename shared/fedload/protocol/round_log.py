@@ -1,0 +1,81 @@
+"""The record of one round, and its line in the log."""
+
+import json
+from collections.abc import Mapping
+
+from fedload.basics import Document
+from fedload.errors import name_some
+
+
+class Cost(Document):
+    """What one round's aggregation took."""
+
+    cpu_seconds: float
+    peak_bytes: int
+
+
+class Timing(Document):
+    """Seconds, which add up to the round's length. `sim` gives each client a machine of its own."""
+
+    computing: float
+    transfer: float
+    waiting: float
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {seconds:.2f} s" for name, seconds in self)
+
+
+class ClientRound(Document):
+    """One client's part in a round."""
+
+    samples: int | None = None
+    loss: float | None = None
+    rmse: float | None = None
+    cluster: int | None = None
+    shap_seconds: float | None = None
+    timing: Timing | None = None
+    bytes_up: int
+    bytes_down: int
+
+
+class RoundLog(Document):
+    """A line of `rounds.jsonl`."""
+
+    round: int
+    clients: tuple[str, ...]  # those that trained
+    absent: dict[str, str] = {}  # why each of the others that were asked is missing
+    rmse: float | None = None  # if any client evaluated it
+    unit: str
+    bytes_up: int
+    bytes_down: int
+    seconds: float
+    timing: Timing | None = None  # the mean over the clients whose work counted
+    aggregation: Cost | None
+    model_sha256: str
+    by_client: dict[str, ClientRound]
+
+    def __str__(self) -> str:
+        error = "not evaluated" if self.rmse is None else f"RMSE {self.rmse:.4f} {self.unit}"
+        return (
+            f"round {self.round:>2}  {len(self.clients)} clients  {error}  "
+            f"up {format_bytes(self.bytes_up)}  down {format_bytes(self.bytes_down)}  "
+            f"{self.seconds:.1f} s  {describe_absences(self.absent)}"
+        ).rstrip()
+
+    def encode(self) -> bytes:
+        """`rmse` is always there, if only as null."""
+        return json.dumps({"round": 0, "rmse": None} | json.loads(super().encode())).encode()
+
+
+def describe_absences(absent: Mapping[str, str]) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for client, reason in sorted(absent.items()):
+        by_reason.setdefault(reason.rstrip("."), []).append(client)
+    return " ".join(f"{name_some(clients)}: {reason}." for reason, clients in list(by_reason.items())[:5])
+
+
+def format_bytes(count: float) -> str:
+    for unit, size in ("GB", 1e9), ("MB", 1e6):
+        if count >= size:
+            return f"{count / size:.2f} {unit}"
+    return f"{count / 1e3:.1f} kB" if count >= 1e3 else f"{count:.0f} B"
