@@ -1,4 +1,8 @@
-"""The REST API. Each route says who may call it and what it carries; `app` and `openapi` read that."""
+"""The REST API. Each route says who may call it and what it carries; `app` and `openapi` read that.
+
+A library such as spectree would change the byte counts. It takes JSON only with a Content-Type, which is 32
+bytes on every report, and it reads a body before `Call` has put it on the client's link.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

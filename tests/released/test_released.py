@@ -1,8 +1,10 @@
 """All that a released version wrote still opens, and gives what it gave then."""
 
 import io
+import json
 import shutil
 import socket
+import sqlite3
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -17,8 +19,10 @@ from fedload.series.readings import read_readings
 from fedload_lab import api
 from fedload_lab.backends.pilot import Pilot
 from fedload_lab.runs.summary import ServerAccess
-from tests.support.commands import fedload, started
+from tests.support import mid_step
+from tests.support.commands import fedload, refusal, started
 from tests.support.runs import run_unreported
+from tests.support.server import Server
 
 DEVICES = "house-01", "house-02", "house-03"
 
@@ -120,3 +124,19 @@ def test_a_pilot_keeps_its_runs_and_resumes_the_stopped_one(released):
         model, np.fromfile(released / "expected" / "pilot-model.f32", "<f4"), atol=1e-4
     )
     assert sorted(path.name for path in (pilot / "house-01" / "runs").iterdir()) == ["00000001", "00000002"]
+
+
+def test_runs_that_stopped_within_each_kind_of_step_end_as_they_would_have(released):
+    expected = json.loads((released / "expected" / "mid-step.json").read_text())
+    with closing(Server(released / "mid-step", mid_step.ROLES)) as server:
+        assert {run: mid_step.finish(server, run) for run in expected} == expected
+
+
+def test_a_store_that_cannot_be_migrated_is_left_as_it_was(released):
+    file = released / "mid-step" / "state" / "server.db"
+    with closing(sqlite3.connect(file)) as sql, sql:
+        sql.execute("UPDATE runs SET state = '{' WHERE number = 3")
+        before = list(sql.iterdump())
+    assert "server.db is damaged" in refusal("revoke", "a", "--state", file.parent)
+    with closing(sqlite3.connect(file)) as sql:
+        assert list(sql.iterdump()) == before

@@ -7,7 +7,6 @@ import zlib
 import pytest
 
 from fedload_server import rates
-from fedload_server.refusals import TooFastError
 from fedload_server.routes import ROUTES
 from fedload_server.tokens import revoke
 from tests.support.server import weights
@@ -102,18 +101,9 @@ def test_bodies_have_limits_before_and_after_decompression(server):
 
 
 def test_a_flood_slows_only_its_sender(server, monkeypatch):
-    monkeypatch.setattr(rates, "BURST", 5)
-    monkeypatch.setattr(rates, "REQUESTS_A_SECOND", 0.001)
+    monkeypatch.setattr(rates, "MAX_REQUESTS", 5)
+    monkeypatch.setattr(rates, "WINDOW_SECONDS", 10**9)
     server.start()
     assert [server.call("a", "GET", "/task").status_code for _ in range(6)] == [204] * 4 + [429] * 2
     assert [server.http.get("/v1/task").status_code for _ in range(6)] == [401] * 5 + [429]
     assert server.call("b", "GET", "/task").status_code == 204
-
-
-def test_the_rate_recovers():
-    limit = rates.RateLimit(iter([0] * 501 + [0.01]).__next__)
-    for _ in range(500):
-        limit.admit("a")
-    with pytest.raises(TooFastError):
-        limit.admit("a")
-    limit.admit("a")

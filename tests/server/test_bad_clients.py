@@ -207,7 +207,7 @@ GOOD = json.dumps({"result": TRAINED}).encode() + b"\n" + weights(1, 2, 3)
 
 
 def test_the_wire_decoder_refuses_any_other_bytes(server, monkeypatch):
-    monkeypatch.setattr(rates, "BURST", 10**6)
+    monkeypatch.setattr(rates, "MAX_REQUESTS", 10**6)
     server.start()
     server.open_first_round()
     task, before = server.task("a")["id"], server.contents()

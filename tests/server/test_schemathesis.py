@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("who", ["stranger", "a", "c", "operator"])
 @pytest.mark.parametrize("route", routes.ROUTES, ids=lambda route: route.handler.__name__)
 def test_no_request_gives_a_5xx_and_no_refused_one_changes_anything(server, monkeypatch, route, who):
-    monkeypatch.setattr(rates, "BURST", 10**6)
+    monkeypatch.setattr(rates, "MAX_REQUESTS", 10**6)
     monkeypatch.setattr(routes, "MAX_WAIT_SECONDS", 0)
     monkeypatch.setattr(routes, "FOLLOW_SECONDS", 0)
     server.start()

@@ -8,13 +8,19 @@ from collections.abc import Iterator
 from fedload.errors import FedloadError
 from fedload.federation.record import RunRecord
 from fedload.protocol.operator import Artifact, Fleet, LivePage, Progress, RunHeader, RunList, Submission
+from fedload.transport.retrying import retrying
 from fedload_server.relay import UNREACHABLE
 
-PATIENCE_SECONDS = 60  # for a server that is starting, or restarting
+PATIENCE_SECONDS = 60  # The server may be starting, or restarting.
+MAX_RETRY_SECONDS = 0.4
+
+
+class UnreachableError(FedloadError):
+    pass
 
 
 class Operator(ABC):
-    hint = ""  # at why the server may not answer
+    hint = ""  # a sentence on why the server may not answer
 
     @abstractmethod
     def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
@@ -61,12 +67,13 @@ class Operator(ABC):
     def _request(
         self, method: str, path: str, body: str | None = None, patience: float = PATIENCE_SECONDS
     ) -> bytes:
-        give_up = time.monotonic() + patience
-        while (answer := self.send(method, f"/v1{path}", body))[0] == UNREACHABLE:
-            if time.monotonic() > give_up:
-                raise FedloadError(f"The server does not answer.{self.hint}")
-            time.sleep(0.3)
-        status, content = answer
+        retry = retrying(lambda error: isinstance(error, UnreachableError), MAX_RETRY_SECONDS, patience)
+        return retry(self._request_once, method, f"/v1{path}", body)
+
+    def _request_once(self, method: str, path: str, body: str | None) -> bytes:
+        status, content = self.send(method, path, body)
+        if status == UNREACHABLE:
+            raise UnreachableError(f"The server does not answer.{self.hint}")
         if status >= 300:
             raise FedloadError(json.loads(content)["error"])
         return content

@@ -28,10 +28,10 @@ from fedload.transport.connection import (
     RefusedError,
 )
 from fedload.transport.long_polling import WaitLimit
+from fedload.transport.retrying import retrying
 
 log = logging.getLogger(__name__)
 
-FIRST_RETRY_SECONDS = 0.2
 MAX_RETRY_SECONDS = 5.0
 
 
@@ -54,43 +54,53 @@ class ClientLoop:
         self._health_file = storage / "connected"
         self._health_file.unlink(missing_ok=True)
         self._cache = DownloadCache(storage / "held")
-        self._done: tuple[str, Outcome] | None = None  # to send again, should the server not have it
+        self._is_registered = False
+        self._task: Task | None = None
+        self._done: tuple[str, Outcome] | None = None  # It is sent again if the server does not have it.
+        self._last_trouble = ""
 
     def run_forever(self) -> NoReturn:
         """It ends only if the server refuses its token, or if it could never trust the server."""
-        delay, last_trouble = FIRST_RETRY_SECONDS, ""
+        retry = retrying(self._note_trouble, MAX_RETRY_SECONDS)
         while True:
-            try:
-                self._register()
-                task = None
-                while True:
-                    task = (
-                        self._serve(task) if task else self._receive(self._request_and_wait("GET", "/task"))
-                    )
-                    delay, last_trouble = FIRST_RETRY_SECONDS, ""
-            except ForeignAnswerError as error:
-                trouble = f"trying again: {error}"
-            except ValidationError:
-                trouble = "trying again: The answer is not fedload's. Is a proxy in between?"
-            except HandshakeError as error:
-                if not (self._has_connected or isinstance(error, CertificateDateError)):
-                    raise
-                trouble = f"trying again: {error}"
-            except InvalidResultError as refusal:
-                trouble = f"refused: {refusal}"
-            except RefusedError as refusal:
-                if refusal.status in (401, 403):
-                    raise
-                trouble = f"refused: {refusal}"
-            except requests.RequestException:
-                self._health_file.unlink(missing_ok=True)
-                trouble = f"waiting for the server.{self._connection.hint}"
-            except OSError as error:  # such as a full disk. The task stays open until its deadline
-                trouble = f"cannot go on: {error}"
-            if trouble != last_trouble:
-                log.info("%s", last_trouble := trouble)
-            time.sleep(delay)
-            delay = min(2 * delay, MAX_RETRY_SECONDS)
+            retry(self._take_turn)
+            self._last_trouble = ""
+
+    def _take_turn(self) -> None:
+        """Does the task in hand, or else waits for one."""
+        if not self._is_registered:
+            self._register()
+        task = self._task
+        self._task = self._serve(task) if task else self._receive(self._request_and_wait("GET", "/task"))
+
+    def _note_trouble(self, error: BaseException) -> bool:
+        """Whether to try again. The server may have restarted, so the next try begins by registering."""
+        self._is_registered, self._task = False, None
+        if isinstance(error, requests.RequestException):
+            self._health_file.unlink(missing_ok=True)
+        if (trouble := self._describe_trouble(error)) and trouble != self._last_trouble:
+            log.info("%s", trouble)
+            self._last_trouble = trouble
+        return bool(trouble)
+
+    def _describe_trouble(self, error: BaseException) -> str | None:
+        """None for an error that will not pass."""
+        match error:
+            case ForeignAnswerError() | CertificateDateError():
+                return f"trying again: {error}"
+            case HandshakeError() if self._has_connected:
+                return f"trying again: {error}"
+            case ValidationError():
+                return "trying again: The answer is not fedload's. Is a proxy in between?"
+            case RefusedError(status=401 | 403):
+                return None
+            case RefusedError() | InvalidResultError():
+                return f"refused: {error}"
+            case requests.RequestException():
+                return f"waiting for the server.{self._connection.hint}"
+            case OSError():  # The disk may be full. The task stays open until its deadline.
+                return f"cannot go on: {error}"
+        return None
 
     def _register(self) -> None:
         # Its bytes stay on the counter, and are charged with the next request.
@@ -98,7 +108,7 @@ class ClientLoop:
         answer = self._connection.request("PUT", "/registration", registration.encode())
         self._client = self._make_client(Welcome.model_validate_json(answer), self._data)
         self._health_file.touch()
-        self._has_connected = True
+        self._has_connected = self._is_registered = True
 
     def _request_and_wait(
         self, method: str, path: str, body: bytes | None = None, headers: dict[str, str] | None = None

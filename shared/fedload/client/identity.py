@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from cachetools import LRUCache
+
 from fedload.basics import Role
 from fedload.client.store import ClientStore
 from fedload.protocol.tasks import Task
@@ -39,7 +41,7 @@ class Client:
     user_files: UserFiles = ()  # the operator's own model or rule
 
     def windows(self, layout: Layout) -> Windows:
-        return _windows(self.data, layout.for_role(self.role))
+        return _CACHE.windows(self.data, layout.for_role(self.role))
 
     def open_store(self, task: Task) -> ClientStore:
         return ClientStore(self.storage / "private" / task.run, task.number, task.after)
@@ -50,18 +52,27 @@ def kept_files(storage: Path, run: str) -> Path:
     return storage / "runs" / run
 
 
-# A house has one home. A worker of the sim back end serves many, and evaluates the same ones in every round.
-_RECENT: dict[ClientData, Windows] = {}
-_SLIMMED: dict[ClientData, Windows] = {}
-_MAX_RECENT, _MAX_SLIMMED = 32, 256
+class _WindowsCache(LRUCache[ClientData, Windows]):
+    """Encoding costs as much as several epochs of a small model, so it is kept from task to task.
+
+    A real client has one entry. A simulation's worker serves many clients, and evaluates the same ones in
+    every round. So of an entry that is pushed out, it still keeps what an evaluation needs.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(maxsize=32)
+        self._slimmed: LRUCache[ClientData, Windows] = LRUCache(maxsize=256)
+
+    def windows(self, data: ClientData, layout: Layout) -> Windows:
+        kept = self.get(data) or self._slimmed.pop(data, None)
+        self[data] = kept if kept and kept.layout == layout else Windows(data.readings, layout)
+        return self[data]
+
+    def popitem(self) -> tuple[ClientData, Windows]:
+        data, windows = super().popitem()
+        if windows.slim():
+            self._slimmed[data] = windows
+        return data, windows
 
 
-def _windows(home: ClientData, layout: Layout) -> Windows:
-    """Kept from task to task, since encoding costs as much as several epochs of a small model."""
-    kept = _RECENT.pop(home, None) or _SLIMMED.pop(home, None)
-    _RECENT[home] = kept if kept and kept.layout == layout else Windows(home.readings, layout)
-    if len(_RECENT) > _MAX_RECENT and (oldest := _RECENT.pop(owner := next(iter(_RECENT)))).slim():
-        _SLIMMED[owner] = oldest
-    if len(_SLIMMED) > _MAX_SLIMMED:
-        del _SLIMMED[next(iter(_SLIMMED))]
-    return _RECENT[home]
+_CACHE = _WindowsCache()

@@ -7,6 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from cachetools import LRUCache
+
 from fedload.basics import Role
 from fedload.client.identity import Client, ClientData
 from fedload.client.outcome import Outcome
@@ -17,7 +19,7 @@ from fedload.user_code import UserFiles
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.ray.cluster import Files, RayCluster, pack, ray_cluster, unpack
 from fedload_lab.backends.simulation.testbed import simulation
-from fedload_lab.backends.simulation.worker import MAX_HOMES
+from fedload_lab.backends.simulation.worker import MAX_CACHED_CLIENTS
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 
@@ -39,7 +41,7 @@ class RayClients:
         self._cluster = cluster
         self._study = study
         self._storages = storages
-        self._homes = {
+        self._readings = {
             name: cluster.share(home_files(folder)) for name, folder in study.dataset.folders.items()
         }
         self._code = tuple((file.name, file.read_bytes()) for file in study.user_files)
@@ -47,7 +49,7 @@ class RayClients:
     def start(self, client: str, task: Task, blobs: Downloads) -> Future[Outcome]:
         kept = pack(storage := self._storages / client)
         who = client, self._study.roles[client], self._study.dataset.hashes[client]
-        arguments = who, self._homes[client], self._code, kept, task.encode(), blobs
+        arguments = who, self._readings[client], self._code, kept, task.encode(), blobs
         return self._cluster.submit(_perform, *arguments, then=partial(_keep, storage, kept))
 
 
@@ -61,7 +63,7 @@ def _keep(storage: Path, before: Files, result: tuple[Outcome, Files]) -> Outcom
 
 # The rest runs on Ray's workers.
 
-_HOMES: dict[str, ClientData] = {}
+_DATA: LRUCache[str, ClientData] = LRUCache(MAX_CACHED_CLIENTS)
 
 
 def _perform(
@@ -75,13 +77,11 @@ def _perform(
     name, role, data_hash = who
     with TemporaryDirectory(prefix="fedload-") as scratch:
         folder, storage = Path(scratch) / "readings", Path(scratch) / "storage"
-        if data_hash not in _HOMES:
+        if data_hash not in _DATA:
             unpack(readings, folder)
-            _HOMES[data_hash] = ClientData.read(folder)
-        if len(_HOMES) > MAX_HOMES:
-            del _HOMES[next(key for key in _HOMES if key != data_hash)]
+            _DATA[data_hash] = ClientData.read(folder)
         unpack(kept, storage)
-        client = Client(name, role, _HOMES[data_hash], storage, _user_files(code)[1] if code else ())
+        client = Client(name, role, _DATA[data_hash], storage, _user_files(code)[1] if code else ())
         return perform(decode_task(message), client, blobs), pack(storage)
 
 

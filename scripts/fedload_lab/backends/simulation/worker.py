@@ -11,7 +11,7 @@ from fedload.client.work import perform
 from fedload.protocol.tasks import Downloads, decode_task
 from fedload.user_code import UserFiles
 
-MAX_HOMES = 512  # that a worker keeps read
+MAX_CACHED_CLIENTS = 512  # A worker keeps the readings of so many clients in memory.
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,11 @@ class SimulatedClient:
 
     def perform(self, message: bytes, blobs: Downloads) -> Outcome:
         task = decode_task(message)
-        home = _read_home(self.readings, task.run)
-        return perform(task, Client(self.name, self.role, home, self.storage, self.user_files), blobs)
+        data = _read_data(self.readings, task.run)
+        return perform(task, Client(self.name, self.role, data, self.storage, self.user_files), blobs)
 
 
-@lru_cache(maxsize=MAX_HOMES)
-def _read_home(folder: Path, run: str) -> ClientData:
+@lru_cache(maxsize=MAX_CACHED_CLIENTS)
+def _read_data(folder: Path, run: str) -> ClientData:
     """Once for a run: a worker may outlast it, and the files may change."""
     return ClientData.read(folder)
