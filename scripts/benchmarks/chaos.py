@@ -18,8 +18,8 @@ import psutil
 FEDLOAD = str(Path(sys.executable).with_name("fedload"))
 ROUNDS = 100
 SETTINGS = [
-    "aggregation.rule=fedadam",  # state in the server
-    'personalization.private_layers=["skip"]',  # and in each client
+    "aggregation.rule=fedadam",  # This rule keeps state in the server.
+    'personalization.private_layers=["skip"]',  # Private layers keep state in each client.
     'codecs.updates=["difference", "top_k", "int8"]',
     'codecs.models=["difference", "top_k", "int8"]',
     f"training.rounds={ROUNDS}",
@@ -37,13 +37,11 @@ def outcome(run: Path) -> tuple[list[tuple[int, str]], bytes, bytes]:
     )
 
 
-def kill_one(lab: psutil.Process, chance: random.Random) -> str | None:
-    """The server, as gunicorn's master or its worker, as often as some client."""
-    part = chance.choice(["fedload_server", "fedload_lab.backends.process.fork_server"])
+def kill_one(lab: psutil.Process, rng: random.Random) -> str | None:
+    """Kills the server (gunicorn's master or its worker) or a client, with equal probability."""
+    part = rng.choice(["fedload_server", "fedload_lab.backends.process.fork_server"])
     with suppress(psutil.Error, IndexError):
-        chance.choice(
-            [each for each in lab.children(recursive=True) if part in " ".join(each.cmdline())]
-        ).kill()
+        rng.choice([each for each in lab.children(recursive=True) if part in " ".join(each.cmdline())]).kill()
         return "server" if part == "fedload_server" else "client"
     return None
 
@@ -56,22 +54,23 @@ def main() -> None:
     parser.add_argument("--data", default="bundled:fontana")
     options = parser.parse_args()
     command = [FEDLOAD, "run", "--no-report", "--data", options.data, *(f"--set={each}" for each in SETTINGS)]
-    calm, wild = options.folder / "undisturbed", options.folder / "chaos"
-    subprocess.run([*command, "--out", calm], check=True, stdout=subprocess.DEVNULL)
+    undisturbed, disturbed = options.folder / "undisturbed", options.folder / "chaos"
+    subprocess.run([*command, "--out", undisturbed], check=True, stdout=subprocess.DEVNULL)
 
-    # Each kill comes at a random time after a random round. Round 0 is the opening, and the last the closing.
-    chance, killed = random.Random(options.seed), Counter[str]()
-    moments = sorted([0, ROUNDS, *(chance.randint(0, ROUNDS - 1) for _ in range(options.kills - 2))])
-    lab = psutil.Popen([*command, "--backend", "process", "--out", wild], stdout=subprocess.DEVNULL)
-    log = wild / "rounds.jsonl"
+    # Each kill comes at a random time after a random round. A kill after round 0 hits the opening,
+    # and a kill after the last round hits the final evaluation.
+    rng, killed = random.Random(options.seed), Counter[str]()
+    moments = sorted([0, ROUNDS, *(rng.randint(0, ROUNDS - 1) for _ in range(options.kills - 2))])
+    lab = psutil.Popen([*command, "--backend", "process", "--out", disturbed], stdout=subprocess.DEVNULL)
+    log = disturbed / "rounds.jsonl"
     for moment in moments:
         while lab.poll() is None and not (log.exists() and log.read_text().count("\n") >= moment):
             time.sleep(0.02)
-        time.sleep(chance.uniform(0, 0.5))
-        while lab.poll() is None and not (victim := kill_one(lab, chance)):
+        time.sleep(rng.uniform(0, 0.5))
+        while lab.poll() is None and not (victim := kill_one(lab, rng)):
             time.sleep(0.1)
         killed.update([victim] if lab.poll() is None and victim else [])
-    is_same = lab.wait() == 0 and outcome(wild) == outcome(calm)
+    is_same = lab.wait() == 0 and outcome(disturbed) == outcome(undisturbed)
     print(f"Killed {dict(killed)}. Every round's hash, the metrics and the forecasts are the same: {is_same}")
     sys.exit(not is_same)
 

@@ -28,7 +28,7 @@ ROUNDS, COHORT, TESTING = 30, 100, 20
 
 
 def play_step(engine: Engine, database: Database, result: Result) -> None:
-    """A training client sends back the model that it downloads."""
+    """Answers all open tasks and closes the step. Each update is the downloaded model, unchanged."""
     report = TaskReport(result=result)
     with database.transaction():
         for client, task, *_ in list(engine.open_rows.values()):

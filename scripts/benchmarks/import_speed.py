@@ -2,7 +2,7 @@
 
 python scripts/benchmarks/import_speed.py FOLDER [WIDE_KWH_FILE]
 
-FOLDER is given made-up files in Pecan Street's shape, which take 2 GB, and keeps them for the next time.
+The script writes 2 GB of synthetic files in Pecan Street's layout to FOLDER, and reuses them the next time.
 """
 
 import os
@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 CIRCUITS = ["grid", "solar", "solar2", *(f"circuit{number}" for number in range(72)), "leg1v", "leg2v"]
-DAYS = 363  # of quarter hours, so that 25 homes have 871,200 rows
+DAYS = 363  # With a reading every quarter hour, 25 homes have 871,200 rows.
 
 
 def write_pecan_street(path: Path, homes: int) -> None:

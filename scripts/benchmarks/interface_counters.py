@@ -1,4 +1,4 @@
-"""Set a Compose run's bytes beside the counters of the clients' own network interfaces.
+"""Compare a Compose run's byte counts with the counters of the clients' network interfaces.
 
 python scripts/benchmarks/interface_counters.py FOLDER [more arguments of fedload run]
 """
@@ -43,7 +43,8 @@ def main() -> None:
         *sys.argv[2:],
     ]
     warm_up = [*command, "--set=training.rounds=1", f"--out={folder / 'warm-up'}"]
-    subprocess.run(warm_up, check=True, stdout=subprocess.DEVNULL)  # so that the right containers stand
+    # The warm-up starts the containers, so that the measured run does not recreate them.
+    subprocess.run(warm_up, check=True, stdout=subprocess.DEVNULL)
     before = counters()
     subprocess.run([*command, f"--out={folder / 'run'}"], check=True, stdout=subprocess.DEVNULL)
     size, packets = (after - earlier for after, earlier in zip(counters(), before, strict=True))

@@ -24,7 +24,7 @@ NAME = "house-01"
 
 
 def measure(name: str, link: Link, folder: Path) -> None:
-    """Plays the only client of a `household` run, up to its first update."""
+    """Acts as the only client of a `household` run, up to its first update."""
     settings = {"data.clients": [NAME], "data.test_clients": 0, "links.profiles": [link.model_dump()]}
     study = Study.check(load_experiment("household", None, settings))
     client = Client(NAME, "train", ClientData.read(study.dataset.folders[NAME]), folder)

@@ -32,7 +32,7 @@ LATENCIES: dict[str, list[float]] = defaultdict(list)
 
 
 async def play(port: int, token: str, results: dict[str, Any]) -> None:
-    """It sends each model back as its update. Any answer but 200 or 204 ends the benchmark."""
+    """Acts as a client that sends each model back as its update. Any status but 200 or 204 is fatal."""
     reader, writer = await asyncio.open_connection("127.0.0.1", port)
 
     async def request(name: str, line: str, body: bytes = b"") -> bytes:
@@ -62,7 +62,8 @@ async def play(port: int, token: str, results: dict[str, Any]) -> None:
             plan = plan or await request("plan", f"GET /v1/plans/{task['plan']}")
             model = await request("model", f"GET /v1/models/{task['model']}")
             route, body = ("update", body + b"\n" + model) if task["kind"] == "train" else (route, body)
-        await request(route, f"PUT /v1/tasks/{task['id']}/{route}", body)  # with no wait, to time it alone
+        # This request does not wait for the next task, so that only the upload is timed.
+        await request(route, f"PUT /v1/tasks/{task['id']}/{route}", body)
     writer.close()
 
 

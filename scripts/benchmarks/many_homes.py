@@ -13,7 +13,7 @@ from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
 
 FEDLOAD = Path(sys.executable).with_name("fedload")
-COMMON = 20  # the last homes, which are testing clients in every run
+COMMON = 20  # This many homes, the last ones, are testing clients in every run.
 
 if __name__ == "__main__":
     names = list(DataSet.open(sys.argv[1]).folders)

@@ -12,7 +12,7 @@ import psutil
 
 class Measured(NamedTuple):
     seconds: float
-    peak_bytes: int  # PSS, which counts a shared page once
+    peak_bytes: int  # the proportional set size (PSS), which counts a shared page once
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.peak_bytes / 1e6:,.0f} MB"
@@ -26,7 +26,8 @@ def measure(command: Sequence[object], env: Mapping[str, str] | None = None) -> 
         while process.poll() is None:
             sampled = time.process_time()
             peak = max(peak, _memory(root))
-            with suppress(subprocess.TimeoutExpired):  # sampling takes at most 2% of a core
+            # The wait is long enough that sampling takes at most 2% of a core.
+            with suppress(subprocess.TimeoutExpired):
                 process.wait(max(0.25, 50 * (time.process_time() - sampled)))
         seconds = time.monotonic() - started
         if process.returncode:

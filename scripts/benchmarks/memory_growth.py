@@ -13,7 +13,7 @@ FEDLOAD = str(Path(sys.executable).with_name("fedload"))
 
 
 def resident(lab: psutil.Process) -> dict[str, int]:
-    """gunicorn's worker is a grandchild. Its master does no work."""
+    """The resident memory of each childless process. That leaves out gunicorn's idle master."""
     return {
         f"{'server' if 'fedload_server' in each.cmdline() else 'client'} {each.pid}": each.memory_info().rss
         for each in lab.children(recursive=True)

@@ -34,7 +34,7 @@ CORES = 2
 
 
 def prepare_peer(run: RunFolder, folder: Path) -> None:
-    """Outside Flower's time: its inputs encoded, and its model built."""
+    """Encodes Flower's inputs and builds its model in advance, so that neither counts in its time."""
     experiment, recipe, roles = run.experiment(), run.plan().recipe, run.complete_summary().roles
     for client, readings in DataSet.open(experiment.data.path).folders.items():
         windows = Windows(read_readings(readings), recipe.layout)
@@ -88,7 +88,7 @@ def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> Non
         measured = measure([peers / "bin" / "python", "-c", "import flower_app; flower_app.main()"], env)
         return measured, float((folder / "rmse").read_text())
 
-    ours()  # fills the cache of plans
+    ours()  # This first run fills the cache of plans.
     prepare_peer(RunFolder(next(folder.glob("run-*"))), folder)
     entrants: dict[str, Callable[[], tuple[Measured, float]]] = {
         "fedload": ours,
@@ -99,7 +99,8 @@ def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> Non
     }
     results: dict[str, list[tuple[Measured, float]]] = {name: [] for name in entrants}
     for repeat in range(repeats):
-        for name, enter in list(entrants.items())[: 3 if repeat else None]:  # the last two run once
+        # The last two entrants run only once.
+        for name, enter in list(entrants.items())[: 3 if repeat else None]:
             results[name].append(enter())
     for name, laps in results.items():
         middle = Measured(

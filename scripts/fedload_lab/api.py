@@ -51,7 +51,7 @@ class Results:
         return pd.concat([table for table in tables if not table.empty], ignore_index=True)
 
     def table(self, name: str) -> pd.DataFrame:
-        """`leads`, `feeder` or `traffic`."""
+        """Another table of the run, by name: `leads`, `feeder` or `traffic`."""
         return self.folder.table(name)
 
 
@@ -66,7 +66,10 @@ def run(
     out: str | Path | None = None,
     report: bool = True,
 ) -> Results:
-    """As `fedload run`, with only warnings. `settings` has dotted keys. Bad input raises FedloadError."""
+    """Runs an experiment as `fedload run` does, but shows only warnings.
+
+    `settings` has dotted keys. Bad input raises FedloadError.
+    """
     if workers is not None and workers < 1:
         raise FedloadError("workers must be at least 1.")
     overrides = {key: _plain(value) for key, value in (settings or {}).items()} | (
@@ -88,7 +91,8 @@ def run(
     for caveat in caveats(folder):
         log.warning("%s", caveat)
     if report:
-        from fedload_lab.report.writing import write_report  # It takes half a second to import.
+        # The report is imported late, since that takes half a second.
+        from fedload_lab.report.writing import write_report
 
         write_report([folder], folder.path / "report.html", None)
     return Results(folder)

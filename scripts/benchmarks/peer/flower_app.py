@@ -1,7 +1,7 @@
-"""Flower's side of the race. It runs in the peers' environment, on what `race.py` has prepared.
+"""Flower's side of the benchmark. It runs in Flower's environment, on the files that `race.py` prepares.
 
-python -c "import flower_app; flower_app.main()", with RACE_FOLDER and RACE_XLA set. It is imported and
-not run, so that Ray's workers keep the module, and with it their compiled model.
+Set RACE_FOLDER and RACE_XLA, and run python -c "import flower_app; flower_app.main()". The module is
+imported, not run as a script, so that Ray's workers keep it, and with it their compiled model.
 """
 
 import json
@@ -23,15 +23,15 @@ JOB = json.loads((FOLDER / "job.json").read_bytes())
 
 @cache
 def compiled_model() -> Any:
-    import keras  # only in the workers
+    import keras  # Only the workers need Keras.
     import tensorflow as tf
 
     tf.config.threading.set_intra_op_parallelism_threads(1)
     tf.config.threading.set_inter_op_parallelism_threads(1)
 
-    def loss(targets_and_stakes: Any, outputs: Any) -> Any:
-        errors = targets_and_stakes[:, 1:] * (
-            targets_and_stakes[:, :1] - tf.reshape(outputs, (-1, model.output_shape[-1]))
+    def loss(targets_and_scales: Any, outputs: Any) -> Any:
+        errors = targets_and_scales[:, 1:] * (
+            targets_and_scales[:, :1] - tf.reshape(outputs, (-1, model.output_shape[-1]))
         )
         if errors.shape[1] == 1:
             return errors[:, 0] ** 2

@@ -1,4 +1,4 @@
-"""What a run set aside on its own, which its reader must know. The terminal and the report both say it."""
+"""Warnings about the clients, readings and settings that a run left out, for the terminal and the report."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -13,7 +13,7 @@ _MAX_NAMED = 5
 
 
 def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
-    """For sharing, they give counts in place of ids, readings and names."""
+    """The warnings as sentences. With `is_shared`, they give counts in place of ids, readings and names."""
     summary, found = run.complete_summary(), []
 
     def who(clients: Collection[str]) -> str:

@@ -7,13 +7,13 @@ import numpy as np
 
 from fedload.basics import Floats
 
-TRIMMED_SHARE = 0.2  # of the clients, at either end
-# A small fleet has nobody to trim, so no client's ratio counts as further than this from the median one.
+TRIMMED_SHARE = 0.2  # the share of the clients that is trimmed from each end
+# A small fleet has too few clients to trim, so each log ratio is also clipped to this far from the median.
 MAX_SPREAD = math.log(1.5)
 
 
 class Difference(NamedTuple):
-    """As a share of the rival's error, with a 95% interval. Below zero is better. NaN is unknown."""
+    """A change in error, as a share of the rival's, with a 95% interval. Negative is better; NaN unknown."""
 
     change: float
     low: float = math.nan
@@ -46,10 +46,10 @@ def format_share(share: float) -> str:
 
 
 def typical_difference(errors: Floats, rival: Floats) -> Difference:
-    """For two tables of errors above zero, with a row for each client and a column for each seed.
+    """Compares two tables of positive errors, with a row for each client and a column for each seed.
 
-    It is the trimmed mean of the clients' log ratios. So size gives a client no more say, and an odd client
-    has little. The interval is Yuen's, widened by the spread between seeds.
+    The result is the trimmed mean of the clients' log ratios, so a large client weighs no more than a small
+    one, and an outlier weighs little. The interval is Yuen's, widened by the spread between seeds.
     """
     if not errors.size:
         return Difference(math.nan)
@@ -69,23 +69,23 @@ def typical_difference(errors: Floats, rival: Floats) -> Difference:
 
 
 def mean_interval(differences: Floats) -> tuple[float, float]:
-    """95%, for the plain mean of a table of clients by seeds. Both are samples."""
+    """The 95% interval of the mean of a table of clients by seeds. Both count as random samples."""
     means = [each for each in (differences.mean(axis=1), differences.mean(axis=0)) if len(each) > 1]
     if not means:
         return math.nan, math.nan
-    reach = _reach([(each.var(ddof=1) / len(each), len(each) - 1) for each in means])
-    return differences.mean() - reach, differences.mean() + reach
+    half_width = _half_width([(each.var(ddof=1) / len(each), len(each) - 1) for each in means])
+    return differences.mean() - half_width, differences.mean() + half_width
 
 
 def trimmed_mean(table: Floats) -> Floats:
-    """Of each column."""
+    """The trimmed mean of each column."""
     cut = int(TRIMMED_SHARE * len(table))
     means: Floats = np.sort(table, axis=0)[cut : len(table) - cut].mean(axis=0)
     return means
 
 
 def difference_over_days(squares: Floats, rival: Floats) -> Difference:
-    """Of the RMSE of one series, from each day's sum of squared errors. The days are the samples."""
+    """Compares two RMSEs of one series, from each day's sum of squared errors. Each day is a sample."""
     if not (squares.any() and rival.any()):
         return Difference(math.nan)
     center, days = math.log(squares.sum() / rival.sum()) / 2, len(squares)
@@ -96,16 +96,17 @@ def difference_over_days(squares: Floats, rival: Floats) -> Difference:
 
 
 def _with_interval(center: float, variances: list[tuple[np.floating, int]]) -> Difference:
-    """From a log ratio."""
-    reach = _reach(variances)
-    return Difference(*map(math.expm1, (center, center - reach, center + reach)))
+    """Converts a log ratio and its variances to a relative change with its interval."""
+    half_width = _half_width(variances)
+    return Difference(*map(math.expm1, (center, center - half_width, center + half_width)))
 
 
-def _reach(variances: list[tuple[np.floating, int]]) -> float:
-    """Half of Student's 95% interval. Each part of the variance comes with its degrees of freedom."""
-    from scipy.special import stdtrit  # a tenth of a second, so only when asked
+def _half_width(variances: list[tuple[np.floating, int]]) -> float:
+    """The half-width of Student's 95% interval. Each part of the variance has its degrees of freedom."""
+    from scipy.special import stdtrit  # SciPy is imported late, since that takes 0.1 s.
 
     if not (variance := sum(part for part, _ in variances)):
         return 0
-    freedom = variance**2 / sum(part**2 / degrees for part, degrees in variances)  # Satterthwaite's
+    # This is Satterthwaite's approximation.
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in variances)
     return float(stdtrit(freedom, 0.975)) * math.sqrt(variance)

@@ -7,7 +7,7 @@ from fedload.series.encoders import ENCODERS
 
 
 def method_tables(state: RunState) -> dict[str, pd.DataFrame]:
-    """By file name. A run that did neither has none."""
+    """The tables of feature selection and Shapley values, by file name, if the run used those methods."""
     features = ENCODERS[state.layout.encoder].feature_names(state.layout)
     tables = {}
     if state.correlations:

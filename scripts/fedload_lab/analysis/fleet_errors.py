@@ -1,4 +1,4 @@
-"""Errors that take more than one row of a client's metrics: by lead time, and of the summed load."""
+"""Errors that need the forecasts themselves: the error by lead time, and the error of the summed load."""
 
 from collections.abc import Iterable
 
@@ -16,10 +16,11 @@ from fedload_lab.runs.folder import RunFolder
 def lead_and_feeder_errors(
     folder: RunFolder, roles: Iterable[tuple[str, str]], methods: list[str], step: int
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """From the clients' test forecasts, of which one at a time is in memory."""
+    """Computes both tables from the test forecasts, with one client's in memory at a time."""
     by_lead: dict[str, list[pd.DataFrame]] = {}
     points: Indices = np.empty(0, np.int64)
-    sums: Floats = np.empty((0, 2 + len(methods)))  # clients, readings, and each method's forecasts
+    # The columns are the number of clients, the summed readings, and each method's summed forecasts.
+    sums: Floats = np.empty((0, 2 + len(methods)))
     for client, role in roles:
         forecasts = folder.forecasts(client)
         if forecasts.empty:
@@ -46,7 +47,7 @@ def lead_and_feeder_errors(
 
 
 def _feeder_table(sums: Floats, days: Indices, methods: list[str]) -> pd.DataFrame:
-    """Each row also says how the federated result does against that method."""
+    """Each method's errors on the summed load, and how the federated result compares with that method."""
     by_day = pd.DataFrame((sums[:, 2:] - sums[:, 1:2]) ** 2, columns=methods).groupby(days).sum()
     result, rows = by_day[federated_result(methods)].to_numpy(), []
     for place, method in enumerate(methods, 2):

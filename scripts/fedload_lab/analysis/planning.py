@@ -18,7 +18,7 @@ HISTORIES = (90 * DAY, 365 * DAY, 1095 * DAY)
 
 
 def accuracy_by_bytes(folder: RunFolder) -> pd.DataFrame:
-    """What the run would have cost had it ended after each round, with its opening, closing and plans."""
+    """The bytes if the run had ended after each round, counting its opening, final evaluation and plans."""
     summary, by_round = folder.complete_summary(), _round_bytes(folder)
     table = pd.DataFrame([(each.round, each.rmse) for each in folder.rounds()], columns=["round", "rmse"])
     table["bytes"] = summary.bytes.total - by_round.sum() + by_round.cumsum().to_numpy()
@@ -30,11 +30,11 @@ def accuracy_by_bytes(folder: RunFolder) -> pd.DataFrame:
 def projections(
     folder: RunFolder, fleets: Sequence[int] = (), steps: Sequence[int] = (), histories: Sequence[int] = ()
 ) -> pd.DataFrame:
-    """The run as it was, and then every combination. docs/network.md gives the assumptions."""
+    """A row for the measured run, and one for every combination. docs/network.md gives the assumptions."""
     summary, step = folder.complete_summary(), folder.plan().recipe.layout.step
     start, end = map(datetime.fromisoformat, (summary.periods.train, summary.periods.end))
     clients, history = len(summary.roles), int((end - start).total_seconds())
-    # Of a round's bytes, only those of a cohort of a fixed size do not grow with the fleet.
+    # All traffic grows with the fleet, except the training clients' when the cohort has a fixed size.
     trainers = [spreadsheet_text(id) for id, role in summary.roles.items() if role == "train"]
     is_fixed = folder.experiment().training.clients_per_round != "all" and len(trainers) < clients
     fixed = int(_round_bytes(folder, trainers).sum()) if is_fixed else 0
@@ -60,7 +60,7 @@ def projections(
 
 
 def _round_bytes(folder: RunFolder, clients: list[str] | None = None) -> "pd.Series[int]":
-    """Without plans, which every client fetches once, in whichever round."""
+    """The bytes of each round. Plans are left out, since a client fetches its plan once, in any round."""
     traffic = folder.table("traffic").query("kind != 'plan'")
     traffic = traffic[traffic["client"].isin(clients)] if clients else traffic
     totals = (traffic["bytes_up"] + traffic["bytes_down"]).groupby(traffic["round"]).sum()

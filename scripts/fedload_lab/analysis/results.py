@@ -99,7 +99,7 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
 
 
 def _versions() -> dict[str, str]:
-    """All that can change a model's bits."""
+    """The versions of everything that can change a model's weights."""
     names = "numpy", "ai-edge-litert", "keras", "tensorflow", "tensorflow-cpu", "tzdata", "holidays"
     return {
         "fedload": f"{__version__} ({code_version('fedload')})",

@@ -1,4 +1,4 @@
-"""What a run shows, and no more. The terminal, the report and a sweep all print these sentences."""
+"""A run's conclusions as sentences, which the terminal, the report and a sweep all print."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -25,7 +25,7 @@ RIVALS = {
 
 
 def federated_result(methods: Collection[str]) -> str:
-    """The method that a client ends up with. The test period has no say."""
+    """The method that a client ends up with. The choice does not depend on the test errors."""
     return next(name for name in ("personal", "cluster", "global") if name in methods)
 
 
@@ -45,13 +45,13 @@ def forecast_task(run: RunFolder) -> str:
 class Rival(NamedTuple):
     """The strongest method of one kind, and how federation does against it."""
 
-    name: str  # as a sentence calls it, with its method and its mean error
+    name: str  # its name in a sentence, with its method and its mean error
     difference: Difference
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Of complete runs that differ only in their seeds."""
+    """The conclusions from complete runs that differ only in their seeds."""
 
     runs: Sequence[RunFolder]
     metric: str = "rmse"
@@ -83,8 +83,8 @@ class Verdict:
 
     @cached_property
     def rivals(self) -> dict[str, Rival]:
-        """By kind, for the kinds that the runs have."""
-        # A meter that some method gets exactly right is constant, and no ratio says anything about it.
+        """The strongest rival of each kind that the runs have."""
+        # An error of zero means that the meter is constant. A ratio says nothing there, so it is left out.
         usable = self.errors[(self.errors > 0).all(axis=1)]
         by_seed = {method: usable[method].unstack("seed").dropna().to_numpy() for method in usable}
         rivals = {}
@@ -143,7 +143,8 @@ class Verdict:
             return f"{figures}."
         method = str(sums["rmse"][self._naive].idxmin())
         figures += f", and {method} has {format_number(sums['rmse'][method], ours)} {unit}."
-        if "result_change" not in sums:  # format 1 has no interval, so nothing is concluded
+        # Format 1 of the run folder has no interval, so only the figures are given.
+        if "result_change" not in sums:
             return figures
         difference = Difference(*(sums[f"result_{part}"][method] for part in Difference._fields))
         return f"{figures} {difference.sentence('On that sum, federation', method)}"

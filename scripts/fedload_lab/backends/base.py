@@ -18,12 +18,12 @@ class Testbed(Protocol):
     """A server and its clients, ready for a run."""
 
     def submit(self, submission: Submission) -> RunHeader:
-        """One with the id of an earlier run starts no other."""
+        """Adds a run. Submitting the id of an earlier run does not start a second one."""
 
     def resume(self, run: str) -> RunHeader: ...
 
     def follow(self, run: str) -> Iterator[Progress]:
-        """From the first round, until the run ends. Each round appears once."""
+        """Yields progress from the first round until the run ends. Each round appears once."""
 
     def stop(self, run: str) -> None: ...
 
@@ -32,13 +32,13 @@ class Testbed(Protocol):
     def latest(self, run: str, artifact: Artifact) -> bytes: ...
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
-        """From each client's own storage, which is not the wire, to `target/<client>`."""
+        """Copies files from each client's storage to `target/<client>`. They do not count as traffic."""
 
     def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
-        """The text of each client's latest exception, where the experimenter owns the clients' storage."""
+        """The text of each client's latest exception, if the lab can read the clients' storage."""
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
-        """Those that are not written there in the first place."""
+        """Copies the logs that the back end does not already write to `target`."""
 
 
 class Options(NamedTuple):

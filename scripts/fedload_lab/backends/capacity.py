@@ -3,7 +3,7 @@
 from fedload.errors import FedloadError
 from fedload_lab.runs.study import Study
 
-_SERVER_BYTES = 1_000_000_000  # while it builds a plan
+_SERVER_BYTES = 1_000_000_000  # the server's memory while it builds a plan
 _CLIENT_BYTES = {"litert": 100_000_000, "tensorflow": 750_000_000}
 
 

@@ -24,7 +24,7 @@ class Operator(ABC):
 
     @abstractmethod
     def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
-        """The status, which may be UNREACHABLE, and the body."""
+        """Sends one request. Returns the status, which may be UNREACHABLE, and the body."""
 
     def fleet(self, patience: float = PATIENCE_SECONDS) -> Fleet:
         return Fleet.model_validate_json(self._request("GET", "/clients", patience=patience))
@@ -36,7 +36,7 @@ class Operator(ABC):
         return LivePage.model_validate_json(self._request("POST", "/live", patience=5)).path
 
     def submit(self, submission: Submission) -> RunHeader:
-        assert submission.id  # which makes it safe to send again
+        assert submission.id  # The id makes it safe to send the request again.
         return RunHeader.model_validate_json(self._request("POST", "/runs", submission.encode().decode()))
 
     def resume(self, run: str) -> RunHeader:
@@ -53,7 +53,7 @@ class Operator(ABC):
             yield progress
             if progress.run.has_ended:
                 return
-            time.sleep(0.1)  # a large fleet answers faster than anyone reads
+            time.sleep(0.1)  # A large fleet's progress changes faster than anyone can read it.
 
     def cancel(self, run: str) -> None:
         self._request("POST", f"/runs/{run}/cancel", patience=3)

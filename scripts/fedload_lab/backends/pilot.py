@@ -39,7 +39,7 @@ class Pilot(Operator):
             return UNREACHABLE, b""
 
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
-        """A client on someone else's machine gives metrics only."""
+        """Copies nothing, since a pilot's clients keep their files and send only metrics."""
 
     def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
         return {}
@@ -59,7 +59,7 @@ def open_pilot(study: Study, folder: RunFolder, options: Options) -> Iterator[Te
 
 
 def unused_in_a_pilot(experiment: Experiment, study: Study, written: Collection[str]) -> list[str]:
-    """A sentence for each of these settings or options that the pilot's own setup overrules."""
+    """A sentence for each setting or option in `written` that the pilot's own setup overrules."""
     reasons = {"--workers": "the clients work on their own devices"}
     if experiment.data.path != study.experiment.data.path:
         reasons["data.path"] = "the clients have their own readings"

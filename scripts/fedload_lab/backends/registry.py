@@ -20,7 +20,8 @@ BACKENDS: dict[str, Opener] = {
     "ray": open_ray,
     "server": open_pilot,
 }
-QUICK_TO_START = ("sim", "process")  # so that their own opening checks the data sooner than a rehearsal
+# These back ends start so quickly that the run's own opening finds bad data sooner than a rehearsal would.
+QUICK_TO_START = ("sim", "process")
 
 
 def choose_backend(name: str) -> tuple[str, str]:
@@ -42,7 +43,7 @@ def check_for(backend: str, experiment: Experiment) -> Study:
 
 
 def standing_server(backend: str, access: ServerAccess | None) -> Pilot | Containers | None:
-    """Of a back end whose runs go on without the lab."""
+    """The server of a back end whose runs go on without the lab, or None for any other back end."""
     if access:
         return Pilot(access)
     return Containers.standing(Project()) if backend == "docker" else None

@@ -1,4 +1,4 @@
-"""`local` and `pooled`: the run's own model, from its seed's first weights, with a generous budget."""
+"""The `local` and `pooled` baselines: the run's model, trained at length from its seed's first weights."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, count, islice
@@ -15,7 +15,7 @@ from fedload.series.windows import Windows
 from fedload_lab.baselines.context import BaselineClient, BaselineContext
 from fedload_lab.baselines.pool import gather
 
-MIN_STEPS = 2000  # however short a history is
+MIN_STEPS = 2000  # Even a short history gets this many optimizer steps.
 CHECKS = 40
 PATIENCE = 10
 
@@ -31,7 +31,7 @@ def train_local(context: BaselineContext, learner: Learner, client: str) -> Tens
 
 
 def _with_own_validation(learner: Learner) -> Learner:
-    """The last quarter of its training period, so that it is not left to overfit."""
+    """Holds out the last quarter of the training period for validation, so the model does not overfit."""
     windows = learner.windows
     origins = windows.origins("train")
     start, end = windows.layout.span("train")
@@ -61,7 +61,7 @@ def train_pooled(context: BaselineContext, members: Sequence[BaselineClient]) ->
 def _train(
     context: BaselineContext, stream: Iterator[Examples], rows: int, validation_clients: Sequence[Learner]
 ) -> Tensor:
-    """For as many epochs as a client could have had in the run, keeping what is best on validation."""
+    """Trains for as many epochs as a client could have in the run. Keeps the best weights on validation."""
     recipe = context.recipe
     epochs = recipe.training.rounds * recipe.training.epochs + max(recipe.personalization.epochs, default=0)
     steps = max(epochs * rows // context.runtime.batch_size, MIN_STEPS)
@@ -85,7 +85,7 @@ def _train(
 
 
 def _validation_error(learners: Sequence[Learner]) -> Callable[[Tensor], float]:
-    """With no validation samples it is always the same, and the last weights are kept."""
+    """The validation error of given weights. With no samples it is constant, so the last weights win."""
     able = [learner for learner in learners if learner.windows.samples("validation")]
     if not able:
         return lambda _: 0
@@ -97,6 +97,6 @@ def _validation_error(learners: Sequence[Learner]) -> Callable[[Tensor], float]:
 
 
 def capped_shares(scales: Sequence[float]) -> list[float]:
-    """A site counts as at most ten usual clients, so that it cannot decide alone when training stops."""
+    """Caps a site's weight at ten median clients, so that it cannot decide alone when training stops."""
     most = 10 * median(scales)
     return [min(most / scale, 1) for scale in scales]

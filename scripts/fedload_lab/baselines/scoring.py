@@ -26,7 +26,7 @@ Scores: TypeAlias = dict[Period, dict[str, Metrics]]
 def score_baselines(
     state: RunState, context: BaselineContext, dataset: DataSet, folder: RunFolder, workers: int | None
 ) -> dict[str, Scores]:
-    """By client. Their forecasts are added to each client's file."""
+    """Returns the baselines' scores by client, and adds their forecasts to each client's file."""
     asked = [name for name in TRAINED_BASELINES if name in state.experiment.baselines]
     if any(
         client not in dataset.folders or data_hash(dataset.folders[client]) != hash

@@ -1,4 +1,4 @@
-"""`pooled_trees`: gradient boosting on the pool, with the inputs that the run's model has."""
+"""`pooled_trees`: gradient boosting on the pooled samples, with the inputs that the run's model has."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -13,14 +13,14 @@ from fedload.series.encoders import ENCODERS
 from fedload_lab.baselines.context import BaselineClient, BaselineContext
 from fedload_lab.baselines.pool import gather
 
-BINS = 63  # 255 fit no better
-# One model on a small pool is a matter of luck: a single sample moves a client's error by up to 5%.
-# So several are averaged, as many as together see about this many rows.
+BINS = 63  # 255 bins fit no better.
+# A single model on few samples is unstable: one sample can move a client's error by up to 5%.
+# So several models are averaged: as many as see about ENSEMBLE_ROWS rows in total.
 ENSEMBLE_ROWS, MAX_MODELS = 80_000, 16
 
 
 class Trees(NamedTuple):
-    edges: Floats  # of each feature's bins
+    edges: Floats  # the edges of each feature's bins
     models: list[Any]
 
     def predict(self, table: Tensor) -> Tensor:
@@ -30,7 +30,8 @@ class Trees(NamedTuple):
 
 
 def train_trees(context: BaselineContext, members: Sequence[BaselineClient]) -> Trees:
-    from sklearn.ensemble import HistGradientBoostingRegressor  # a second to import, so only when asked
+    # scikit-learn is imported late, since that takes a second.
+    from sklearn.ensemble import HistGradientBoostingRegressor
 
     layout = context.recipe.layout
     examples, validation_clients = gather(context, members)
@@ -40,7 +41,7 @@ def train_trees(context: BaselineContext, members: Sequence[BaselineClient]) -> 
         examples.targets.ravel()[known],
         (examples.error_scale**2).repeat(layout.horizon)[known],
     )
-    # Binning weighted samples would be most of scikit-learn's time, and would be done for each model.
+    # The data is binned here, once. scikit-learn would spend most of its time on that, for each model.
     edges = np.quantile(table[:: len(table) // 50_000 + 1], np.arange(1, BINS) / BINS, axis=0).T
     binned, stopping = _binned(table, edges), {}
     if parts := [

@@ -8,9 +8,9 @@ GRACE_SECONDS = 3
 
 
 def handle_interrupts() -> None:
-    """The first one starts the clean-up. Another right after it would break that off, so it is ignored.
+    """The first signal starts the clean-up. Signals right after it are ignored, so the clean-up can end.
 
-    A later one ends the process at once. That loses nothing, as after any kill.
+    A signal after GRACE_SECONDS ends the process at once. Like any kill, that loses nothing.
     """
     first: float | None = None
 
@@ -23,5 +23,6 @@ def handle_interrupts() -> None:
             os._exit(128 + number)
 
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+        # A signal that is ignored, as under nohup, stays ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, interrupt)

@@ -19,7 +19,7 @@ from fedload_lab.runs.folder import RunFolder
 def write_results(
     testbed: Testbed, run: str, folder: RunFolder, options: Options, dataset: DataSet | None = None
 ) -> None:
-    """The summary's status comes last, so that after a crash all of this is simply done again."""
+    """Writes the result files. The summary comes last, so after a crash all of this is done again."""
     record = testbed.record(run)
     state = record.opened_state()
     plan = testbed.latest(run, "plan")
@@ -51,7 +51,7 @@ def _trained_baselines(
     if not (asked := [name for name in state.experiment.baselines if name in TRAINED_BASELINES]):
         return {}
     options.say(f"Training the baselines: {', '.join(asked)}.")
-    # Not the run's own first weights, which another federation may have trained.
+    # Baselines start from untrained weights, since the run's first weights may come from another run.
     _, untrained = exported_model(
         model_spec(state.experiment, state.layout), state.experiment.seed, folder.user_files()
     )

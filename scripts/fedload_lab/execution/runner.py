@@ -1,4 +1,4 @@
-"""One experiment from start to finish, on any back end, in as many sittings as it takes."""
+"""Runs one experiment from start to finish, on any back end, and resumes it after an interruption."""
 
 import secrets
 from collections.abc import Callable, Iterator
@@ -39,10 +39,10 @@ def run_study(study: Study, backend: str, folder: RunFolder, options: Options, w
     )
     folder.create(study.experiment, summary, study.user_files)
     try:
-        _carry_on(study, folder, options, watch)
+        _run_to_end(study, folder, options, watch)
     except StoppedError:
         raise
-    except FedloadError:  # refused before it began, so there is nothing to keep
+    except FedloadError:  # The run was refused before it began, so there is nothing to keep.
         folder.remove(keep_folder=not is_new_folder)
         raise
 
@@ -61,11 +61,11 @@ def resume_run(folder: RunFolder, options: Options, watch: Watcher) -> None:
             f"The readings, the settings or your own code have changed since {folder.path} began. "
             "Restore them, or start a new run."
         )
-    _carry_on(study, folder, options._replace(server=server), watch)
+    _run_to_end(study, folder, options._replace(server=server), watch)
 
 
 def cancel_run(folder: RunFolder, say: Callable[[str], None]) -> None:
-    """The command that is running it, if any, sees the request and lets go of the folder."""
+    """Cancels a run. If a command is running it, that command sees the request and releases the folder."""
     folder.require_unfinished()
     folder.cancel_request.touch()
     try:
@@ -84,18 +84,18 @@ def cancel_run(folder: RunFolder, say: Callable[[str], None]) -> None:
         folder.cancel_request.unlink(missing_ok=True)
 
 
-def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher) -> None:
+def _run_to_end(study: Study, folder: RunFolder, options: Options, watch: Watcher) -> None:
     with folder.writing():
         summary, has_begun = folder.summary(), False
         try:
-            make_private(folder.path)  # format 1 was open to all
+            make_private(folder.path)  # A folder of format 1 may still be readable by other users.
             folder.set_status("running")
             with BACKENDS[summary.backend](study, folder, options) as testbed:
-                # Past its first round, a server that has lost the run must say so, and not start it anew.
+                # A run with rounds is not submitted again, or a server that lost it would start over.
                 if not folder.rounds():
                     testbed.submit(study.submission(summary.id))
                 run = testbed.resume(summary.id)
-                # Where the opening is also the check of the data, a run that cannot open is bad input.
+                # On QUICK_TO_START back ends the opening checks the data, so a failure there is bad input.
                 has_begun = summary.backend not in QUICK_TO_START
                 try:
                     for progress in _follow(testbed, run.id, folder, list(study.roles), options):
@@ -103,7 +103,7 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
                         watch(progress)
                     write_results(testbed, run.id, folder, options, study.dataset)
                 except BaseException:
-                    with suppress(FedloadError):  # it may have ended already, or be out of reach
+                    with suppress(FedloadError):  # The run may have ended, or the server may be unreachable.
                         testbed.stop(run.id)
                     raise
                 finally:
@@ -113,7 +113,7 @@ def _carry_on(study: Study, folder: RunFolder, options: Options, watch: Watcher)
             reason = (
                 f"{error.strerror or error}." if isinstance(error, OSError) else str(error) or "Interrupted."
             )
-            with suppress(OSError):  # on a full disk, the folder is as a kill leaves it
+            with suppress(OSError):  # On a full disk the status stays unwritten, as it does after a kill.
                 is_lasting = isinstance(error, LastingError | UserCodeError)
                 folder.set_status("stopped", reason, can_resume=not is_lasting)
             advice = folder.advice()
@@ -146,7 +146,7 @@ def _follow(
 
 
 def _describe_errors(errors: dict[str, str]) -> list[str]:
-    """The server was told only their types."""
+    """Describes the clients' errors with their text, since the server is told only their types."""
     clients_by_text: dict[str, list[str]] = {}
     for client, text in errors.items():
         clients_by_text.setdefault("".join(filter(str.isprintable, text[:500])), []).append(client)

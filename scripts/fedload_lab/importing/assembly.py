@@ -1,4 +1,4 @@
-"""One client's readings: the target from its terms, as mean power on the data set's grid."""
+"""Adds up a client's terms (load, tariffs, export) to its target power, and chooses its time grid."""
 
 from datetime import datetime
 
@@ -19,7 +19,7 @@ def target_in_kilowatts(timeline: Timeline) -> Floats:
     for term in terms:
         values, empty_is_zero = timeline.columns[term.key], term.empty_is_zero
         if empty_is_zero is None and len(terms) > 1:
-            # Tariffs take turns, so an empty one is zero. Phases are read together, so an empty one is a gap.
+            # Tariffs alternate, so an empty one is zero. Phases are read together, so an empty one is a gap.
             siblings = [other for other in terms if other != term and other.sign > 0]
             others = np.any([is_filled[other] for other in siblings or set(terms) - {term}], axis=0)
             empty_is_zero = bool(2 * (is_filled[term] & others).sum() < others.sum())
@@ -32,7 +32,7 @@ def target_in_kilowatts(timeline: Timeline) -> Floats:
 
 
 def choose_grid(client: str, timeline: Timeline, step: int) -> Grid:
-    """Steps start on the local hour, where the readings do."""
+    """Chooses the time grid. Its steps start on the local hour if the readings do."""
     for duration in np.unique(timeline.durations).tolist():
         if duration > HOUR:
             raise FedloadError(

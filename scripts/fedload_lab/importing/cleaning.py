@@ -9,7 +9,7 @@ import pandas as pd
 
 from fedload.basics import Floats, Mask
 
-# Stands for a value that was there and cannot be used. Unlike an empty cell, it never counts as zero.
+# This marks a value that was present but is unusable. Unlike an empty cell, it never counts as zero.
 SPOILED = np.inf
 
 _SENTINELS = [-99, -99.9, -99.99, -999, -999.9, -999.99, -9999, -9999.9, -9999.99, -99999, -999999, -32768]
@@ -17,7 +17,7 @@ _SENTINELS += [9999, 99999, 999999, 32767, 65535, 2**31 - 1, 2**32 - 1]
 
 
 def sentinels_in(values: Floats, named: Iterable[str]) -> Mask:
-    """A usual sentinel counts as one unless real values come near it: -99 W can be a net load."""
+    """Finds codes for no reading, such as -99. A usual code near the real values is kept, as a net load."""
     suspect = np.isin(values, _SENTINELS)
     if suspect.any():
         others = values[~suspect & ~np.isnan(values)]
@@ -30,7 +30,7 @@ def sentinels_in(values: Floats, named: Iterable[str]) -> Mask:
 
 
 def merge_repeats(rows: pd.DataFrame, counted: list[str], dropped: Counter[str]) -> pd.DataFrame:
-    """One row for each time, in order. Where rows disagree, nothing says which is right: none is kept."""
+    """Returns one row for each time, in order. Conflicting values are all dropped, as any may be wrong."""
     if rows.index.is_unique:
         return rows.sort_index()
     groups = rows.groupby(level=0)
@@ -42,18 +42,18 @@ def merge_repeats(rows: pd.DataFrame, counted: list[str], dropped: Counter[str])
 
 
 def looks_cumulative(values: Floats) -> bool:
-    """Load falls about as often as it rises. A register falls only when it is reset, or drops out to 0."""
+    """Whether values are a running total, which falls only at a reset or a dropout to 0. Load falls often."""
     changes = np.diff(values[np.abs(values) > 0])
     rises, falls = changes[changes > 0], np.count_nonzero(changes < 0)
-    if not falls:  # one that counts whole kWh may rise just twice in a day
+    if not falls:  # A register that counts whole kWh may rise only twice in a day.
         return len(rises) >= (2 if len(changes) >= 24 else 8)
-    # The same rise at every step, with a regular fall, is a sawtooth made for a trial.
+    # The same rise at every step, with a regular fall, is more likely synthetic test data than a register.
     is_sawtooth = len(np.unique(rises.round(6))) == 1 and changes.all()
     return bool(falls <= len(rises) / (100 if is_sawtooth else 8))
 
 
 def register_differences(register: Floats) -> Floats:
-    """From each reading to the next. Unknown across a reset, and throughout a dropout."""
+    """The change from each reading to the next. It is NaN across a reset, and throughout a dropout."""
     changes = np.diff(register, append=np.nan).round(9)
     falls = changes < 0
     before_fall = pd.Series(register).where(falls).ffill().to_numpy()

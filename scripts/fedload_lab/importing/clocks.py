@@ -16,14 +16,14 @@ from fedload_lab.importing.spool import Source
 
 
 def to_utc(clock: Floats, offset: Floats, has_load: Mask, source: Source, dropped: Counter[str]) -> Floats:
-    """NaN where a stamp cannot be placed. The rows are one channel's, in the file's order."""
+    """Converts one channel's stamps, in the file's order, to UTC. A stamp with no single UTC time is NaN."""
     utc = clock - offset
     local = np.isnan(offset)
     if not local.any():
         return utc
     assert source.clock
     gap = usual_gap(np.unique(clock[local]))
-    # Around a change, an interval's end is written on the new clock by some and the old by others.
+    # At a clock change, some files write an interval's end on the new clock, and others on the old one.
     shifts = (gap, 0) if source.stamps_at_end else (0,)
     attempts = [(shift, *_localize(clock[local] - shift, source.clock)) for shift in shifts]
     shift, times, skipped = min(attempts, key=lambda attempt: np.isnan(attempt[1][has_load[local]]).sum())
@@ -58,7 +58,7 @@ def _refuse_skipped_hour(stamp: int, starts: Floats, source: Source) -> NoReturn
 
 
 def _refuse_if_ends_fit(clock: Floats, gap: int, source: Source) -> None:
-    """Some stamps have no place on the clock as starts. As ends, all may have one."""
+    """Refuses stamps that fit the clock changes only as the ends of their intervals, and not as starts."""
     assert source.clock
     if not np.isnan(_localize(clock - gap, source.clock)[0]).any():
         raise FedloadError(
@@ -90,7 +90,7 @@ def local_timezone(source: Source, clock: Floats, offsets: Floats) -> str:
 
 
 def _fits(zone: str, times: Floats, offsets: Floats) -> bool:
-    """Whether these are the zone's offsets. At a change, an interval's end may still have the old one."""
+    """Whether these are the zone's offsets. At a clock change, an interval's end may have the old offset."""
     distinct, first = np.unique(times.astype(np.int64), return_index=True)
     own, earlier = (local_times(distinct - back, zone) - (distinct - back) for back in (0, 1))
     return bool(((own == offsets[first]) | (earlier == offsets[first])).all())
@@ -114,7 +114,7 @@ def _localize(clock: Floats, zone: str) -> tuple[Floats, Mask]:
     times = earlier.copy()
     twice = np.flatnonzero(earlier < later)
     times[twice] = np.nan
-    # In a file in time order, an hour that stands twice is first the earlier one, then the later.
+    # In a file in time order, a stamp that appears twice means first the earlier time, then the later.
     moves = np.sign(np.diff(clock))
     direction = moves.sum() / max(np.count_nonzero(moves), 1)
     if twice.size and abs(direction) > 0.8:

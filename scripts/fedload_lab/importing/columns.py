@@ -20,17 +20,19 @@ MAX_LABELS = 30  # a column with more distinct cells in the sample holds remarks
 
 @dataclass
 class Columns:
-    """By position."""
+    """What a table's columns hold. Each column is given by its position."""
 
     time: TimeColumns
     client: int | None = None
-    channel: int | None = None  # in a known layout, says which term a row holds
+    channel: int | None = None  # in a known layout, the column that says which term a row holds
     unit: int | None = None
-    labels: list[int] = field(default_factory=list)  # they may tell rows with one stamp apart
+    # The columns that may tell rows with the same stamp apart.
+    labels: list[int] = field(default_factory=list)
     terms: dict[int, Term] = field(default_factory=dict)  # the columns that make up the target
-    clients: dict[int, str] = field(default_factory=dict)  # a wide table's columns
+    clients: dict[int, str] = field(default_factory=dict)  # the client of each column, in a wide table
     inputs: dict[int, str] = field(default_factory=dict)
-    blank: list[int] = field(default_factory=list)  # the target was chosen on the belief that they stay empty
+    # These columns are empty in the sample. The choice of the target assumes that they stay empty.
+    blank: list[int] = field(default_factory=list)
     left_out: list[int] = field(default_factory=list)
 
     @property
@@ -99,19 +101,20 @@ def _client_column(
     def variety(column: int) -> int:
         return len(set(table.cells(column)))
 
-    # A row number may be called `id` too. It differs on every row, while the stamps do as well.
+    # A row number may be called `id` too. It differs on every row, in a table whose stamps do not repeat.
     named = [
         column
         for column in free
         if re.fullmatch(vocabulary.CLIENT, table.keys[column])
         and (stamps_repeat or variety(column) <= max(len(table.sample) // 3, 1))
         and not all(map(vocabulary.direction, set(table.cells(column))))
-        and not (table.keys[column] == "name" and variety(column) == 2)  # as likely two directions
+        # A `name` column with two values could as well hold import and export.
+        and not (table.keys[column] == "name" and variety(column) == 2)
     ]
     ids = [column for column in named if table.keys[column].endswith("id")]
     if len(ids) == 1 and variety(ids[0]) == max(map(variety, named)):
         return ids[0]
-    # Where all agree, any will do. Should they part further down, the rows clash and the import asks.
+    # If each candidate has one value, any will do. If they differ in later rows, the import is refused.
     if len(named) > 1 and max(map(variety, named)) > 1:
         table.refuse(f"{table.names(named)} could each name the client. Choose one with --id-column.")
     return named[0] if named else None
@@ -122,7 +125,7 @@ def _is_blank(table: Table, column: int) -> bool:
 
 
 def _is_a_code(table: Table, column: int, columns: Columns) -> bool:
-    """A few small numbers that tell rows with one stamp apart, such as channels 1 and 2."""
+    """Whether a column has a few codes that tell rows with one stamp apart, such as channels 1 and 2."""
     codes = set(table.cells(column, 200))
     if not (1 < len(codes) <= 6 and all(map(str.isdigit, codes))) or vocabulary.hints_at_load(
         table.header[column]
@@ -134,7 +137,7 @@ def _is_a_code(table: Table, column: int, columns: Columns) -> bool:
 
 
 def _unit_column(table: Table, text: list[int]) -> int | None:
-    """Under any name, as long as its cells state units."""
+    """Finds the column of units. It may have any name, as long as its cells state units."""
 
     def states_units(cells: list[str]) -> bool:
         # Some rows may be of gas or reactive energy. A lone W could be a flag.
@@ -190,15 +193,15 @@ def _inputs(table: Table, layout: FileLayout, columns: Columns, candidates: list
             column not in taken
             and re.fullmatch(layout.inputs, key)
             and not re.fullmatch(vocabulary.BOOKKEEPING, key)
-            and (layout.signature or not _is_a_number_of_something(table, column, columns.client))
+            and (layout.signature or not _is_an_identifier(table, column, columns.client))
         ):
             is_reserved = key in ("time", TARGET) or key in inputs.values()
             inputs[column] = f"{key}_{column + 1}" if is_reserved else key
     return inputs
 
 
-def _is_a_number_of_something(table: Table, column: int, client: int | None) -> bool:
-    """A meter's number, say. It looks like an id, or is one whole number throughout a client's rows."""
+def _is_an_identifier(table: Table, column: int, client: int | None) -> bool:
+    """Whether a column holds an identifier: it looks like an id, or is one whole number for each client."""
     if is_an_id(table, column) or re.fullmatch(vocabulary.CLIENT, table.keys[column]):
         return True
     pairs = {

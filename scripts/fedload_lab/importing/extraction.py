@@ -47,7 +47,7 @@ class Extraction:
         self._options = options
         self._numbers = NumberReader.of(table, columns.numeric, options, layout.whole_numbers)
         self._units: dict[Unit, None] = {}
-        self._span = math.inf, -math.inf  # of the stamps, in UTC or as they are written
+        self._span = math.inf, -math.inf  # the first and the last stamp, in UTC or as they are written
         self._is_in_utc = False
         self._unstamped = UnstampedRows(table, columns)
 
@@ -103,7 +103,8 @@ class Extraction:
             table = np.column_stack(
                 [*fields.values(), *(self._numbers.read(chunk[column]) for column in numeric)]
             )
-            for group, rows in self._groups(chunk):  # as many as there are clients, in a shuffled file
+            # In a shuffled file, a chunk has a group for every client.
+            for group, rows in self._groups(chunk):
                 own = table[rows].T
                 self._add(
                     spool,
@@ -172,7 +173,7 @@ class Extraction:
             )
 
     def _require_a_known_clock(self) -> None:
-        """Some who write EST keep it all year, and others mean the local clock."""
+        """Refuses an ambiguous header: EST may mean standard time all year, or the local clock."""
         name, clock = self.columns.time.standard_time, self.source.clock
         if not (name and clock and self.source.interval) or self._options.clock:
             return
@@ -203,7 +204,7 @@ class Extraction:
                 )
 
     def _label_codes(self, chunk: pd.DataFrame) -> Floats:
-        """A number for each combination of labels, which the source keeps."""
+        """Gives each combination of labels a number, and records the numbers in the source."""
         cells = [chunk[column].fillna("").str.strip() for column in self.columns.labels]
         codes, distinct = pd.MultiIndex.from_arrays(cells).factorize()
         known = self.source.labels
@@ -251,7 +252,7 @@ class Extraction:
             if not group.unit and np.isnan([values[column] for column in terms]).all():
                 group = group._replace(
                     unit=self._usual_unit
-                )  # rows with no reading often have no unit either
+                )  # Rows with no reading often have no unit either.
             elif self._usual_unit and OTHER_UNITS.fullmatch(group.unit):
                 self.source.notes.append(
                     f"Rows left out, as they are in no unit of electricity: {group.unit!r}."

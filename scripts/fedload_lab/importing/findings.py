@@ -23,11 +23,11 @@ class ClientFindings:
     meter: Meter
     start: int
     end: int
-    interval: int  # of the readings as they came
+    interval: int  # the seconds between readings in the original file
     present: Mask
-    dropped: dict[str, int]  # rows, by reason
-    longest_zero: int  # in seconds
-    longest_flat: int  # at a value other than zero
+    dropped: dict[str, int]  # the number of dropped rows, by reason
+    longest_zero: int  # the longest stretch of zeros, in seconds
+    longest_flat: int  # the longest stretch of any other constant value, in seconds
     implausible: list[ImplausibleReading]
     too_little_for: list[Period] = field(default_factory=list)
 
@@ -49,7 +49,7 @@ class ClientFindings:
         )
 
     def outline(self) -> ClientData:
-        """Readings with the same gaps, which is all that a count of samples depends on."""
+        """Placeholder readings with the same gaps, which is all that a count of samples depends on."""
         return ClientData(
             Readings(self.meter, self.start, {TARGET: np.where(self.present, 1.0, np.nan)}), "", 0
         )
@@ -65,7 +65,7 @@ class Findings:
             self.notes.append(text)
 
     def check_sufficiency(self) -> None:
-        """Under the default split, and with a day or less of look-back."""
+        """Finds clients with too little data, under the default split and a day or less of look-back."""
         descriptions = {name: describe(client.outline()) for name, client in self.clients.items()}
         try:
             require_alike(descriptions)

@@ -39,7 +39,7 @@ class Importer:
         self._capacities = cache(_capacities)
 
     def clients(self, paths: Sequence[Path]) -> Iterator[tuple[str, Readings]]:
-        """By folder name. Completes the findings as it goes."""
+        """Yields each client's folder name and readings, and completes the findings as it goes."""
         self._intake.read(paths)
         ids = self._chosen_ids()
         names = folder_names(ids)
@@ -81,7 +81,7 @@ class Importer:
         if unknown := sorted(set(options.clients) - set(ids)):
             raise FedloadError(f"There is no client {name_some(unknown)}. There are {name_some(ids)}.")
         ids = sorted(set(options.clients)) or ids
-        # By hash, so that a sample is the same every time and a larger one contains a smaller.
+        # Ids are chosen by hash, so a sample is the same every time, and a larger one contains a smaller.
         return sorted(sorted(ids, key=lambda id: sha256(id.encode(errors="replace")))[: options.sample])
 
     def _shared_meter(self, columns: list[str]) -> Meter:
@@ -146,7 +146,8 @@ class Importer:
                 power * np.nan if values is None else timeline.resample(values, grid, partial=True)
             )
         columns |= weather.on(id, grid)
-        if self._options.keep_future:  # with the empty rows at the end, which show that readings are overdue
+        # The empty rows at the end are kept, since they show that readings are overdue.
+        if self._options.keep_future:
             empty = min(max((timeline.last_row - grid.start) // grid.step - grid.length, 0), MAX_STEPS)
             columns = {
                 column: np.append(values, np.full(empty, np.nan)) for column, values in columns.items()
@@ -155,7 +156,7 @@ class Importer:
         if any(np.isnan(columns[column][span]).all() for column in weather.columns):
             self.findings.note("Some clients have no weather at all in their span.")
         capacity = self._capacities(channels[0].source.layout, channels[0].source.path.parent).get(id)
-        # Where the file leaves the country open, a zone tells it only if the user gave that zone.
+        # If the file's country is unknown, the time zone decides it only when the user gave that zone.
         stated = channels[0].source.layout.country_of(id)
         country = (
             country_of(timeline.timezone)

@@ -14,7 +14,7 @@ from fedload_lab.importing.spool import Source, Spool
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.vocabulary import WEATHER, has_word
 
-Progress = Callable[[str, int, int], None]  # what is being done, how much of it, and of how much
+Progress = Callable[[str, int, int], None]  # Its arguments are the activity, the amount done and the total.
 
 
 class Intake:
@@ -22,8 +22,8 @@ class Intake:
         self, options: ImportOptions, scratch: Path | None, findings: Findings, progress: Progress
     ) -> None:
         self.loads, self.weather = Spool(scratch), Spool(scratch)
-        self.sources: list[Source] = []  # of the loads
-        self.weather_names_clients = True  # whether a station may be a client's own, by its id
+        self.sources: list[Source] = []  # the tables of load, without those of weather
+        self.weather_names_clients = True  # whether a station with a client's id may be that client's own
         self._options = options
         self._findings = findings
         self._progress = progress
@@ -65,12 +65,13 @@ class Intake:
         if columns.left_out:
             self._findings.note(f"Columns left out: {table.names(columns.left_out)}.")
         if extraction.is_weather:
-            self.weather_names_clients &= not extraction.layout.weather  # GEFCom numbers both from 1
+            # GEFCom numbers both zones and stations from 1, so equal ids mean nothing.
+            self.weather_names_clients &= not extraction.layout.weather
         else:
             self.sources.append(extraction.source)
 
     def _require_named_labels(self) -> None:
-        """A mistyped label would leave its export to be added."""
+        """Refuses a label that no row has. After a typo, export would be added to the load."""
         found = dict.fromkeys(
             label for source in self.sources for labels in source.labels for label in labels
         )
@@ -94,7 +95,7 @@ class Intake:
                 )
 
     def _client_of(self, table: Table, by_folder: bool) -> str:
-        """For a table with no column of ids."""
+        """The client's id, for a table with no column of ids."""
         if pattern := self._options.id_from_path:
             match = re.search(pattern, table.path.as_posix())
             return (match and match[1]) or table.refuse(
@@ -103,7 +104,7 @@ class Intake:
         return table.part or (table.path.resolve().parent.name if by_folder else table.path.stem)
 
     def _weather_options(self) -> ImportOptions:
-        """Options that name the readings' columns say nothing of the weather's."""
+        """The options for weather tables. They leave out the options that name the readings' columns."""
         options, first = self._options, self.sources[0]
         return ImportOptions(
             timezone=options.timezone or next(iter(first.layout.timezones), None),

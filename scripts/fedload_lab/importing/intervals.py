@@ -1,4 +1,4 @@
-"""How long each reading lasts, which its stamps alone must tell."""
+"""Works out how long each reading lasts, from the stamps alone."""
 
 from collections import Counter
 from typing import Any
@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 
 from fedload.basics import DAY, HOUR, Indices, Mask
 
-_ODD_RUN = 3  # this many equal gaps in a row are a rhythm, not chance
+_ODD_RUN = 3  # This many equal gaps in a row show another interval, and are not chance.
 
 
 def usual_gap(times: NDArray[Any]) -> int:
-    """Of sorted, distinct times; 0 with fewer than two. A tie goes to the shortest that divides a day."""
+    """The most common gap between sorted, distinct times, or 0 with fewer than two times.
+
+    A tie goes to the shortest gap that divides a day.
+    """
     gaps, counts = np.unique(np.diff(times), return_counts=True)
     return int(gaps[np.lexsort([-gaps, DAY % gaps == 0, counts])[-1]]) if gaps.size else 0
 
@@ -24,7 +27,7 @@ def most_common(values: NDArray[Any]) -> int:
 
 
 def without_jitter(times: Indices) -> Indices:
-    """A logger's clock is some seconds off. That matters only for readings as close as that."""
+    """Rounds stamps to the minute, since a logger may be seconds off. Readings closer than that are kept."""
     distinct = np.unique(times)
     if len(distinct) < 2 or np.median(np.diff(distinct)) < 55:
         return times
@@ -32,24 +35,24 @@ def without_jitter(times: Indices) -> Indices:
 
 
 def find_durations(times: Indices, usual: int, at_end: bool, dropped: Counter[str]) -> tuple[Indices, Mask]:
-    """For two or more sorted, distinct stamps: each reading's length, and whether to trust it.
+    """Each reading's length, and whether to trust it, for two or more sorted, distinct stamps.
 
-    A meter may change its interval, which is believed once the new one has held for a day; until one
-    has, it is the `usual` one. A shorter spell at another interval could as well be missing rows,
-    and the two give different power.
+    A meter may change its interval. An interval is accepted once it has held for a day; if none does,
+    `usual` is taken. A shorter stretch at another interval could as well be missing rows, and the two cases
+    give different power.
     """
     gaps = np.diff(times)
     starts = np.flatnonzero(np.diff(gaps, prepend=-1))
     lengths = np.diff(starts, append=len(gaps))
     run_length = np.repeat(lengths, lengths)
     settled = (run_length * gaps >= DAY) & (gaps <= HOUR)
-    rhythm = pd.Series(gaps).where(settled).ffill().bfill().fillna(usual).to_numpy(np.int64)
-    odd = (run_length >= _ODD_RUN) & (gaps != rhythm)
+    interval = pd.Series(gaps).where(settled).ffill().bfill().fillna(usual).to_numpy(np.int64)
+    odd = (run_length >= _ODD_RUN) & (gaps != interval)
 
     def by_reading(by_gap: NDArray[Any]) -> NDArray[Any]:
         return np.concatenate([by_gap[:1], by_gap] if at_end else [by_gap, by_gap[-1:]])
 
-    durations, at_odd_interval = by_reading(rhythm), by_reading(odd)
+    durations, at_odd_interval = by_reading(interval), by_reading(odd)
     on_grid = np.zeros(len(times), bool)
     for duration in np.unique(durations):
         phases = times[durations == duration] % duration

@@ -15,11 +15,11 @@ from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.spool import CLOCK, LABELS, OFFSET, Channel, Source
 from fedload_lab.importing.vocabulary import direction, has_word
 
-MAX_STRAY_CLASHES = 10  # more than this, or than a fifth of the stamps, show a second series
+MAX_STRAY_CLASHES = 10  # Clashes at more stamps than this, or at over a fifth of them, show a second series.
 
 
 def is_among(labels: Iterable[str], named: Iterable[str]) -> bool:
-    """Signs count, since `A+` and `A-` are opposites. Letter case does not."""
+    """Whether any label is in `named`. Case is ignored, but signs are not: `A+` and `A-` are opposites."""
     return not {label.strip().casefold() for label in labels}.isdisjoint(
         label.strip().casefold() for label in named
     )
@@ -28,7 +28,7 @@ def is_among(labels: Iterable[str], named: Iterable[str]) -> bool:
 def split_by_label(
     client: str, rows: pd.DataFrame, channel: Channel, options: ImportOptions
 ) -> Iterator[tuple[Channel, pd.DataFrame]]:
-    """The rows of each series, with terms of their own. Most tables hold one series for a client."""
+    """Splits a client's rows into series, each with its own terms. Most tables have only one series."""
     source = channel.source
     if LABELS not in rows:
         yield channel, rows
@@ -44,7 +44,8 @@ def split_by_label(
         or all(map(direction, distinct))
         or (len(distinct) > 1 and not named and _may_hold_export(column, rows, source))
     ]
-    # Once export is named, rows that take turns with zeros are tariffs. Others may be a second meter.
+    # Once the user has named labels, rows that alternate with zeros are taken for tariffs. Rows that clash in
+    # another way may be a second meter.
     if clashing := _clashing(labels, telling, stamps, readings.where(readings != 0) if named else readings):
         ask_about(client, source, labels[clashing], f"several readings for one time in {source.time_columns}")
     if not (telling := telling + _clashing(labels, telling, stamps, readings)):
@@ -64,7 +65,7 @@ def split_by_label(
         source.notes.append(f"Rows {'subtracted' if is_export else 'added'}: {label!r}.")
         signed[label] = (-readings.abs() if is_export else readings).iloc[places].groupby(stamps).first()
         terms = {term.key: (_term_of(term, label, is_export), unit) for term, unit in channel.terms}
-        # The rows of export repeat the inputs, or hold their own cost, so only the others give them.
+        # Inputs are not taken from export rows, which only repeat them or hold their own cost.
         kept = [name for name in rows if not is_export or name in (CLOCK, OFFSET, *terms)]
         own = rows[kept].iloc[places].rename(columns={old: term.key for old, (term, _) in terms.items()})
         yield Channel(source, tuple(terms.values())), own
@@ -90,7 +91,10 @@ def _term_of(term: Term, label: str, is_export: bool) -> Term:
 
 
 def _may_hold_export(labels: pd.Series, rows: pd.DataFrame, source: Source) -> bool:
-    """A net meter writes one direction at a time, so nothing clashes. Its export keeps to daylight."""
+    """Whether a label may mean export, going by its words or by its appearing only in daylight.
+
+    A net meter writes one direction at a time, so its rows never clash.
+    """
     distinct = labels.unique()
     if any(has_word(label, vocabulary.EXPORT) for label in distinct):
         return True
@@ -116,7 +120,7 @@ def _clashing(
 
 
 def _total_among(series: pd.DataFrame) -> str | None:
-    """Such as the net flow, beside import and export. Adding it would double the load."""
+    """Finds a series that is the sum of the others, such as net flow. Adding it would double the load."""
     total = series.sum(axis=1)
     is_half = series.sub(total / 2, axis=0).abs().le(0.01 * total.abs(), axis=0)[total != 0].mean()
     return str(is_half.idxmax()) if is_half.max() > 0.9 else None

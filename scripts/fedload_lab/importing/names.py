@@ -9,7 +9,7 @@ from fedload.hashing import sha256
 
 
 def column_key(header: str) -> str:
-    """The same however the header is cased, spaced or punctuated."""
+    """A key for a header that is the same however the header is cased, spaced or punctuated."""
     return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
 
 

@@ -12,13 +12,13 @@ from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.table import Table
 
 MISSING_WORDS = {"", "-", "--", "–", "—", "?", "#n/a", "n/a", "na", "nan", "none", "null", "missing", "\\n"}  # noqa: RUF001
-_SPACES = "[ '\u00a0\u202f\u2019]"  # which never mean anything but thousands
+_SPACES = "[ '\u00a0\u202f\u2019]"  # These marks only ever separate thousands.
 _NUMBER = re.compile(rf"[+\u2212-]?(\d|[.,]\d)([\d.,]|{_SPACES})*([eE][+-]?\d+)?")
-_EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def looks_numeric(cells: Iterable[str]) -> bool:
-    """Mostly, so that a stray word is refused by its line and does not hide its whole column."""
+    """Whether most cells are numbers. A stray word is then refused by its line, and hides no column."""
     verdicts = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell.lower() not in MISSING_WORDS]
     return 2 * sum(verdicts) > len(verdicts)
 
@@ -27,7 +27,7 @@ def looks_numeric(cells: Iterable[str]) -> bool:
 class NumberReader:
     table: Table
     decimal: str
-    thousands: str  # empty where nothing has shown which mark is which
+    thousands: str  # This is empty if no cell has shown which mark is the decimal one.
     missing: Collection[str]
 
     @classmethod
@@ -72,7 +72,7 @@ def _decimal_mark(table: Table, cells: Iterable[str], whole: bool) -> str | None
     doubtful = None
     for cell in cells:
         marks = re.findall("[.,]", cell)
-        if _EITHER_WAY.fullmatch(cell):
+        if _AMBIGUOUS.fullmatch(cell):
             doubtful = cell
         elif marks:  # the last mark is the decimal one, unless it repeats
             return _other(marks[-1]) if marks.count(marks[-1]) > 1 else str(marks[-1])

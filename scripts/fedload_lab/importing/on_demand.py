@@ -14,7 +14,7 @@ from fedload_lab.importing.writing import import_files
 
 
 def dataset_for(file: Path) -> Path:
-    """Named after the content and the importer, so that a changed file never runs as the old one."""
+    """The data set's folder. Its name hashes the file and the importer, so it is never stale."""
     with file.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256")
     digest.update(f"{file.name} {code_version('fedload_lab.importing')}".encode(errors="replace"))
@@ -23,7 +23,7 @@ def dataset_for(file: Path) -> Path:
 
 
 def with_data_set(experiment: Experiment, progress: Progress) -> tuple[Experiment, Findings | None]:
-    """Imports the file that an experiment names as its data. The findings are those of a new import."""
+    """Imports the file that an experiment names as its data. Only a new import returns findings."""
     file, findings = Path(experiment.data.path), None
     if not file.is_file():
         return experiment, None

@@ -40,7 +40,8 @@ class ImportOptions:
     known_ahead: tuple[str, ...] = ()
     clients: tuple[str, ...] = ()
     sample: int | None = None
-    keep_future: bool = False  # rows past the last reading, which may hold inputs known in advance
+    # Whether to keep rows past the last reading, which may hold inputs known in advance.
+    keep_future: bool = False
 
     def __post_init__(self) -> None:
         if self.unit and self.unit.lower() not in UNITS:

@@ -21,13 +21,13 @@ def parse_number(cell: str) -> int:
 
 
 class Periods(NamedTuple):
-    first: int  # 0 or 1
-    seconds: int  # the length of each
+    first: int  # the number of a day's first period: 0 or 1
+    seconds: int  # the length of each period
     last_by_day: dict[float, float]
 
     @classmethod
     def find(cls, chunks: Iterable[tuple[Floats, Floats]]) -> "Periods | None":
-        """From the days and the numbers of the whole file. None for hours 0 to 23, which are times of day."""
+        """Finds the numbering from the whole file. Returns None for hours 0 to 23, which are times of day."""
         parts = [pd.Series(numbers).groupby(days).agg(["min", "max"]) for days, numbers in chunks]
         by_day = pd.concat(parts).groupby(level=0).agg({"min": "min", "max": "max"})
         first = int(by_day["min"].min() > 0)
@@ -38,13 +38,14 @@ class Periods(NamedTuple):
         return None
 
     def ends(self, numbers: Floats) -> Floats:
-        """In seconds after midnight."""
+        """The end of each period, in seconds after midnight."""
         return (numbers - self.first + 1) * self.seconds
 
     def offsets(self, days: Floats, zone: str) -> Floats:
-        """Midnight's offset on a day with as many periods as it has time for, since they count from there.
+        """The UTC offset of each row whose day numbers its periods straight through a clock change.
 
-        Any other day follows the clock, as where hour 3 is left out in spring. Those get NaN.
+        Such periods count from midnight, so they get midnight's offset. Any other day follows the local
+        clock, as where hour 3 is left out in spring, and gets NaN.
         """
         offsets = {}
         for day in np.unique(days[~np.isnan(days)]).tolist():

@@ -19,13 +19,16 @@ Side: TypeAlias = Literal["start", "end"]
 
 
 def find_side(table: Table, chosen: list[int], others: list[int]) -> tuple[Side | None, int | None]:
-    """As the table shows it. Where a second column gives an interval's other end, its length comes too."""
+    """Which side of its interval a stamp marks, if the table shows that.
+
+    If a second column gives the interval's other end, the interval's length is returned too.
+    """
     column, name = chosen[-1], " ".join(table.header[each] for each in chosen)
     if any(re.search(rf"(?i)\d:\d\d.*?{RANGE}|^\d\d?:\d\d-\d", cell) for cell in table.cells(column, 5)):
         return "start", None
     if table.header[:2] == ["time", TARGET] and "".join(table.cells(0, 1)).endswith(
         "Z"
-    ):  # a data set's own file
+    ):  # The stamps in a data set's own file are starts.
         return "start", None
     stated: Side | None = (
         "end" if has_word(name, vocabulary.END) else "start" if has_word(name, vocabulary.START) else None
@@ -33,24 +36,27 @@ def find_side(table: Table, chosen: list[int], others: list[int]) -> tuple[Side 
     if re.search(r"(?i)\bend of (each|the) (interval|period|hour)", " ".join(map(" ".join, table.title))):
         stated = stated or "end"
     for other in others:
-        if has_word(name, "utc|gmt") != has_word(table.header[other], "utc|gmt"):  # one time, on two clocks
+        # If only one column is in UTC, the two give the same time on different clocks.
+        if has_word(name, "utc|gmt") != has_word(table.header[other], "utc|gmt"):
             continue
         pairs = ((_time_of_day(row[column]), _time_of_day(row[other])) for row in table.sample[:20])
         leads = {(b - a + HOUR) % DAY - HOUR for a, b in pairs if a is not None and b is not None}
         if len(leads) == 1 and 0 < abs(lead := leads.pop()) <= HOUR:
+            # Some files write an end as 00:29 or 00:29:59, which is a minute or a second short.
             length = next(
                 (abs(lead) + short for short in (0, 1, 60) if HOUR % (abs(lead) + short) == 0), None
             )
-            if length and (stated or lead < HOUR):  # an hour ahead may be a second clock
-                # Some write an end as 00:29 or 00:29:59
+            # A column that is one hour ahead may be the same time in another zone.
+            if length and (stated or lead < HOUR):
                 return stated or ("start" if lead > 0 else "end"), length
     return stated or _side_by_durations(table, column), None
 
 
 def look_like_ends(first: float, last: float, interval: int, local_zone: str | None) -> bool:
-    """Stamps at the end begin one interval after midnight, or just short of that.
+    """Whether stamps look like interval ends, which begin one interval after midnight or just before.
 
-    Stamps in UTC still cover local days. Without a zone, whole days from just after a full hour show it.
+    Stamps in UTC still cover local days. With no zone, the sign is a span of whole days that begins one
+    interval after a full hour.
     """
     first, last = (-(-time // 300) * 300 if interval >= 300 else time for time in (first, last))
     if interval > HOUR or last - first + interval < DAY - HOUR:
@@ -83,7 +89,7 @@ def _side_by_durations(table: Table, column: int) -> Side | None:
 
 
 def _time_of_day(cell: str) -> int | None:
-    """In UTC, where the stamp has an offset."""
+    """A cell's time of day in seconds. It is in UTC if the stamp has an offset."""
     match = re.match(STAMP, cell.strip())
     with suppress(ValueError):
         if match and match["clock"]:

@@ -24,7 +24,7 @@ from fedload_lab.importing.table import File, Table
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _READER_BY_SUFFIX = {suffix: reader for suffixes, reader in READERS.items() for suffix in suffixes}
 _NOT_READINGS = re.compile(r"[.~]|__MACOSX|readme|licen[cs]e|metadata", re.IGNORECASE)
-_DAMAGE = (
+_READ_ERRORS = (
     OSError,
     EOFError,
     ValueError,
@@ -57,10 +57,10 @@ def open_tables(file: File) -> Iterator[Table]:
 
 @contextmanager
 def naming_damage(path: Path) -> Iterator[None]:
-    """Every library has its own exceptions for a file that is cut short or is not what it claims."""
+    """Turns each library's exceptions for a truncated or malformed file into an error that names the file."""
     try:
         yield
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         raise FedloadError(f"{path} cannot be read: {str(error).strip()}") from None
 
 
@@ -88,7 +88,8 @@ def _open_member(archive_path: Path, name: str) -> IO[bytes]:
     with ZipFile(archive_path) as archive:
         try:
             return archive.open(name)
-        except RuntimeError as error:  # a password, or a method that Python lacks
+        # The archive needs a password, or a compression method that Python lacks.
+        except RuntimeError as error:
             raise BadZipFile(error) from None
 
 

@@ -14,25 +14,26 @@ from fedload.basics import Floats
 from fedload_lab.importing.layouts.base import FileLayout, Term
 from fedload_lab.importing.units import Unit
 
-CLOCK, OFFSET, LABELS = "stamp clock", "stamp offset", "label code"  # no input's name has a space
+# These names cannot clash with an input's, which never has a space.
+CLOCK, OFFSET, LABELS = "stamp clock", "stamp offset", "label code"
 
 
 @dataclass(eq=False)
 class Source:
-    """What holds for all rows of one table."""
+    """The facts that apply to all rows of one table."""
 
     path: Path
     layout: FileLayout
-    time_columns: str  # their names, for messages
+    time_columns: str  # the names of the time columns, for messages
     clock: str | None  # the zone of stamps that have no offset
-    timezone: str | None  # the local one, where the file or the user names it
-    stated_zone: str | None  # in a column of the table, or above its header
+    timezone: str | None  # the local zone, if the file or the user names it
+    stated_zone: str | None  # the zone that a column or a title line states
     stamps_at_end: bool
     may_ask_side: bool  # true where nothing has said which side of its interval a stamp marks
-    length: int | None  # of each interval, where the table states it
+    length: int | None  # the length of each interval, if the table states it
     inputs: list[str]
     label_names: list[str]
-    labels: dict[tuple[str, ...], int] = field(default_factory=dict)  # the code of each combination
+    labels: dict[tuple[str, ...], int] = field(default_factory=dict)  # the code of each combination of labels
     interval: int = 0  # the usual gap between the first stamps
     notes: list[str] = field(default_factory=list)
 
@@ -78,7 +79,7 @@ class Spool:
         }
 
     def rows(self, client: str, channel: Channel) -> pd.DataFrame:
-        """In the file's order."""
+        """A client's rows of one channel, in the file's order."""
         pieces = self._pieces[client][channel]
         names = list(dict.fromkeys([CLOCK, OFFSET, *(name for piece in pieces for name in piece.columns)]))
         table = np.full((len(names), sum(piece.rows for piece in pieces)), np.nan)

@@ -7,13 +7,14 @@ from functools import lru_cache
 from fedload.basics import DAY, HOUR
 from fedload_lab.importing.options import DateOrder
 
-# Digits with no colon are a time of day only straight after a T, where \B holds; a year is not.
+# Digits with no colon are a time of day only straight after a T. \B ensures that, and rules out a year.
 _CLOCK = r"\d\d?[:.h]\d\d(?:[:.]\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?|\d\d?\s*[ap]m|\B\d{6}|\B\d{4}"
-# Only abbreviations with one meaning: CST, BST and IST have several.
+# Only abbreviations with one meaning are listed. CST, BST and IST have several.
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "aest": 10, "aedt": 11}
 _ZONE_HOURS |= {"est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _OFFSET = "|".join([*_ZONE_HOURS, r"(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?"])
-RANGE = "(?:\\s+(?:[-\u2013]|[a-z]{1,5})\\s+|/)\\d"  # as in "00:00 to 01:00", whose start is the stamp
+# This matches a range such as "00:00 to 01:00", whose start is the stamp.
+RANGE = "(?:\\s+(?:[-\u2013]|[a-z]{1,5})\\s+|/)\\d"
 _RANGE_END = rf"(?:{RANGE}.*)?"
 STAMP = rf"(?i)^(?P<date>.*?\d)(?:(?:t|[\s,_]+)(?P<clock>{_CLOCK})\s*(?P<offset>{_OFFSET})?{_RANGE_END})?$"
 
@@ -26,13 +27,14 @@ _EPOCH = date(1970, 1, 1)
 
 def looks_like_date(cell: str) -> bool:
     match = len(cell) < 60 and re.match(STAMP, cell.strip())
-    if not match or (match["date"].isdigit() and not match["clock"]):  # as likely an id or a reading
+    # Bare digits could as well be an id or a reading.
+    if not match or (match["date"].isdigit() and not match["clock"]):
         return False
     return any(_is_date(match["date"], order) for order in ("dmy", "mdy"))
 
 
 def open_fields(text: str) -> tuple[int, str, int, str] | None:
-    """For a date such as 01/02/2024, whose order is open: its fields, and the mark between them."""
+    """The three fields and the separator of a date whose order is ambiguous, such as 01/02/2024."""
     match = _NUMERIC_DATE.fullmatch(re.sub(_WEEKDAY, "", text.lower()))
     return match and (int(match[1]), match[2], int(match[3]), match[4])
 

@@ -18,22 +18,22 @@ from fedload_lab.importing.stamp_text import STAMP, open_fields, parse_clock, pa
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.time_columns import TimeColumns
 
-_SPREADSHEET_EPOCH_DAYS = 25_569  # from 30 December 1899 to 1970
+_SPREADSHEET_EPOCH_DAYS = 25_569  # the days from 30 December 1899 to 1970
 
 
 class Stamps(NamedTuple):
     clock: Floats  # seconds since 1970 on the writer's clock; NaN where a stamp is unreadable
-    offset: Floats  # of that clock from UTC; NaN where the stamp does not say
-    has_2400: bool  # which only an interval's end can be
+    offset: Floats  # that clock's offset from UTC; NaN where the stamp does not say
+    has_2400: bool  # whether a stamp is 24:00, which only an interval's end can be
 
 
 @dataclass
 class StampReader:
     table: Table
     columns: TimeColumns
-    order: DateOrder | None  # as the user gave it
-    day_first: bool  # as the layout usually has it
-    zone: str | None  # of the stamps that have no offset
+    order: DateOrder | None  # the order of a date's fields, if the user gave it
+    day_first: bool  # whether the layout usually has the day first
+    zone: str | None  # the zone of the stamps that have no offset
 
     def read(self, chunk: pd.DataFrame, at_end: bool) -> Stamps:
         days, time_of_day, offset = self._dates(chunk)
@@ -48,7 +48,7 @@ class StampReader:
             text = parts[0] if len(parts) == 1 else parts[0] + ":" + parts[1].str.zfill(2)
             time_of_day = _parse_each(text, parse_clock)
         if at_end:
-            time_of_day[_closes_its_own_date(days, time_of_day)] = DAY
+            time_of_day[_means_2400(days, time_of_day)] = DAY
         return Stamps(days + time_of_day, offset, bool((time_of_day == DAY).any()))
 
     @cached_property
@@ -56,7 +56,8 @@ class StampReader:
         cells = self.table.cells(self.columns.clock[0]) if len(self.columns.clock) == 1 else []
         if not (cells and all(map(NUMBER.fullmatch, cells[:20]))):
             return None
-        if ":" in cells[0] and ("24:00" not in cells or 0 in map(parse_number, cells[:20])):  # times of day
+        # Cells such as 01:00 are times of day, unless they number the hours from 01:00 to 24:00.
+        if ":" in cells[0] and ("24:00" not in cells or 0 in map(parse_number, cells[:20])):
             return None
         chunks = self.table.chunks(self.columns.used, ".")
         return Periods.find((self._dates(chunk)[0], self._numbers(chunk)) for chunk in chunks)
@@ -93,7 +94,7 @@ class StampReader:
 
     @cached_property
     def _order_in_file(self) -> DateOrder:
-        """A field above 12 is a day, and the first of them may lie far down the file."""
+        """Finds the order from the first field above 12, which is a day. It may lie far down the file."""
         example = ""
         for dates in self._distinct_dates():
             fields = {date: found for date in dates if (found := open_fields(date))}
@@ -116,8 +117,8 @@ class StampReader:
             self.table.refuse("its two-digit years may come first. Add --dates ymd, dmy or mdy.")
 
 
-def _closes_its_own_date(days: Floats, time_of_day: Floats) -> Mask:
-    """00:00 straight after the same date's last hour, in rows that otherwise run forward, is 24:00."""
+def _means_2400(days: Floats, time_of_day: Floats) -> Mask:
+    """Finds each 00:00 that means 24:00: it follows the same date's last hour, in rows that run forward."""
     steps = np.diff(days + time_of_day, prepend=np.nan)
     step_to_this_stamp = pd.Series(steps).where(steps != 0).ffill().to_numpy()
     runs_forward = np.count_nonzero(steps > 0) > 9 * np.count_nonzero(steps < 0)
@@ -126,7 +127,8 @@ def _closes_its_own_date(days: Floats, time_of_day: Floats) -> Mask:
 
 
 def _split(stamps: Iterable[str]) -> tuple[pd.Series, pd.Series, pd.Series]:
-    plain = pc.utf8_normalize(pa.array(stamps, pa.large_string()), "NFKC")  # for no-break spaces
+    # This turns no-break spaces into plain ones.
+    plain = pc.utf8_normalize(pa.array(stamps, pa.large_string()), "NFKC")
     parts = pc.extract_regex(plain, STAMP)
     date, clock, offset = (part.fill_null("").to_pandas() for part in parts.flatten())
     return date, clock, offset
@@ -145,7 +147,7 @@ def _or_nan(parse: Callable[[str], int], text: str) -> float:
 
 
 def _numeric_stamps(texts: pd.Series) -> tuple[Floats, Floats]:
-    """Told apart by size: a spreadsheet's days, Unix seconds, YYYYMMDDhhmm[ss], Unix milliseconds."""
+    """Parses numbers by their size: a spreadsheet's days, Unix seconds or milliseconds, YYYYMMDDhhmm[ss]."""
     value = pd.to_numeric(texts.str.replace(",", "."), errors="coerce").to_numpy(np.float64)
 
     def between(low: float, high: float) -> Mask:

@@ -19,7 +19,7 @@ MAX_ROWS_AT_ONCE = 250_000
 
 
 class File(NamedTuple):
-    """On disk, or in an archive. Its path has lost any suffix of compression."""
+    """A file on disk or in an archive. Its path has no compression suffix, such as `.gz`."""
 
     path: Path
     open: Callable[[], IO[bytes]]
@@ -37,17 +37,17 @@ class Table:
     sample: list[list[str]]  # the first rows, as text, each as long as the header
     chunks: ChunkReader
     title: Sequence[list[str]] = ()  # the rows above the header
-    part: str = ""  # a sheet's name, where a workbook has several
+    part: str = ""  # the name of the sheet or the meter, if a file has several
     separator: str = ","
-    timezone: str | None = None  # where the file itself says so
-    layout: FileLayout | None = None  # where the kind of file says more than the header does
+    timezone: str | None = None  # the time zone, if the file itself states one
+    layout: FileLayout | None = None  # the layout, if the file's format says more than its header does
 
     @cached_property
     def keys(self) -> list[str]:
         return [column_key(name) for name in self.header]
 
     def cells(self, column: int, most: int | None = None) -> list[str]:
-        """Of the sample, without the empty ones."""
+        """A column's non-empty cells in the sample."""
         return list(islice((cell for row in self.sample if (cell := row[column].strip())), most))
 
     def names(self, columns: Iterable[int]) -> str:

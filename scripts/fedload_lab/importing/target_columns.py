@@ -1,6 +1,6 @@
-"""Which columns hold the readings, in a table that nobody has described.
+"""Which columns hold the readings, in a table with no known layout.
 
-A known word may rule a column in or out. A word that is not known rules nothing, and so leads to a question.
+A known word in a header may rule a column in or out. An unknown word does neither, so the user is asked.
 """
 
 import re
@@ -14,7 +14,7 @@ from fedload_lab.importing.table import Table
 from fedload_lab.importing.units import split_unit
 from fedload_lab.importing.vocabulary import direction, has_word
 
-# A long word with several digits, a number, or a letter that stands alone.
+# An id in a header is a long word with several digits, a number, or a letter that stands alone.
 _ID = re.compile(r"(?=(?:[^\W_]*\d){3})[^\W_]{8,}|\d+|(?<![^\W_])[^\W\d_](?![^\W_])")
 _MAX_PARTS = 6  # a meter may have this many numbered phases or tariffs
 
@@ -22,12 +22,12 @@ _MAX_PARTS = 6  # a meter may have this many numbered phases or tariffs
 def find_terms(
     table: Table, numeric: list[int], blank: list[int], may_be_wide: bool
 ) -> dict[int, Term] | None:
-    """None where each column is a client. `blank` columns are empty in the sample, and may fill later."""
+    """The target's columns, or None if each column is a client. `blank` columns are empty in the sample."""
     header, found = table.header, possible_readings(table, numeric)
     names = [split_unit(header[column])[0] for column in found]
     if may_be_wide and len(found) > 1 and _are_clients(names) and not _take_turns(table, found):
         return None
-    # Beside clients a total is none of them, but beside other columns it may well be the load.
+    # A total is never a client, but in any other table it may well be the load.
     found += [column for column in numeric if re.fullmatch(vocabulary.SUMMARY, table.keys[column])]
     found = [column for column in found if not is_an_id(table, column)]
     found += [
@@ -75,14 +75,15 @@ def is_an_id(table: Table, column: int) -> bool:
 
 
 def _is_surely_the_load(table: Table, column: int, found: list[int]) -> bool:
-    """Either a standard layout names it, or it alone has both a unit and a name that means only load."""
+    """Whether a standard layout names this column, or it alone has a unit and a name that means load."""
     name = table.header[column]
     if table.keys[column] == "y" or (column == 1 and table.keys[:2] == ["time", "power"] and name == "power"):
         return True
     return (
         bool(split_unit(name)[1])
         and vocabulary.names_only_load(name)
-        and not has_word(name, f"{vocabulary.SOLAR}|demand")  # beside the energy, demand is its peak
+        # Next to a column of energy, "demand" means the peak power.
+        and not has_word(name, f"{vocabulary.SOLAR}|demand")
         and not any(
             vocabulary.hints_at_load(table.header[other]) or _is_often_idle(table, other)
             for other in found
@@ -92,13 +93,13 @@ def _is_surely_the_load(table: Table, column: int, found: list[int]) -> bool:
 
 
 def _is_often_idle(table: Table, column: int) -> bool:
-    """As export and a tariff are. A flag is too, but it has few values."""
+    """Whether a column is often zero or empty, as export and tariffs are. A flag has too few values."""
     cells = [cell for cell in table.cells(column) if re.search("[1-9]", cell)]
     return len(cells) < 0.75 * len(table.sample) and len(set(cells)) > 2
 
 
 def _take_turns(table: Table, columns: list[int]) -> bool:
-    """Tariffs do, day after day. Clients do so once, where one ends before the next begins."""
+    """Whether the columns alternate often, as tariffs do. Clients may switch once, as one of them ends."""
     active = [[column for column in columns if re.search("[1-9]", row[column])] for row in table.sample[:200]]
     turns = [each for each in active if each]
     return all(len(each) == 1 for each in turns) and sum(a != b for a, b in pairwise(turns)) > len(columns)
@@ -109,12 +110,13 @@ def _are_clients(names: list[str]) -> bool:
     stems = {_ID.sub("#", name.casefold()) for name in names}
     if len(stems) > 1 or has_word(stem := stems.pop(), vocabulary.PART):
         return False
-    if "#.#.#" in stem:  # the codes of registers
+    if "#.#.#" in stem:  # These names are codes of registers, such as 1.8.0.
         return False
     if re.fullmatch(rf"[^#]*({vocabulary.HOLDER})[\W_]*(id|no)?[\W_]*#[^#]*", stem):
         return True
     places = zip(*(_ID.findall(name.casefold()) for name in names), strict=True)
     varying = [id for ids in places if len(set(ids)) > 1 for id in ids]
-    serial = r"(?!(19|20)\d\d$).{2,}" if stem == "#" else r"0\d+|.{5,}"  # unlike years or percentiles
+    # A serial number must not look like a year or a percentile.
+    serial = r"(?!(19|20)\d\d$).{2,}" if stem == "#" else r"0\d+|.{5,}"
     is_serial = any(re.fullmatch(serial, id) for id in varying)
     return is_serial or len(names) > (3 if stem == "#" else _MAX_PARTS)

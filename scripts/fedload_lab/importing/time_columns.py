@@ -29,13 +29,13 @@ class TimeColumns:
     clock: tuple[int, ...]  # a time of day or a period's number; or hour and minute; or none
     slots: dict[int, int]  # where a row holds a day: each column's time of day, in seconds
     unused: tuple[int, ...]  # other columns of times, such as an interval's end beside its start
-    side: Side | None  # of its interval that a stamp marks, where the table shows it
-    length: int | None  # of the intervals in seconds, where the table gives both of their ends
-    zone: str | None  # of the stamps, where the table states it
-    stated_zone: str | None  # in a column of its own, or among the title lines
+    side: Side | None  # the side of its interval that a stamp marks, if the table shows it
+    length: int | None  # the intervals' length in seconds, if the table gives both of their ends
+    zone: str | None  # the stamps' zone, if the table states it
+    stated_zone: str | None  # the zone that a column or a title line states
     zone_column: int | None
     has_offsets: bool  # whether that column gives each row's offset, as EST and EDT do
-    standard_time: str | None  # such as EST, where the header names one
+    standard_time: str | None  # a standard time such as EST, if the header names one
 
     @property
     def used(self) -> tuple[int, ...]:
@@ -157,7 +157,8 @@ def _slots(table: Table) -> dict[int, int]:
             with suppress(ValueError):
                 slots[column] = parse_clock(name)
     has_own_clock = _holding(table, _TIME_OF_DAY.fullmatch) or "hour" in table.keys
-    if len(numbers) >= 24 and not has_own_clock:  # else they number houses
+    # In a table with its own time of day, numbered columns are houses.
+    if len(numbers) >= 24 and not has_own_clock:
         if len(numbers) not in (24, 48, 96) or sorted(numbers.values())[0] > 1:
             table.refuse(
                 f"its {len(numbers)} numbered columns do not divide a day. There must be 24, 48 or 96."
@@ -171,7 +172,7 @@ def _slots(table: Table) -> dict[int, int]:
 
 
 def _stated_clock(names: str, table: Table) -> str | None:
-    """In the names of the time columns, or in a title such as `All times are in UTC`."""
+    """The stamps' zone, from the time columns' names or a title such as `All times are in UTC`."""
     title = "\n".join(map(" ".join, table.title))
     found = re.search(rf"(?i)(?<![a-z])({_UTC}|[cew]et)(?![a-z])", names) or re.search(
         rf"(?i)\btime(?:s|stamps)\b[a-z ]* ({_UTC})(?![a-z])", title
@@ -181,7 +182,7 @@ def _stated_clock(names: str, table: Table) -> str | None:
 
 
 def _stated_zone(table: Table) -> str | None:
-    """In a column of its own, or in a little table among the title lines."""
+    """The zone that is stated in a column of its own, or in a small table among the title lines."""
     for header, *rows in [*pairwise(table.title), [table.header, *table.sample]]:
         for place, name in enumerate(header):
             if _ZONE.fullmatch(name.strip()):

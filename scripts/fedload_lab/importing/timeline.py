@@ -41,15 +41,14 @@ class Grid:
 class Timeline:
     starts: Indices
     durations: Indices
-    columns: dict[
-        str, Floats
-    ]  # a term is in kW or kWh, NaN where it is empty, and SPOILED where it is unknown
-    terms: dict[Term, bool]  # whether each is energy
+    # A term's values are in kW or kWh. They are NaN where a cell is empty, and SPOILED where it is unusable.
+    columns: dict[str, Floats]
+    terms: dict[Term, bool]  # whether each term is energy, and not power
     timezone: str
-    last_row: int  # its stamp, whether it has a value or not
+    last_row: int  # the last row's stamp, whether or not that row has a value
 
     def resample(self, values: Floats, grid: Grid, partial: bool) -> Floats:
-        """Means over a grid that is no finer. Unless `partial`, a step needs all of its readings."""
+        """Averages values onto an equal or coarser grid. Unless `partial`, a step needs all its readings."""
         step, length = grid.step, grid.length
         slots = (self.starts - grid.start) // step
         usable = ~np.isnan(values) & (slots >= 0) & (slots < length)
@@ -63,7 +62,7 @@ class Timeline:
 def read_timeline(
     spool: Spool, client: str, options: ImportOptions, dropped: Counter[str]
 ) -> Timeline | None:
-    """None with fewer than two readings, which cannot show their interval."""
+    """Returns None for a client with fewer than two readings, since their interval is then unknown."""
     parts = [
         part
         for channel in spool.channels(client)
@@ -93,8 +92,9 @@ def read_timeline(
     timezone = local_timezone(source, clocks, offsets) if terms else "UTC"  # weather has no calendar
     as_stamped = pd.concat(_in_utc(rows, channel, options, dropped) for channel, rows in parts)
     rows = as_stamped.set_axis(without_jitter(as_stamped.index.to_numpy()))
-    usual = usual_gap(np.unique(rows.index))  # empty rows show the interval as well as any
-    if at_end and usual > 120:  # 00:59 is how some write the end of the hour
+    # Empty rows count too, since their stamps also show the interval.
+    usual = usual_gap(np.unique(rows.index))
+    if at_end and usual > 120:  # Some files write the end of the hour as 00:59.
         rows.index += 60 * (rows.index % usual == usual - 60)
     last_row = int(rows.index.to_numpy().max(initial=0))
     keys = {term.key for term in terms}
@@ -108,12 +108,12 @@ def read_timeline(
 
     times, off_interval = rows.index.to_numpy(), Counter[str]()
     durations, trusted = find_durations(times, usual, at_end, off_interval)
-    if options.cumulative and usual < 300:  # a home server logs a total only when it changes
+    if options.cumulative and usual < 300:  # A home automation server logs a total only when it changes.
         trusted &= np.diff(times, append=times[-1] + usual) == durations
     if (~trusted).sum() > (max(MAX_DOUBTFUL_SHARE * len(times), 10) if usual >= 60 else 0):
         _require_one_uneven_series(spool, client, options, any(terms.values()))
         rows = _one_for_each_time(as_stamped, keys, source, client, Counter())
-        return Timeline(*_evened(rows, keys, options, at_end), terms, timezone, last_row)
+        return Timeline(*_on_even_grid(rows, keys, options, at_end), terms, timezone, last_row)
     dropped.update(off_interval)
     if not trusted.any():
         return None
@@ -138,7 +138,7 @@ def _values(rows: pd.DataFrame, name: object) -> Floats:
 
 
 def _spoiled_after_first(values: Floats, is_read: Mask) -> Floats:
-    """Before its first reading a term is merely empty, as before the panels came. Later, a gap is unknown."""
+    """Marks gaps after a term's first reading as SPOILED. Earlier ones stay empty, as before solar panels."""
     return np.where(np.isnan(values) & np.logical_or.accumulate(is_read), SPOILED, values)
 
 
@@ -163,7 +163,7 @@ def _one_for_each_time(
 
 
 def _require_one_interval(energies: pd.DataFrame, durations: Indices, client: str) -> None:
-    """An hour's export beside quarter hours of import would all count in one of them."""
+    """Refuses series at different intervals, since an hour's export would all count in one quarter hour."""
     for _, energy in energies.items():
         times = energies.index[is_read := energy.notna()].to_numpy()
         if len(times) >= 24 and (gap := int(np.diff(times).min())) > durations[is_read].max():
@@ -189,10 +189,13 @@ def _require_one_uneven_series(spool: Spool, client: str, options: ImportOptions
                 ask_about(client, source, varying, "readings at uneven times, which may be of several series")
 
 
-def _evened(
+def _on_even_grid(
     rows: pd.DataFrame, terms: set[str], options: ImportOptions, at_end: bool
 ) -> tuple[Indices, Indices, dict[str, Floats]]:
-    """As quarter hours or less, which fit every zone's hours. A running total becomes the energy in each."""
+    """Resamples uneven readings to quarter hours or less, which fit the hours of every time zone.
+
+    A running total becomes the energy in each interval.
+    """
     length = math.gcd(parse_duration(options.step or "1h"), 900)
     first, last = (int(time) // length * length for time in rows.index[[0, -1]])
     if (last - first) // length > MAX_STEPS:
@@ -203,7 +206,8 @@ def _evened(
         times, values = own.index.to_numpy(), _values(own, name)
         if options.cumulative and name in terms:
             changes = register_differences(values)
-            is_idle = changes <= np.nan_to_num(pd.Series(changes[changes > 0]).median())  # so it hides little
+            # A long gap may be bridged if the total rose little in it, since it then hides little energy.
+            is_idle = changes <= np.nan_to_num(pd.Series(changes[changes > 0]).median())
             rates = changes / np.diff(times, append=times[-1:] + 1)
             means = mean_on_grid(times, rates, edges, min_bridge=HOUR, is_idle=is_idle) * length
         else:

@@ -1,17 +1,17 @@
-"""Readings at uneven times, such as a logger's or a home server's, on an even grid."""
+"""Resamples readings at uneven times, such as a logger's or a home server's, onto an even grid."""
 
 import numpy as np
 
 from fedload.basics import HOUR, Floats, Indices, Mask
 
-# A gap is short, and is bridged, up to four usual gaps. These limits bound that.
+# A gap of up to four times the usual one is bridged. That limit is clipped to this range, in seconds.
 MIN_BRIDGE, MAX_BRIDGE = 600, 2 * HOUR
 
 
 def mean_on_grid(
     times: Indices, values: Floats, edges: Indices, min_bridge: int = MIN_BRIDGE, is_idle: Mask | bool = False
 ) -> Floats:
-    """The mean between each two edges, where a value holds until the next time. NaN unless all is covered."""
+    """The mean between each two edges, where a value holds until the next. A partly covered step is NaN."""
     if len(times) < 2:
         return np.full(len(edges) - 1, np.nan)
     usual = np.median(np.diff(times))

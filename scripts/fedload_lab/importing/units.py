@@ -19,7 +19,7 @@ UNITS = {
     for hours in ("", "h")
 }
 
-# Of gas, water or reactive energy, whose rows may stand between those of electricity.
+# These are units of gas, water or reactive energy, whose rows may stand between those of electricity.
 OTHER_UNITS = re.compile(r"(?i)(.*[(\[])?([km]?var?h?|n?m[3³]|therms?|ccf|[mg]j|l|gal)[)\]]?")
 _SPELLINGS = {r"(?i)(?<=w)h/h\b": "", r"(?i)(?<=kwh)s\b": "", "кВт[ ·*.]?(ч|год)": "kWh", "кВт": "kW"}
 _IN_HEADER = re.compile(
@@ -35,14 +35,14 @@ _IN_HEADER = re.compile(
 
 _UNIT = r"(?:[kmg]?wh?|(?:kilo|mega)?watt(?:[\s-]?hour)?s?)"
 _STATEMENT = re.compile(rf"(?i)(?:^|[^\d\s]\s+|[(\[:=_]){_UNIT}[)\].]?$|(?:\bin |[(\[]){_UNIT}\b(?!\W*\d)")
-# What makes another unit of one that follows: a price is per kWh, and some count in thousands or in 万.
+# These prefixes change the unit after them: a price is per kWh, and some files count in thousands or 万.
 _ANOTHER_UNIT = re.compile(r"(?i)(/|\bper|[(\[]\s*x?[\d.,]+|[万千百])\s*$")
 
 
 def unit_in_title(title: Sequence[list[str]]) -> Unit | None:
     """The one unit that the lines above a header state, as in `Unit: kW` or `Values in kWh`.
 
-    One with a number beside it or under it belongs to that number, as a contract's `4.6 kW` does.
+    A unit with a number beside it or under it belongs to that number, as in a contract's `4.6 kW`.
     """
     cells = {(line, place): cell.strip() for line, row in enumerate(title) for place, cell in enumerate(row)}
     units = {
@@ -60,11 +60,11 @@ def unit_in_title(title: Sequence[list[str]]) -> Unit | None:
 def split_unit(header: str) -> tuple[str, Unit | None]:
     """The header without the unit that it names, and that unit."""
     if not header.isascii() and _IN_HEADER.search(plain := unicodedata.normalize("NFKC", header)):
-        header = plain  # full-width letters
+        header = plain  # The unit is written in full-width letters.
     for spelling, usual in _SPELLINGS.items():
         header = re.sub(spelling, usual, header)
     match = _IN_HEADER.search(header)
-    if not match or "mW" in match[0]:  # milliwatts, or a slip for megawatts
+    if not match or "mW" in match[0]:  # "mW" could be milliwatts or a typo for megawatts.
         return header, None
     if _ANOTHER_UNIT.search(header[: match.start()]) and "(" not in match[0]:
         return header, None

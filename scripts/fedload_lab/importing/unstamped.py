@@ -1,4 +1,4 @@
-"""Rows with no stamp. Remarks, totals and a repeated header are passed over. Any other would be lost."""
+"""Rows with no stamp. Remarks, totals and repeated headers are skipped, and any other row is refused."""
 
 import re
 
@@ -16,7 +16,8 @@ class UnstampedRows:
         self._table = table
         self._columns = columns
         self._has_passed_a_remark = False
-        self._totals: list[tuple[int, str]] = []  # their lines and stamps. They are totals only at the end
+        # These are the lines and stamps of possible totals. A total must be at the table's end.
+        self._totals: list[tuple[int, str]] = []
 
     def check(self, chunk: pd.DataFrame, stamped: Mask) -> None:
         if not stamped.all():

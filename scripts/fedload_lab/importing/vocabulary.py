@@ -6,7 +6,7 @@ from fedload_lab.importing.names import column_key
 from fedload_lab.importing.units import split_unit
 
 HOLDER = "client|meter|house|household|home|customer|site|building|station|zone|region|user|device|account"
-PART = "phase|l|ch|channel|ct|circuit|tariff|rate|register|appliance|sub"  # of one meter
+PART = "phase|l|ch|channel|ct|circuit|tariff|rate|register|appliance|sub"  # the parts of one meter
 TARIFF = r"peak|offpeak|on|off|mid|shoulder|day|night|tariff|t?\d"
 _ID = "(unique_?|data|lcl|item_|series_|entity_)?id"
 CLIENT = rf"{_ID}|name|mpan|mprn|nmi|({HOLDER})_?(id|name|no|number|serial)?"
@@ -59,7 +59,7 @@ def names_a_time(header: str) -> bool:
 
 
 def names_only_load(header: str) -> bool:
-    """`Total load (kW)` does. `Load 17` and `House A (kW)` name a client as well."""
+    """Whether a header names only load, as `Total load (kW)` does. `Load 17` also names a client."""
     name, unit = split_unit(header)
     words = column_key(name).split("_")
     if not all(re.fullmatch(f"{_LOAD}|{_QUALIFIER}|", word) for word in words):
@@ -72,7 +72,7 @@ def hints_at_load(header: str) -> bool:
 
 
 def rules_out_load(header: str) -> bool:
-    """`Current (A)` and `Temperature` do. `Current` and `Wind power` do not."""
+    """Whether a header cannot be load: true for `Current (A)`, and false for `Current` or `Wind power`."""
     if re.fullmatch(BOOKKEEPING, column_key(header)):
         return True
     if split_unit(header)[1]:

@@ -49,7 +49,7 @@ class Weather:
                 return station.resample(values, grid, partial=True)
             row = np.searchsorted(station.starts, starts, "right") - 1
             return np.where((row >= 0) & (starts < ends[row]), values[row], np.nan)
-        # A measurement goes into no step that ends before it does, or it would tell of the future.
+        # A measurement is never used in a step that ends before it does, since that would leak the future.
         if station.durations.max() < grid.step:
             return replace(station, starts=ends - 1).resample(values, grid, partial=True)
         row = np.searchsorted(ends, starts + grid.step, "right") - 1

@@ -1,4 +1,4 @@
-"""Writing a data set: all of it or nothing, and never over another unasked."""
+"""Writes a data set completely or not at all, and replaces an existing one only when asked to."""
 
 import os
 from collections.abc import Sequence
@@ -21,11 +21,11 @@ def import_files(
     overwrite: bool = False,
     progress: Progress = lambda *_: None,
 ) -> Findings:
-    """With no `out`, only look."""
+    """Imports the files into `out`. With no `out`, it returns the findings and writes no data set."""
     if out:
         out = out.resolve()
         _require_free(out, overwrite)
-    # Beside the result: a rename there is atomic, and the system's scratch folder may be memory.
+    # The draft goes beside `out`, where a rename is atomic. The system's temporary folder may be in memory.
     beside = out and next(folder for folder in out.parents if folder.exists())
     with (
         draft_folder(beside) as scratch,
@@ -57,14 +57,17 @@ def _require_free(out: Path, overwrite: bool) -> None:
 
 
 def _share_with_container(folder: Path) -> None:
-    """A container's user must read this. The folder above it keeps the machine's other users out."""
+    """Lets a container's user read the folder. The folder above it keeps the machine's other users out."""
     folder.chmod(0o755)
     for file in folder.iterdir():
         file.chmod(0o644)
 
 
 def _swap(draft: Path, out: Path, old: Path) -> None:
-    """Until the new data set is in place the old one stays outside the draft, which a kill would doom."""
+    """Replaces `out`. Until that succeeds, the old data set stays out of the scratch folder.
+
+    A scratch folder is deleted after a kill, and the old data set would be lost with it.
+    """
     aside = out.with_name(f"{out.name}.replaced-{os.getpid()}")
     try:
         if out.exists():

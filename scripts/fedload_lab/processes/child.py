@@ -1,6 +1,6 @@
 """Child processes that do not outlive the lab, even if it is killed.
 
-As a program, `python -m fedload_lab.processes.child PARENT MODULE ARGUMENT...` runs a module as one.
+`python -m fedload_lab.processes.child PARENT MODULE ARGUMENT...` runs a module as such a child.
 """
 
 import os

@@ -19,7 +19,7 @@ ResultT = TypeVar("ResultT")
 
 @contextmanager
 def worker_pool(workers: int | None, log_file: Path = Path(os.devnull)) -> Iterator[Executor]:
-    """None is one for each core. 0 works in this process, for a caller that is a worker itself."""
+    """`workers=None` starts one for each core. 0 works in this process, for a caller that is a worker."""
     if workers == 0:
         yield _InThisProcess()
         return
@@ -45,6 +45,6 @@ class _InThisProcess(Executor):
 
 def _start_worker(parent: int, log_file: Path) -> None:
     end_with_parent(parent)
-    os.setpgrp()  # Ctrl-C is for the lab, which then ends its workers
+    os.setpgrp()  # Ctrl-C must reach only the lab, which then ends its workers.
     with log_file.open("a") as log:
-        os.dup2(log.fileno(), 2)  # LiteRT and TensorFlow write notices straight to it
+        os.dup2(log.fileno(), 2)  # LiteRT and TensorFlow write notices straight to standard error.

@@ -14,7 +14,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 
 from fedload_lab.report.parts import Figure
 
-# Okabe and Ito's colors, which color-blind readers can tell apart. Line styles and marks tell the rest.
+# Color-blind readers can tell Okabe and Ito's colors apart. Further series differ in line style or marker.
 BLUE, ORANGE, GREEN, RED, PINK, SKY, BLACK = (
     "#0072B2",
     "#E69F00",
@@ -59,7 +59,7 @@ def line_styles() -> Iterator[tuple[str, str]]:
 
 
 def use_log_scale(axes: Axes) -> None:
-    """Labeled with plain numbers."""
+    """Makes the y axis logarithmic, with plain numbers as its labels."""
     axes.set_yscale("log")
     ticks = axes.yaxis
     low, high = ticks.get_view_interval()

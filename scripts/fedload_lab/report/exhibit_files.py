@@ -7,7 +7,7 @@ from fedload.errors import FedloadError
 from fedload.files import make_private, write_atomically
 
 _LISTING = ".report"  # the names of the files that the last report wrote, one on each line
-# Format 1 left the listing empty. These are all that it could write.
+# A report of format 1 has an empty listing, so these are all the files that it can have written.
 _FORMAT_1_TABLES = "answer clients clusters comparison gain importance methods planning settings versions"
 _FORMAT_1_FIGURES = "bytes clients error-by-round importance timeline week-testing week-training"
 _FORMAT_1_FILES = {
@@ -17,7 +17,7 @@ _FORMAT_1_FILES = {
 
 
 def replace_exhibits(folder: Path, files: Mapping[str, bytes], *, is_private: bool) -> None:
-    """It removes or overwrites only what an earlier report wrote."""
+    """Writes the report's files. It removes or overwrites only files that an earlier report wrote."""
     listing = folder / _LISTING
     if folder.exists() and not listing.exists():
         raise FedloadError(f"{folder} is in the way of the report's files. Choose another --out.")

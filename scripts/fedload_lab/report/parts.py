@@ -13,7 +13,8 @@ Format: TypeAlias = Callable[[Any], str]
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}  # the last two, after a row's end
+    # LaTeX would read [ or * at the start of a row as part of the line break before it.
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}
 )
 
 
@@ -26,7 +27,7 @@ class Table:
     name: str
     caption: str
     values: pd.DataFrame
-    formats: Mapping[str, Format] = field(default_factory=dict)  # of the columns that hold numbers
+    formats: Mapping[str, Format] = field(default_factory=dict)  # a formatter for each column of numbers
 
     @property
     def rows(self) -> list[list[str]]:
@@ -45,7 +46,7 @@ class Table:
         return self.values.assign(**texts).to_csv(index=False, float_format="%.7g")
 
     def as_latex(self) -> str:
-        """For the booktabs package."""
+        """The table as LaTeX, for the booktabs package."""
         header, *rows = (
             " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
             for row in [list(self.values.columns), *self.rows]

@@ -35,7 +35,7 @@ class RunView:
 
     @cached_property
     def metrics(self) -> pd.DataFrame:
-        """With each client under its id, whatever guards that in the file."""
+        """The metrics with the clients' real ids, which the file may have escaped for spreadsheets."""
         table = self.folder.table("metrics")
         return table.assign(
             client=table["client"].map({spreadsheet_text(id): id for id in self.summary.roles})
@@ -43,7 +43,7 @@ class RunView:
 
     @cached_property
     def names(self) -> dict[str, str]:
-        """In the order to show them. To share, they are numbered by their errors, which says nothing new."""
+        """Each client's label, in display order. A shared report numbers them by error, to hide their ids."""
         ids = [*self.summary.roles, *self.summary.left_out]
         if not self.is_shared:
             return {id: id for id in ids}
@@ -93,7 +93,7 @@ class RunView:
 
 
 def _without_own_rules(aggregation: dict[str, Any]) -> dict[str, Any]:
-    """A user's rule keeps only its numbers, since its name and its other settings could say anything."""
+    """Withholds the name and non-numeric settings of a user's own rule, since they could reveal anything."""
     shared = {name: table for name, table in aggregation.items() if name in RULES}
     if (rule := aggregation["rule"]) in RULES:
         return {"rule": rule} | shared

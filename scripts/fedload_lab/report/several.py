@@ -1,4 +1,4 @@
-"""The report of several runs side by side. Those that differ only in their seeds are one setting."""
+"""The report of several runs side by side. Runs that differ only in their seeds are one setting."""
 
 import json
 from collections import Counter
@@ -106,7 +106,7 @@ def _answer(
     text = list(comparison.ranking)
     for label in comparison.leading:
         text.append(f"Verdict, {label}: {' '.join(verdicts[label].sentences())}")
-    # Counts alone, as this page names no client. Each run's own report does.
+    # The warnings give only counts, since this page names no client. Each run's own report has the names.
     text += dict.fromkeys(
         each for views in groups.values() for each in caveats(views[0].folder, is_shared=True)
     )
@@ -114,7 +114,7 @@ def _answer(
 
 
 def _labels(views: Sequence[RunView]) -> tuple[list[str], pd.DataFrame]:
-    """By the settings that differ where those are few and tell the runs apart, and else by number."""
+    """Labels runs by the settings that differ, or by number if such labels are too long or not unique."""
     settings = pd.DataFrame({key: _as_text(value) for key, value in flatten(view.settings)} for view in views)
     keys = [key for key in settings.columns if key != "seed" and settings[key].nunique() > 1]
     labels = [
@@ -134,5 +134,5 @@ def _labels(views: Sequence[RunView]) -> tuple[list[str], pd.DataFrame]:
 
 
 def _as_text(value: object) -> str:
-    """As `--set` takes it."""
+    """Formats a value as `--set` takes it."""
     return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)

@@ -10,14 +10,14 @@ from fedload.experiment.schema import BUNDLED_DATA
 from fedload.series.readings import READINGS_FILE, data_hash
 
 _PACKAGE = Path(__file__).resolve().parents[1]
-# None in an installed wheel, which has the homes inside the package and no Dockerfiles.
+# The repository's root. It is None in an installed wheel, which has the homes inside it and no Dockerfiles.
 CHECKOUT = None if (_PACKAGE / "fontana").is_dir() else _PACKAGE.parents[1]
 
 
 @dataclass(frozen=True)
 class DataSet:
-    name: str  # as `data.path` records it
-    folders: dict[str, Path]  # by client, in order
+    name: str  # the path, as `data.path` records it
+    folders: dict[str, Path]  # each client's folder, sorted by id
 
     @classmethod
     def open(cls, path: str, clients: Literal["all"] | tuple[str, ...] = "all") -> "DataSet":

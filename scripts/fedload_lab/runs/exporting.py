@@ -14,7 +14,7 @@ from fedload_lab.runs.folder import RunFolder
 
 
 def export_run(run: RunFolder, client: str | None, out: Path) -> None:
-    """The global model with every client's feeding, or one client's personal model with its own."""
+    """Exports the global model with every client's `Feeding`, or one personal model with its own."""
     recipe = run.plan().recipe
     if not client and recipe.personalization.private_layers:
         raise FedloadError("With private layers, only a client has a whole model. Name one with --client.")
@@ -35,7 +35,7 @@ def export_run(run: RunFolder, client: str | None, out: Path) -> None:
         )
         for id, feeding in feedings.items():
             (draft / "feeding" / f"{id}.json").write_bytes(feeding.encode())
-        for file in run.user_files():  # Keras needs any layers of its own to load the model
+        for file in run.user_files():  # Keras needs the user's custom layers to load the model.
             (draft / file.name).write_bytes(file.read_bytes())
         description = {
             "format": FEEDING_FORMAT,

@@ -49,7 +49,7 @@ class RunFolder:
             raise FedloadError(f"{path} is not a run folder: it has no readable summary.json.") from None
         if found not in range(1, FORMAT + 1):
             raise FedloadError(f"{path} has format {found}; this fedload reads up to {FORMAT}. Upgrade it.")
-        folder.summary()  # A damaged one is named now.
+        folder.summary()  # This reports a damaged summary at once.
         return folder
 
     def require_unused(self) -> None:
@@ -60,8 +60,9 @@ class RunFolder:
     def create(self, experiment: Experiment, summary: UnfinishedSummary, user_files: UserFiles = ()) -> None:
         self.require_unused()
         make_private(self.path)
-        self.logs.mkdir()  # fails if another run claimed the folder meanwhile
-        for file in user_files:  # beside the settings that name it, so that they still repeat the run
+        self.logs.mkdir()  # This fails if another run has claimed the folder meanwhile.
+        # The user's files are copied beside experiment.toml, so that it can still repeat the run.
+        for file in user_files:
             (self.path / file.name).write_bytes(file.read_bytes())
         self.experiment_file.write_text(
             tomli_w.dumps(experiment.model_dump(exclude_none=True)), encoding="utf-8"
@@ -122,11 +123,11 @@ class RunFolder:
         shutil.rmtree(self.state, ignore_errors=True)
 
     def experiment(self) -> Experiment:
-        self.settings()  # a file that is cut short would load, with defaults for the rest
+        self.settings()  # This refuses a truncated file, which would otherwise load with defaults.
         return load_experiment(str(self.experiment_file))
 
     def settings(self) -> dict[str, Any]:
-        """As written, with no path resolved."""
+        """The settings as experiment.toml has them, with no path resolved."""
         settings = self.read(
             self.experiment_file.name, lambda content: tomllib.loads(content.decode("utf-8-sig"))
         )
@@ -155,7 +156,7 @@ class RunFolder:
         error: str | None = None,
         can_resume: bool | None = None,
     ) -> None:
-        """The folder gets today's format, since today's code goes on to write to it."""
+        """Also sets the folder's format to the current one, since this code goes on to write to it."""
         run = self.summary()
         self.write_summary(
             UnfinishedSummary(
@@ -184,7 +185,7 @@ class RunFolder:
         return self.read("rounds.jsonl", parse)
 
     def mend_rounds(self) -> int:
-        """Both logs with the whole lines that a kill left, and how many those are."""
+        """Rewrites both round logs without any half-written line. Returns the number of rounds."""
         rounds = self.rounds()
         write_atomically(self.path / "rounds.jsonl", b"".join(round.encode() + b"\n" for round in rounds))
         write_atomically(self.logs / "rounds.log", "".join(f"{round}\n" for round in rounds).encode())
@@ -207,7 +208,7 @@ class RunFolder:
         return self.read(self.plan_file.name, Plan.decode)
 
     def weights(self, client: str | None = None) -> Tensor:
-        """Of a client's personal model or, with no client, of the global one."""
+        """The weights of a client's personal model or, with no client, of the global model."""
         name = f"clients/{client}/personal.npy" if client else "model.npy"
         size = self.plan().recipe.size
         return self.read(name, lambda content: decode_weights(np.load(BytesIO(content)).tobytes(), size))
@@ -216,7 +217,7 @@ class RunFolder:
         return self.read(f"clients/{client}/feeding.json", Feeding.model_validate_json)
 
     def read(self, name: str, parse: Callable[[bytes], ContentT]) -> ContentT:
-        """Every result is read through here, so that damage is named and never taken for a result."""
+        """Reads a result file and verifies its checksum, so that damage is never taken for a result."""
         content = (self.path / name).read_bytes()
         checksum = self._checksums().get(name)
         try:
@@ -248,7 +249,7 @@ class RunFolder:
         self.complete_summary()
 
     def advice(self) -> str:
-        """On how to go on with a run that is not complete."""
+        """A sentence on how to go on with a run that is not complete."""
         summary = self.summary()
         if summary.status == "canceled":
             return "Its experiment.toml starts it afresh."
@@ -271,7 +272,7 @@ class RunFolder:
             ) from None
 
     def _has_all_scores(self, metrics: pd.DataFrame) -> bool:
-        """Format 1 has no checksums, and a table that is cut at a line's end still parses."""
+        """Detects a table that is cut at a line's end, which still parses. Format 1 has no checksums."""
         if metrics.empty or not {"client", "method", "rmse"} <= set(metrics):
             return False
         if metrics["rmse"].dtype.kind not in "fi" or metrics["client"].value_counts().nunique() > 1:
@@ -290,7 +291,7 @@ def _parse_table(content: bytes) -> pd.DataFrame:
 
 def _parse_forecasts(content: bytes) -> pd.DataFrame:
     table = _parse_table(content)
-    # Without their Z, which NumPy parses several times faster than pandas does with it.
+    # "S19" cuts off each stamp's Z. NumPy then parses the stamps several times faster than pandas would.
     stamps = {
         name: pd.to_datetime(np.array(table[name].tolist(), "S19").astype("datetime64[s]"), utc=True)
         for name in ("ds", "cutoff")

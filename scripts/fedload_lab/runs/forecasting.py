@@ -59,10 +59,11 @@ def next_forecast(
 
 
 def _import(file: Path, meter: Meter, options: ImportOptions) -> tuple[dict[str, Readings], bool]:
-    """Through the importer, so that a file may come as it did for training. Says if the unit is assumed."""
+    """Reads a file with the importer, as for training. Also returns whether its unit was assumed."""
     options = replace(options, step=meter.step, timezone=options.timezone or meter.timezone, keep_future=True)
     is_unit_assumed = False
-    if next(open_tables(find_files([file])[0])).keys[:2] == ["time", TARGET]:  # as in a data set
+    # The file has the columns of a data set's readings.
+    if next(open_tables(find_files([file])[0])).keys[:2] == ["time", TARGET]:
         is_in_a_data_set = file.name == READINGS_FILE and file.with_name(METER_FILE).is_file()
         unit = read_meter(file.parent).unit if is_in_a_data_set else meter.unit
         is_unit_assumed = not (options.unit or is_in_a_data_set)
@@ -80,14 +81,14 @@ def _import(file: Path, meter: Meter, options: ImportOptions) -> tuple[dict[str,
 
 
 def _unit_doubt(windows: Windows, scored: Floats, is_unit_assumed: bool) -> str | None:
-    """Sets the readings that the model sees against those that the run was scored on."""
+    """Compares the recent readings with the run's test readings. Says why the unit seems wrong, if so."""
     readings, week = windows.readings, 7 * DAY // windows.layout.step
     recent = np.abs(readings.power[~np.isnan(readings.power)][-max(windows.layout.lookback, week) :])
     unit = readings.meter.unit
     if not (scored.any() and recent.any()):
         has_no_check = is_unit_assumed and recent.any()
         return "the file states no unit, and the run has no readings to tell it by." if has_no_check else None
-    # The highest week, since the unit may change within a file.
+    # The week with the highest mean is used, since the unit may change within a file.
     now = max(part.mean() for part in np.array_split(recent, max(len(recent) // week, 1)))
     then = np.abs(scored).mean()
     # A home may stand empty, so a low level casts doubt only on a unit that the file does not state.

@@ -29,21 +29,21 @@ from fedload.user_code import UserFiles, describe_files, split_user_name
 from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
 
-# Settings that format 1 lacks. At their defaults they leave a fingerprint as it was, so older runs resume.
+# Format 1 lacks these settings. At their defaults they are left out of the fingerprint, so its runs resume.
 _ADDED_SETTINGS = {("data", "keep_implausible"): False}
 
 
 @dataclass(frozen=True)
 class Study:
-    experiment: Experiment  # names a user's file without its folder, as the server knows it
+    experiment: Experiment  # The experiment names a user's file without its folder, as the server knows it.
     dataset: DataSet
     roles: dict[str, Role]
     user_files: UserFiles
-    first_model: Tensor | None  # from another run
+    first_model: Tensor | None  # the first weights, if they come from another run
 
     @classmethod
     def check(cls, experiment: Experiment, *, rehearse: bool = True) -> "Study":
-        """Rehearsing the run's opening refuses now what the server would refuse once all has started."""
+        """Checks an experiment. `rehearse` also runs the opening here, to refuse bad data early."""
         if experiment.data.source and experiment.data.path == BUNDLED_DATA:
             raise FedloadError(experiment.data.source)
         dataset = DataSet.open(experiment.data.path, experiment.data.clients)
@@ -57,7 +57,7 @@ class Study:
 
     @classmethod
     def elsewhere(cls, experiment: Experiment, server: str, roles: dict[str, Role]) -> "Study":
-        """On a pilot's clients. Their enrollment fixes the roles, and the lab has no readings to train on."""
+        """A study on a pilot's clients. Enrollment fixes their roles, and the lab has no readings."""
         if experiment.model.start_from:
             raise FedloadError("model.start_from needs the readings, to check that nothing leaks from them.")
         naive = tuple(name for name in experiment.baselines if name not in TRAINED_BASELINES)
@@ -75,7 +75,7 @@ class Study:
         return Submission(id=id, experiment=self.experiment, data=self.dataset.hashes, first_model=first)
 
     def fingerprint(self) -> str:
-        """Of all that decides the result: settings, readings, first weights and the user's code."""
+        """A hash of all that decides the result: settings, readings, first weights and the user's code."""
         submission = self.submission().model_dump(mode="json")
         for (section, name), default in _ADDED_SETTINGS.items():
             if submission["experiment"][section][name] == default:

@@ -13,7 +13,7 @@ FORMAT = 2
 
 
 class ServerAccess(Document):
-    """How to reach a pilot's server. A run folder records it, so it names the token's file."""
+    """How to reach a pilot's server. A run folder records this, so it has the token's path, not the token."""
 
     url: str
     token_file: Path
@@ -36,7 +36,7 @@ class Identity(Document):
 class UnfinishedSummary(Identity):
     status: Literal["running", "stopped", "canceled"] = "running"
     error: str | None = None
-    can_resume: bool | None = None  # Only a stopped run states it, and in format 1 none does.
+    can_resume: bool | None = None  # Only a stopped run has this field, and format 1 lacks it.
 
 
 class Periods(Document):

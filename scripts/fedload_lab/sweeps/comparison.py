@@ -19,10 +19,10 @@ from fedload_lab.sweeps.ranking import rank_settings
 
 class Comparison(NamedTuple):
     table: pd.DataFrame
-    measure: str  # the metric, with its unit and the clients that it is of
+    measure: str  # the metric, with its unit and the clients that it covers
     reference: str
     leading: list[str]  # the setting with the lowest validation error, or all if they cannot be ranked
-    ranking: list[str]  # that in words, unless there is only one setting
+    ranking: list[str]  # the ranking as sentences; empty if there is only one setting
 
 
 def verdicts_by_setting(cells: Sequence[Cell], runs: Sequence[RunFolder], focus: Focus) -> dict[str, Verdict]:
@@ -58,7 +58,7 @@ def compare_runs(cells: Sequence[Cell], runs: Sequence[RunFolder], focus: Focus)
 def compare(
     test: pd.DataFrame, validation: pd.DataFrame, against: str | None, metric: str = "rmse"
 ) -> Comparison:
-    """Against a method of the same setting or, with none named, the first setting's federated result."""
+    """Compares with `against` in the same setting, or else with the first setting's federated result."""
     first = str(test["setting"].iloc[0])
     errors = {
         key: group.set_index(["client", "task", "period", "seed"])[metric]
@@ -107,7 +107,7 @@ def compare(
 def _paired(error: pd.Series, reference: pd.Series) -> dict[str, float]:
     differences = (
         (error - reference).unstack("seed").dropna()
-    )  # a row for each client that both scored on one period
+    )  # There is a row for each client that both methods were scored for on the same period.
     if differences.empty:
         return {}
     values = differences.to_numpy()

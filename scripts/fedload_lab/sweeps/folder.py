@@ -37,7 +37,7 @@ class Sweep(Document):
 
 
 def complete_runs(path: Path) -> tuple[list[RunFolder], Focus]:
-    """Of a run's folder, or of a sweep's."""
+    """The complete runs in a run's or a sweep's folder, and how to compare them."""
     sweep = Sweep.read(path) if (path / MARKER).exists() else None
     if sweep and not sweep.runs:
         raise FedloadError(f"{path} is not complete. The sweep's own command continues it.")

@@ -72,7 +72,7 @@ def require_method(cells: Sequence[Cell], method: str | None) -> None:
 
 
 def default_folder(source: str, cells: Sequence[Cell]) -> Path:
-    """The same for the same settings, whatever the number of seeds."""
+    """A folder name that depends on the settings, but not on the number of seeds."""
     first_seed = cells[0].experiment.seed
     settings = b"".join(cell.experiment.encode() for cell in cells if cell.experiment.seed == first_seed)
     return Path("runs") / f"sweep-{Path(source).stem}-{sha256(settings)[:8]}"

@@ -46,5 +46,5 @@ def _run(study: Study, homes: dict[str, Files], code: Files) -> Files:
 
 
 def _keep(files: Files, run: RunFolder) -> None:
-    """The summary last, since it says that the run is complete."""
+    """Writes a run's files. The summary comes last, since it says that the run is complete."""
     unpack(dict(sorted(files.items(), key=lambda file: file[0] == "summary.json")), run.path)

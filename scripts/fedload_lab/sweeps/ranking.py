@@ -14,7 +14,7 @@ _MUST_AGREE = {
 
 
 def rank_settings(validation: pd.DataFrame, settings: list[str], metric: str) -> tuple[list[str], list[str]]:
-    """From the federated results: the leading settings, and the sentences that say so."""
+    """Ranks the settings by their federated results. Returns the leaders, and sentences that name them."""
     if len(settings) == 1:
         return settings, []
     for column, difference in _MUST_AGREE.items():
@@ -22,7 +22,7 @@ def rank_settings(validation: pd.DataFrame, settings: list[str], metric: str) ->
             return settings, [f"The settings {difference}, so none is named best."]
     errors = validation.pivot(index=["client", "seed"], columns="setting", values=metric)
     errors = errors.reindex(columns=settings)
-    if errors.dropna().empty:  # no seed is common to all, so only the clients pair them
+    if errors.dropna().empty:  # The settings share no seed, so errors are paired by client only.
         errors = errors.groupby("client").mean().assign(seed=0).set_index("seed", append=True)
     errors = errors[(errors > 0).all(axis=1)]
     by_seed = {setting: errors[setting].unstack("seed").dropna().to_numpy() for setting in settings}

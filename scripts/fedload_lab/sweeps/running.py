@@ -1,4 +1,4 @@
-"""Running a sweep's cells side by side, and keeping those that an earlier call finished."""
+"""Running a sweep's runs in parallel, and keeping those that an earlier call finished."""
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -19,14 +19,14 @@ from fedload_lab.sweeps.on_ray import runs_on_ray
 
 
 def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Options) -> list[RunFolder]:
-    """A folder for each cell. Every one is checked before any is run."""
+    """Returns a run folder for each cell of the grid. All cells are checked before any is run."""
     if is_new := not (folder / MARKER).exists():
         RunFolder(folder).require_unused()
     sweep = Sweep() if is_new else Sweep.read(folder)
     runs = [RunFolder(folder / "runs" / cell.folder_name) for cell in cells]
     options.say(f"Checking {len(cells)} runs, and building their models.")
     with worker_pool(options.workers) as pool:
-        # No seed decides whether a run can open, so one rehearsal for each setting will do.
+        # Whether a run can open does not depend on its seed, so each setting is rehearsed only once.
         rehearsed = {cell.setting: cell for cell in cells}
         checks = [
             pool.submit(Study.check, cell.experiment, rehearse=rehearsed[cell.setting] is cell)
@@ -41,7 +41,8 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
         due = [place for place, run in enumerate(runs) if not _is_done(run, studies[place])]
         options.say(f"{len(cells) - len(due)} are done already, in {folder}. Running {len(due)}.")
         for place in due:
-            shutil.rmtree(runs[place].path, ignore_errors=True)  # what an interrupted sweep left of it
+            # This removes what an interrupted sweep left of the run.
+            shutil.rmtree(runs[place].path, ignore_errors=True)
         with runs_on_ray(options.workers) if backend == "ray" else _runs_here(backend, options) as start:
             started = {start(studies[place], runs[place]): cells[place] for place in due}
             for done, future in enumerate(as_completed(started), 1):
@@ -68,7 +69,7 @@ def _is_done(run: RunFolder, study: Study) -> bool:
 
 @contextmanager
 def _runs_here(backend: str, options: Options) -> Iterator[Callable[[Study, RunFolder], Future[None]]]:
-    """A run of the other back ends has a process for each client, and fills the cores by itself."""
+    """Only `sim` runs go in parallel. Any other has a process for each client, which fills the cores."""
     with worker_pool(options.workers if backend == "sim" else 1) as pool:
         yield lambda study, run: pool.submit(_run_cell, study, backend, run)
 

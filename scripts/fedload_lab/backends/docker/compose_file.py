@@ -1,4 +1,4 @@
-"""The Compose file for a data set. The committed one is this module's output for the bundled homes."""
+"""Writes the Compose file for a data set. docker-compose.yml is its output for the bundled homes."""
 
 import json
 import os
@@ -104,7 +104,7 @@ def compose_text(
 
 
 def service_name(client: str) -> str:
-    """Also the name of its volume. An id that will not do as one is given a hash to keep it distinct."""
+    """The name of a client's service and volume. An id that is no valid name gets a hash, to stay unique."""
     if re.fullmatch(r"[a-z][a-z-]{0,40}[0-9]{1,12}", client):
         return client
     readable = re.sub(r"[^a-z0-9]+", "-", client.lower()).strip("-")[:40]
@@ -118,7 +118,7 @@ def _path(path: Path, base: Path) -> str:
 
 
 def _read_only(source: str, target: str) -> str:
-    """`z` labels the files for containers on a host with SELinux, and does nothing elsewhere."""
+    """A read-only mount. `z` labels the files for containers under SELinux, and does nothing elsewhere."""
     if _is_plain(source) and _is_plain(target):
         return f'"{source}:{target}:ro,z"'
     fields = f"source: {_scalar(source)}, target: {_scalar(target)}, read_only: true"
@@ -132,5 +132,5 @@ def _is_plain(text: str) -> bool:
 
 
 def _scalar(text: str) -> str:
-    """Quoted for YAML, and with `$` doubled, which Compose would otherwise expand."""
+    """Quotes text for YAML, and doubles each `$`, which Compose would otherwise expand."""
     return text if _is_plain(text) else json.dumps(text.replace("$", "$$"), ensure_ascii=False)

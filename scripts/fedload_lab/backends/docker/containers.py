@@ -1,4 +1,4 @@
-"""A standing Compose testbed, reached through `docker exec` and its volumes."""
+"""A running Compose testbed, reached through `docker exec` and its volumes."""
 
 import base64
 import json
@@ -37,14 +37,15 @@ class Containers(Operator):
     def send(self, method: str, path: str, body: str | None) -> tuple[int, bytes]:
         relay = self._relay or self._start_relay()
         if relay and relay.stdin and relay.stdout:
-            self._relay = None  # until it has answered: an interrupt would leave it out of step
+            # The relay is reused only once it has answered. After an interrupt, its reply would be stale.
+            self._relay = None
             try:
                 relay.stdin.write(json.dumps([method, path, body]).encode() + b"\n")
                 relay.stdin.flush()
                 status, content = json.loads(relay.stdout.readline())
                 self._relay = relay
                 return status, base64.b64decode(content)
-            except (OSError, ValueError):  # its container has stopped
+            except (OSError, ValueError):  # The server's container has stopped.
                 pass
             finally:
                 if not self._relay:
@@ -69,7 +70,7 @@ class Containers(Operator):
     def _kept_files(
         self, run: str, clients: Iterable[str], file_name: str = ""
     ) -> Iterator[tuple[str, str, bytes]]:
-        """Each one's client, name and content. They come from the volumes, which outlast their containers."""
+        """Yields each file's client, name and content from the volumes, which outlast the containers."""
         names = {service_name(client): client for client in clients}
         command = [
             *("docker", "run", "--rm", "--network", "none", "--entrypoint", "tar", "--workdir", "/tmp"),

@@ -43,7 +43,7 @@ def require_checkout() -> Path:
 
 
 class Project:
-    """The one that `docker compose up` starts in the checkout, whichever file last shaped it."""
+    """The project that `docker compose up` starts in the checkout, whichever Compose file it last used."""
 
     def __init__(self) -> None:
         self.checkout = require_checkout()
@@ -70,7 +70,7 @@ class Project:
         return dict(line.split() for line in listing.splitlines())
 
     def revive(self) -> None:
-        """Start what was killed. Docker does so after a crash, but not after `docker kill`."""
+        """Restarts killed containers. Docker does so after a crash, but not after `docker kill`."""
         label = f"label=com.docker.compose.project={self.name}"
         killed = docker(
             "ps", "--quiet", "--filter", label, "--filter", "status=exited", "--filter", "exited=137"

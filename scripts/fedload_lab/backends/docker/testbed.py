@@ -1,4 +1,4 @@
-"""`docker`: a container for each client. The testbed is left standing for the next experiment."""
+"""`docker`: a container for each client. The containers are left running for the next experiment."""
 
 import os
 import socket
@@ -42,13 +42,13 @@ def open_docker(study: Study, folder: RunFolder, options: Options) -> Iterator[T
             _require_free_port()
         all_up = {"server", *map(service_name, study.roles)} <= set(running)
         all_up = all_up and set(testbed.fleet().clients) == set(study.roles)
-        if not (all_up and _settled_fleet(testbed) == _wanted_fleet(study)):
+        if not (all_up and _registered_fleet(testbed) == _wanted_fleet(study)):
             if "server" in running:
                 _let_runs_end(testbed, set(running), options)
             options.say(f"Starting {len(study.roles) + 1} containers. A first build takes minutes.")
             testbed.close()
             _recreate(project, study)
-            _verify(_settled_fleet(testbed), _wanted_fleet(study))
+            _verify(_registered_fleet(testbed), _wanted_fleet(study))
         yield testbed
 
 
@@ -73,8 +73,8 @@ def _wanted_fleet(study: Study) -> Fleet:
     )
 
 
-def _settled_fleet(testbed: Containers) -> Fleet:
-    """Once every client has registered, or has had its time to."""
+def _registered_fleet(testbed: Containers) -> Fleet:
+    """Returns the fleet once every client has registered, or after START_SECONDS."""
     give_up = time.monotonic() + START_SECONDS
     while True:
         fleet = testbed.fleet()
@@ -93,7 +93,10 @@ def _verify(found: Fleet, wanted: Fleet) -> None:
 
 
 def _let_runs_end(testbed: Containers, running: set[str], options: Options) -> None:
-    """Recreating the containers would stop them. With a client down already, they are not waited for."""
+    """Waits for unfinished runs, since recreating the containers would stop them.
+
+    It does not wait if a client is already down.
+    """
     if not {service_name(client) for client in testbed.fleet().clients} <= running:
         return
     for run in testbed.runs():
@@ -134,7 +137,7 @@ def _port() -> int:
 def _require_free_port() -> None:
     try:
         socket.create_server(("127.0.0.1", _port())).close()
-    except PermissionError:  # a low port, which the engine may still publish
+    except PermissionError:  # The port is privileged, but Docker may still be able to publish it.
         pass
     except OSError:
         raise _port_in_use() from None

@@ -1,7 +1,7 @@
-"""Starts the `process` back end's clients, and starts again any that is killed.
+"""Starts the `process` back end's clients, and restarts any client that is killed.
 
-Each is forked once the library is imported, which would otherwise cost every one of them half a second.
-Its arguments are the lab's process id and a JSON file, with each client's role, log file and arguments.
+Each client is forked after the library is imported, which saves it half a second. The arguments are the
+lab's process id and a JSON file with each client's role, log file and arguments.
 """
 
 import gc
@@ -29,12 +29,12 @@ def become_client(role: Role, log: str, arguments: list[str]) -> NoReturn:
 
 
 def prepare_for_all() -> None:
-    """What each child would otherwise do for itself on first use."""
+    """Does once, before forking, the setup that each child would otherwise do on first use."""
     for module in "holidays.countries", "numpy.random", "numpy.ma":
         importlib.import_module(module)
     for message in Document.__subclasses__():
         message.model_rebuild(raise_errors=False)
-    gc.freeze()  # a child's collector would copy every page that it looked at
+    gc.freeze()  # Otherwise a child's garbage collector would copy every memory page that it scans.
 
 
 def main(lab: int, clients: list[tuple[Role, str, list[str]]]) -> None:
@@ -49,7 +49,8 @@ def main(lab: int, clients: list[tuple[Role, str, list[str]]]) -> None:
         child, status = os.waitpid(-1, os.WNOHANG)
         if not child:
             time.sleep(0.1)
-        elif os.waitstatus_to_exitcode(status) > 0:  # it gave up by itself, and would again
+        # The client exited with an error, and would do so again after a restart.
+        elif os.waitstatus_to_exitcode(status) > 0:
             sys.exit(f"A client gave up. {running[child][1]} says why.")
         else:
             waiting.append(running.pop(child))

@@ -38,7 +38,7 @@ class Supervisor:
                 stderr=output,
                 pass_fds=program.descriptors,
                 env=os.environ | SINGLE_THREADED,
-                start_new_session=True,  # Ctrl-C is for the lab, which then ends its children
+                start_new_session=True,  # Ctrl-C must reach only the lab, which then ends its children.
             )
 
     def require_no_failure(self) -> None:
@@ -48,7 +48,7 @@ class Supervisor:
     def close(self) -> None:
         self._closing.set()
         self._watcher.join()
-        # They keep nothing that a crash would lose, so there is nothing to wait for.
+        # The processes lose nothing in a crash, so they need no graceful shutdown.
         for process in self.processes.values():
             _kill_group(process)
         for process in self.processes.values():
@@ -59,9 +59,9 @@ class Supervisor:
             for name, process in list(self.processes.items()):
                 if (code := process.poll()) is None:
                     continue
-                _kill_group(process)  # what it had started
+                _kill_group(process)  # This ends the dead process's children.
                 program = self._programs[name]
-                if code > 0:  # it gave up by itself, and would again
+                if code > 0:  # The process exited with an error, and would do so again after a restart.
                     self._failure = f"{name} ended with exit code {code}. {program.log} says why."
                     continue
                 try:

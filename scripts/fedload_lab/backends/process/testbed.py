@@ -37,12 +37,13 @@ class Processes(Operator):
         self._folder = folder
         self._file_options = [f"--user-file={file}" for file in study.user_files]
         (folder.logs / "clients").mkdir(parents=True, exist_ok=True)
-        self._tokens = TemporaryDirectory(prefix="fedload-")  # new at each start, and in no run folder
+        # Tokens are new at each start, and are kept out of the run folder.
+        self._tokens = TemporaryDirectory(prefix="fedload-")
         self._token = new_token()
         tokens = {Identity(role, name): token_in(self.token_file(name)) for name, role in study.roles.items()}
         with closing(Database(folder.server_state)) as database:
             enroll_only(database, tokens | {OPERATOR: self._token})
-        # The system picks a free port. The socket outlasts any server that inherits it.
+        # The system picks a free port. The server inherits the socket, so the port survives a restart.
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=2048)
         self.port: int = self._listener.getsockname()[1]
         self.supervisor = Supervisor()
@@ -62,7 +63,7 @@ class Processes(Operator):
         self.supervisor.start("The server", Program([*command, *self._file_options], log, (descriptor,)))
 
     def start_clients(self, ports: Mapping[str, int]) -> None:
-        """Each client with the port at which it finds the server."""
+        """Starts the clients. `ports` gives the port at which each one finds the server."""
         clients = [
             (
                 self._study.roles[client],

@@ -19,13 +19,14 @@ from fedload_lab.processes.pool import SINGLE_THREADED
 Files: TypeAlias = dict[str, bytes]  # by relative path
 ResultT = TypeVar("ResultT")
 
-RETRIES = 5  # of a task whose worker or node is lost
+RETRIES = 5  # how often a task is retried after its worker or node is lost
 
 
 def private_ray_environment(home: Path) -> dict[str, str]:
-    """For a Ray that listens on loopback alone and calls nobody.
+    """The environment for a Ray that listens only on loopback and makes no outside requests.
 
-    Even with its statistics off, Ray asks the clouds' metadata addresses, unless its home has this file.
+    Even with usage statistics off, Ray queries the cloud providers' metadata addresses, unless its home
+    folder has the file that is written here.
     """
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     kept = {"XDG_CACHE_HOME": str(cache_home()), "PYTHONUSERBASE": site.getuserbase()}
@@ -43,13 +44,13 @@ class RayCluster:
         self._call = ray.remote(max_retries=RETRIES, num_cpus=1)(_call)
 
     def share(self, value: object) -> Any:
-        """For an argument that many tasks take. It goes to each node once."""
+        """Stores an argument that many tasks take, so that it is sent to each node only once."""
         return self._ray.put(value)
 
     def submit(
         self, function: Callable[..., ResultT], *arguments: object, then: Callable[[ResultT], Any]
     ) -> Future[Any]:
-        """`then` is given the result here, and what it returns is the future's."""
+        """Runs `function` on Ray, and then `then` on its result in this process, for the future's value."""
         future: Future[Any] = Future()
 
         def finish(done: Future[Any]) -> None:
@@ -68,7 +69,7 @@ class RayCluster:
 
 @contextmanager
 def ray_cluster(workers: int | None) -> Iterator[RayCluster]:
-    """The one at RAY_ADDRESS or, with none, one of its own on this machine."""
+    """Connects to the cluster at RAY_ADDRESS or, if that is not set, starts one on this machine."""
     address = os.environ.get("RAY_ADDRESS")
     with TemporaryDirectory(prefix="fedload-") as home:
         with _environment({} if address else private_ray_environment(Path(home)) | SINGLE_THREADED):
@@ -98,7 +99,7 @@ def unpack(files: Files, folder: Path, *, durable: bool = False) -> None:
 
 @contextmanager
 def _environment(changes: dict[str, str]) -> Iterator[None]:
-    """Ray's processes inherit it. There is no other way to give them one."""
+    """Changes the environment for a while, which is the only way to pass variables to Ray's processes."""
     before = dict(os.environ)
     os.environ.update(changes)
     try:

@@ -87,7 +87,7 @@ def _perform(
 
 @cache
 def _user_files(code: tuple[tuple[str, bytes], ...]) -> tuple[object, UserFiles]:
-    """In one place for as long as the worker lives, since what is loaded from them is cached by path."""
+    """Writes the user's files once for the worker's lifetime, since loaded code is cached by path."""
     holder = TemporaryDirectory(prefix="fedload-")
     unpack(dict(code), Path(holder.name))
     return holder, tuple(Path(holder.name) / name for name, _ in code)

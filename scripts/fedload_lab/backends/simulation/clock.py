@@ -5,17 +5,18 @@ from fedload_server.database import Database
 
 
 class VirtualClock(Clock):
-    """It moves only by transfers, delays and deadlines, and is stored with the run.
+    """Simulated time, which only transfers, delays and deadlines advance. It is stored with the run.
 
-    Computing depends on the machine, so it has no say in who is late. It only lengthens a round in the log.
+    Computing time depends on the machine, so it never makes a client late. It only lengthens a round in
+    the log.
     """
 
     def __init__(self, database: Database) -> None:
         self._database = database
         stored = database.query("SELECT state FROM simulated WHERE name = 'clock'")
         self._now = float(stored[0][0]) if stored else 0.0
-        self._computing = 0.0  # how much computing has added to the steps that are closed
-        self._last_answer = 0.0  # when the open step's last result would have come, with its computing
+        self._computing = 0.0  # the seconds that computing has added to the closed steps
+        self._last_answer = 0.0  # when the open step's last result would arrive if computing time counted
 
     def now(self) -> float:
         return self._now

@@ -42,7 +42,7 @@ class EventLoop:
         self._events: list[Event] = []
 
     def run(self) -> Iterator[None]:
-        """Goes on until the run ends. It yields after each transaction, when there may be news."""
+        """Runs until the run ends. Yields after each transaction, so the caller can report progress."""
         engine = self._engine
         while not engine.has_ended:
             self._send_new_tasks()
@@ -83,7 +83,7 @@ class EventLoop:
             outcome.deliver(lambda sent: self._accept(row, sent, is_first=sent is outcome))
         else:
             outcome = event.work.result()
-            if not line.reported:  # Otherwise it was sent before the run was resumed.
+            if not line.reported:  # Otherwise the result was sent before the run was resumed.
                 self._network.send_result(row.client, outcome)
             if (arrival := line.busy + self._engine.delay(row.client)) < row.deadline:
                 self._schedule(arrival, "arrived", row, event.work)
@@ -96,7 +96,7 @@ class EventLoop:
         self._engine.accept(row.client, row.task.id, report, outcome.update)
 
     def _forget_closed_tasks(self) -> None:
-        """A client's next task must not start while a worker is still at its last one."""
+        """Waits for the workers of closed tasks, so that a client never works on two tasks at once."""
         still_open = {row.task.number for row in self._engine.open_rows.values()}
         wait([event.work for event in self._events if event.work and event.number not in still_open])
         self._events = [event for event in self._events if event.number in still_open]

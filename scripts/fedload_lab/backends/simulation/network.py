@@ -1,4 +1,4 @@
-"""A simulation's wire. It counts the bodies that HTTP would carry, and computes their time on a link."""
+"""A simulation's network. It counts the bodies that HTTP would carry, and computes their time on a link."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,14 +18,15 @@ from fedload_server.run_store import SqlRunStore
 
 @dataclass
 class Line:
-    """One client's end of the wire. It is stored with the run, so a resumed run counts nothing twice."""
+    """One client's connection. It is stored with the run, so a resumed run counts nothing twice."""
 
-    held: dict[Blob, str] = field(default_factory=dict)  # the hash of what it last downloaded
+    held: dict[Blob, str] = field(default_factory=dict)  # the hash of the last download of each kind
     up: int = 0
     down: int = 0
     busy: float = 0.0  # the virtual time at which its last transfer ends
     task: str = ""  # the id of the last task that was sent to it
-    reported: tuple[int, int] | None = None  # its counts of bytes, once it has answered that task
+    # The byte counts in the client's report, once it has answered that task.
+    reported: tuple[int, int] | None = None
 
 
 _LINE = TypeAdapter(Line)
@@ -36,7 +37,8 @@ class SimulatedNetwork:
     def __init__(self, engine: Engine, store: SqlRunStore) -> None:
         self._engine, self._store = engine, store
         self._links = engine.run.experiment.links.assign(engine.run.clients)
-        self._bodies: dict[Blob, tuple[str, bytes]] = {}  # the last of each, since most tasks name the same
+        # The last body of each kind is cached, since most tasks name the same one.
+        self._bodies: dict[Blob, tuple[str, bytes]] = {}
         rows = store.database.query("SELECT name, state FROM simulated WHERE name LIKE ?", f"{_PREFIX}%")
         try:
             self.lines = {name.removeprefix(_PREFIX): _LINE.validate_json(state) for name, state in rows}
@@ -51,13 +53,13 @@ class SimulatedNetwork:
             return line
         line.task, line.reported, line.busy = task.id, None, max(line.busy, now)
         if line.busy < row.deadline:
-            self._cross(client, "polling", down=len(task.encode()))
+            self._transfer(client, "polling", down=len(task.encode()))
         for blob, hash, base in missing_downloads(
             task, line.held, lambda: self._engine.run.experiment.codecs
         ):
             if line.busy < row.deadline:
                 body = self._engine.download(client, hash, base) if base else self._body(blob, hash)
-                self._cross(client, kind_of(blob), down=len(body), legs=2)
+                self._transfer(client, kind_of(blob), down=len(body), legs=2)
                 line.held[blob] = hash
         _save(self._store.database, client, line)
         return line
@@ -67,12 +69,12 @@ class SimulatedNetwork:
         return {blob: self._body(blob, hash) for blob, hash in row.task.downloads().items()}
 
     def send_result(self, client: str, outcome: Outcome) -> tuple[int, int]:
-        """Gives the counts of bytes that the report holds."""
+        """Carries a result to the server. Returns the byte counts that its report holds."""
         line, update = self.lines[client], len(outcome.update or b"")
         line.reported = line.up, line.down
-        self._cross(client, "metrics", up=len(outcome.message(line.reported).body) - update)
+        self._transfer(client, "metrics", up=len(outcome.message(line.reported).body) - update)
         if update:
-            self._cross(client, "update", up=update, legs=0)
+            self._transfer(client, "update", up=update, legs=0)
         _save(self._store.database, client, line)
         return line.reported
 
@@ -81,8 +83,8 @@ class SimulatedNetwork:
             self._bodies[blob] = hash, self._store.blob(hash)
         return self._bodies[blob][1]
 
-    def _cross(self, client: str, kind: Kind, up: int = 0, down: int = 0, legs: int = 1) -> None:
-        """A download takes two legs, since it is asked for first."""
+    def _transfer(self, client: str, kind: Kind, up: int = 0, down: int = 0, legs: int = 1) -> None:
+        """Counts a transfer. A leg is a one-way trip, so a download has two: request and reply."""
         line, seconds = self.lines[client], 0.0
         if link := self._links.get(client):
             seconds = link.streaming_seconds(up, link.up) + link.streaming_seconds(down, link.down)
@@ -92,7 +94,7 @@ class SimulatedNetwork:
 
 
 def migrate_lines(file: Path, database: Database) -> None:
-    """Format 1 kept the lines in a file beside the store."""
+    """Moves each client's `Line` into the store, from the file where format 1 of the run folder has it."""
     if not file.exists():
         return
     try:

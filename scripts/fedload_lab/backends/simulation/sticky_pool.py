@@ -1,4 +1,4 @@
-"""Worker processes that each keep their own clients, whose readings they then read and encode only once."""
+"""A pool that sends a client's tasks to the same worker, so its readings are read and encoded only once."""
 
 import threading
 from collections import deque
@@ -15,7 +15,7 @@ import loky
 from fedload_lab.processes.pool import worker_pool
 
 ResultT = TypeVar("ResultT")
-_IN_HAND = 2  # one at work, and the next on its way
+_IN_HAND = 2  # A worker has one task running, and the next one already sent.
 
 
 @dataclass
@@ -35,10 +35,10 @@ class StickyPool:
         future: Future[ResultT] = Future()
         owner = self._owners.setdefault(client, self._workers[len(self._owners) % len(self._workers)])
         owner.waiting.append((work, future))
-        self._hand_out()
+        self._dispatch()
         return future
 
-    def _hand_out(self) -> None:
+    def _dispatch(self) -> None:
         while taken := self._take():
             worker, work, future = taken
             try:
@@ -47,7 +47,7 @@ class StickyPool:
                 future.set_exception(error)
 
     def _take(self) -> tuple[_Worker, Callable[[], Any], Future[Any]] | None:
-        """A worker's own next task or, for one that is idle, the last of the longest queue."""
+        """Picks a worker's own next task. An idle worker takes the last task of the longest queue."""
         with self._lock:
             for worker in self._workers:
                 if worker.waiting and worker.in_hand < _IN_HAND:
@@ -62,17 +62,18 @@ class StickyPool:
 
     def _finish(self, worker: _Worker, future: Future[Any], done: Future[Any]) -> None:
         if error := done.exception():
-            future.set_exception(error)  # and its hand stays full, since the run will not go on with it
+            # The worker's slot is not freed, since the run will not go on with this pool.
+            future.set_exception(error)
             return
         with self._lock:
             worker.in_hand -= 1
-        self._hand_out()
+        self._dispatch()
         future.set_result(done.result())
 
 
 @contextmanager
 def sticky_pool(workers: int | None, log_file: Path) -> Iterator[StickyPool]:
-    """`workers` is as for `worker_pool`. Each starts with its first task."""
+    """`workers` means the same as for `worker_pool`. A worker's process starts with its first task."""
     sizes = [0] if workers == 0 else [1] * (workers or loky.cpu_count())
     with ExitStack() as stack:
         yield StickyPool([stack.enter_context(worker_pool(size, log_file)) for size in sizes])

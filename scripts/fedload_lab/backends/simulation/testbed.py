@@ -27,7 +27,7 @@ from fedload_lab.runs.study import Study
 from fedload_server.database import Database
 from fedload_server.store import Store
 
-MAX_WORKER_CRASHES = 3  # in one step
+MAX_WORKER_CRASHES = 3  # the limit within one step
 
 Workers: TypeAlias = Callable[[], AbstractContextManager[StartTask]]
 
@@ -77,16 +77,16 @@ class Simulation:
     def follow(self, run: str) -> Iterator[Progress]:
         crashes, store = Counter[object](), self._store.of(run)
         if self._store.header(run).has_ended:
-            yield self._news(run, None)
+            yield self._new_progress(run, None)
         while not self._store.header(run).has_ended:
-            # After a worker's crash, all is read again from the store, as it is after a kill.
+            # After a worker's crash, the state is read again from the store, as it is after a kill.
             clock = VirtualClock(self._database)
             engine = Engine(store, clock, exported_model, self._study.user_files)
-            yield self._news(run, engine)
+            yield self._new_progress(run, engine)
             try:
                 with self._workers() as start_task:
                     for _ in EventLoop(engine, store, clock, start_task).run():
-                        yield self._news(run, engine)
+                        yield self._new_progress(run, engine)
             except BrokenExecutor:
                 crashes[step := (engine.run.round, engine.phase.name)] += 1
                 if crashes[step] == MAX_WORKER_CRASHES:
@@ -111,7 +111,7 @@ class Simulation:
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass
 
-    def _news(self, run: str, engine: Engine | None) -> Progress:
+    def _new_progress(self, run: str, engine: Engine | None) -> Progress:
         progress = self._store.progress(run, self._rounds_seen, engine)
         self._rounds_seen += len(progress.rounds)
         return progress

@@ -11,7 +11,7 @@ from fedload.client.work import perform
 from fedload.protocol.tasks import Downloads, decode_task
 from fedload.user_code import UserFiles
 
-MAX_CACHED_CLIENTS = 512  # A worker keeps the readings of so many clients in memory.
+MAX_CACHED_CLIENTS = 512  # A worker keeps the readings of this many clients in memory.
 
 
 @dataclass(frozen=True)
@@ -30,5 +30,5 @@ class SimulatedClient:
 
 @lru_cache(maxsize=MAX_CACHED_CLIENTS)
 def _read_data(folder: Path, run: str) -> ClientData:
-    """Once for a run: a worker may outlast it, and the files may change."""
+    """`run` is part of the cache key, since a worker may outlast a run and the files may change."""
     return ClientData.read(folder)

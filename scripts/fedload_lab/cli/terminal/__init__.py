@@ -19,7 +19,7 @@ def make_console() -> Console:
 
 @contextmanager
 def without_native_notices() -> Iterator[Callable[[str], None]]:
-    """LiteRT announces itself straight to standard error. Gives a way to still write there."""
+    """Silences standard error, where LiteRT prints notices. Yields a function that still writes there."""
     with os.fdopen(os.dup(2), "w") as errors, Path(os.devnull).open("w") as nowhere:
         os.dup2(nowhere.fileno(), 2)
         try:

@@ -20,7 +20,7 @@ _NOTABLE_STRETCH = 6 * HOUR
 
 
 def with_imported_data(console: Console, experiment: Experiment) -> Experiment:
-    """The experiment on a data set, where it names a meter file instead."""
+    """If the experiment names a meter file, imports it and points the experiment at the data set."""
     with import_progress(console) as progress:
         experiment, findings = with_data_set(experiment, progress)
     if findings:

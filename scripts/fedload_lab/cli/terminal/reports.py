@@ -1,4 +1,4 @@
-"""The end of a command that has made runs."""
+"""Writing the report at the end of a command, and printing its path."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +12,8 @@ from fedload_lab.sweeps.folder import Focus
 def write_and_name_report(
     console: Console, runs: Sequence[RunFolder], folder: Path, focus: Focus | None = None
 ) -> None:
-    from fedload_lab.report.writing import write_report  # half a second to import, so only when asked
+    # The report is imported late, since that takes half a second.
+    from fedload_lab.report.writing import write_report
 
     with console.status("Writing the report"):
         write_report(runs, folder / "report.html", focus)

@@ -12,12 +12,13 @@ from fedload_lab.runs.folder import RunFolder
 def print_rounds(
     console: Console, folder: RunFolder, number: int | None, client: str | None, follow: bool
 ) -> None:
-    summary = folder.summary()  # which names the clients once the run is complete
+    summary = folder.summary()  # The summary names the clients only once the run is complete.
     if client and summary.status == "complete" and client not in summary.roles | summary.left_out:
         raise FedloadError(f"The run has no client {client!r}.")
     seen = 0
     while True:
-        is_live = folder.has_writer()  # first, so that no round is missed between the two reads
+        # This is checked before the rounds are read, so that the last round is not missed.
+        is_live = folder.has_writer()
         rounds = folder.rounds()
         for round in rounds[seen:]:
             if number in (None, round.round):

@@ -1,4 +1,4 @@
-"""A sweep's table, and the first paper's four."""
+"""A sweep's comparison table, and the first paper's Tables II to V."""
 
 import pandas as pd
 from rich.console import Console

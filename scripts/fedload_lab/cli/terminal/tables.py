@@ -98,7 +98,7 @@ def _print_errors(console: Console, metrics: pd.DataFrame, metric: str, title: s
 def _print_by_client(console: Console, metrics: pd.DataFrame, summary: CompleteSummary) -> None:
     table = metrics.pivot_table("rmse", "method", "client", sort=False)
     scale = metrics["rmse"].mean()
-    for start in range(0, len(table.columns), 5):  # so that it fits a terminal
+    for start in range(0, len(table.columns), 5):  # Five clients at a time fit a terminal's width.
         part = table.iloc[:, start : start + 5]
         rows = (
             [method, *(format_number(value, scale) for value in values)]
@@ -110,7 +110,7 @@ def _print_by_client(console: Console, metrics: pd.DataFrame, summary: CompleteS
 def _print_means(
     console: Console, title: str, means: pd.DataFrame, columns: dict[str, tuple[str, float]]
 ) -> None:
-    """`columns` has each one's heading, and the size of its numbers."""
+    """`columns` gives each column's heading and the typical size of its numbers."""
     shown = {name: column for name, column in columns.items() if name in means and means[name].notna().any()}
     rows = (
         [str(method), *(format_number(row[name], scale) for name, (_, scale) in shown.items())]

@@ -12,32 +12,33 @@ class Term(NamedTuple):
 
     pattern: str
     sign: int = 1
-    empty_is_zero: bool | None = False  # None leaves that to how the readings are filled
+    empty_is_zero: bool | None = False  # None decides it from the pattern of empty cells.
 
     @property
     def key(self) -> str:
-        """Among a client's columns, where an input may have the same name."""
+        """The term's name among a client's columns. The prefix keeps it apart from an input's name."""
         return f"term {self.pattern}"
 
     def named(self, name: str) -> "Term":
-        """One of several like it, such as a tariff."""
+        """A copy under a longer name, for one of several such terms, as with tariffs."""
         return self._replace(pattern=f"{self.pattern} {name}")
 
 
 MAIN = Term("load", empty_is_zero=None)
-EXPORTED = Term("export", sign=-1, empty_is_zero=True)  # often empty at night, or before the panels came
+# Export is often empty at night, or before the panels were installed.
+EXPORTED = Term("export", sign=-1, empty_is_zero=True)
 
 
 @dataclass(frozen=True)
 class FileLayout:
-    """Columns are named by regular expressions over their keys: lower case, with `_` between words.
+    """A publisher's file layout. Whatever it leaves out is worked out from the table itself.
 
-    What a layout leaves out is worked out from the table, as for one that nobody has described.
+    Columns are named by regular expressions over their keys: lower case, with `_` between words.
     """
 
     name: str
     signature: tuple[str, ...]  # the columns by which it is recognized
-    exact: bool = False  # whether they must be the whole header to the letter, being common words
+    exact: bool = False  # whether the signature must be the whole header, because its words are common
     client: str | None = None
     time: tuple[str, ...] = ()
     channel: str | None = None  # a column that says which term a row holds
@@ -47,21 +48,24 @@ class FileLayout:
     known_ahead: str = ""
     keep_rows: tuple[str, str] | None = None  # a column, and what its cells must contain
     unit: str | None = None
-    timezones: tuple[str, ...] = ()  # the first that fits the stamps' offsets, if they have any
+    timezones: tuple[str, ...] = ()  # Of these zones, the first that fits the stamps' offsets is taken.
     places: tuple[tuple[str, str], ...] = ()  # a word in a file's or its folder's name, and that place's zone
-    shared_offsets: tuple[int, ...] = ()  # in seconds: those that homes of any zone may be stamped with
-    needs_timezone: bool = False  # whether the user must give it
-    country: str | None = None  # where the zone does not tell it; empty where it is unknown
-    regions: tuple[tuple[str, str], ...] = ()  # the clients that have holidays of their own, and whose
+    shared_offsets: tuple[int, ...] = ()  # offsets, in seconds, that homes in any zone may be stamped with
+    needs_timezone: bool = False  # whether the user must give the time zone
+    # The country is set if the zone does not tell it, and is empty if it is unknown.
+    country: str | None = None
+    # The clients that have their own holidays, each with its region.
+    regions: tuple[tuple[str, str], ...] = ()
     clock: str | None = None  # the zone that stamps are written in, where it is not the local one
     stamps_at_end: bool = False
-    day_first: bool = False  # where the dates themselves leave it open
-    whole_numbers: bool = False  # so a mark within one separates thousands
-    step: str | None = (
-        None  # of the data set, where it is not the usual hour; coarser readings keep their own
-    )
-    weather: str | None = None  # for a weather table: the name of a quantity whose columns are hours
-    capacities: Callable[[Path], dict[str, float]] | None = None  # in kW by client, given the files' folder
+    day_first: bool = False  # whether an ambiguous date has its day first
+    whole_numbers: bool = False  # whether all values are whole, so that a dot or comma separates thousands
+    # This is the data set's step, if it is not the usual hour. Coarser readings keep their own interval.
+    step: str | None = None
+    # A weather table sets this. It names the quantity, if the table has a column for each hour.
+    weather: str | None = None
+    # This function takes the files' folder, and returns each client's capacity in kW.
+    capacities: Callable[[Path], dict[str, float]] | None = None
 
     def zone_by_name(self, path: Path) -> str | None:
         names = (re.sub("[^a-z]", "", name.lower()) for name in (path.name, path.absolute().parent.name))

@@ -10,7 +10,7 @@ PECAN_STREET = FileLayout(
     time=("local_15min|localminute",),
     use=(Term("grid"), Term("solar", empty_is_zero=True), Term("solar2", empty_is_zero=True)),
     solar=(Term("solar"), Term("solar2", empty_is_zero=True)),
-    inputs=r"(?!leg\dv).+",  # those two are volts
+    inputs=r"(?!leg\dv).+",  # The columns leg1v and leg2v are voltages.
     unit="kW",
     # The homes of every state may be stamped on Chicago's clock, so only the other offsets tell a zone.
     timezones=("America/New_York", "America/Los_Angeles"),

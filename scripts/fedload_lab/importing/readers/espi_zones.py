@@ -7,7 +7,7 @@ from fedload.series.times import format_offset, parse_timezone
 
 _NO_RULE = 0xFFFFFFFF
 _COUNTRIES = {"840": "US", "124": "CA", "36": "AU", "554": "NZ", "826": "GB"}  # by currency, in ISO 4217
-# One zone for each clock. Canada's come first for its feeds, since their holidays go by region.
+# One zone stands for each set of rules. A Canadian feed tries Canada's first, as its holidays go by region.
 _CANADIAN = ["America/Toronto", "America/Winnipeg", "America/Edmonton", "America/Vancouver"]
 _ZONES = [
     *(
@@ -30,7 +30,7 @@ def country_of_currency(currency: str) -> str | None:
 
 
 def find_zone(offset: int, shift: int, rules: list[str], year: int, country: str | None) -> str | None:
-    """One whose clocks change on the days of the start and the end rule. None if no known one does."""
+    """A known zone whose clocks change on the days of the start and the end rule, or None."""
     numbers = [int(rule or "0", 16) for rule in rules]
     if not shift or {0, _NO_RULE} & set(numbers):
         return format_offset(offset)
@@ -48,7 +48,8 @@ def _day_of(rule: int, year: int) -> date:
     month, operator, day, weekday = rule >> 28, rule >> 25 & 7, rule >> 20 & 31, rule >> 17 & 7
     if operator == 0:
         return date(year, month, day)
-    # The weekday on or after a day: the one given, that of the first to fifth week, or that of the last.
+    # The rule means the first such weekday on or after a day: a given one, or the start of week 1 to 5 or
+    # of the month's last seven days.
     earliest = (
         day if operator == 1 else monthrange(year, month)[1] - 6 if operator == 7 else 7 * (operator - 2) + 1
     )

@@ -98,7 +98,7 @@ def _reading_type(block: _Entry, meter_readings: list[_Entry], types: list[_Entr
 
 
 def _readings(block: Element, kind: Element) -> Iterator[tuple[int, float]]:
-    """Each one's start and Wh. One with no timePeriod follows on from the start of its block."""
+    """Yields each reading's start and Wh. Readings with no timePeriod count on from their block's start."""
     exponent, usual = _text(kind, "powerOfTenMultiplier") or "0", int(_text(kind, "intervalLength") or 0)
     for part in block.iterfind(".//{*}IntervalBlock"):
         start = part.findtext("{*}interval/{*}start", "")
@@ -108,7 +108,7 @@ def _readings(block: Element, kind: Element) -> Iterator[tuple[int, float]]:
                 raise ValueError(
                     "a reading has no timePeriod, and its block has no start or no intervalLength"
                 )
-            if duration <= HOUR:  # not a daily or monthly total
+            if duration <= HOUR:  # Daily and monthly totals are left out.
                 yield (
                     int(start),
                     float(f"{value}e{exponent}") if (value := _text(reading, "value")) else math.nan,
@@ -117,10 +117,11 @@ def _readings(block: Element, kind: Element) -> Iterator[tuple[int, float]]:
 
 
 def _rows(by_series: dict[_Series, list[tuple[int, float]]]) -> Iterator[list[str]]:
-    """Net flow already holds both directions, so where there is one, it alone is the reading."""
+    """Yields the table's rows. Net flow includes both directions, so where it exists it is used alone."""
     forward, net, reverse = (_energy(by_series, direction) for direction in (_FORWARD, _NET, _REVERSE))
     length = min(usual_gap(np.unique([start for start, _ in net])), HOUR) or 1
-    phase = net[0][0] % length if net else 0  # the others may have shorter intervals within the net flow's
+    # Import and export may have shorter intervals within those of the net flow.
+    phase = net[0][0] % length if net else 0
     has_net = {(start - phase) // length for start, value in net if not math.isnan(value)}
     for label, readings in ("import", forward), ("import", net), ("export", reverse):
         for start, value in readings:
@@ -129,13 +130,14 @@ def _rows(by_series: dict[_Series, list[tuple[int, float]]]) -> Iterator[list[st
 
 
 def _energy(by_series: dict[_Series, list[tuple[int, float]]], direction: str) -> list[tuple[int, float]]:
-    """A register counts only where the feed has no energy for each interval."""
+    """One direction's energy in each interval. A running total is used only if the feed has nothing else."""
     if readings := by_series.get(_Series(direction, False)):
         return readings
     starts, values = np.array(
         sorted(readings := by_series.get(_Series(direction, True), [])) or np.empty((0, 2))
     ).T
-    # Some feeds call each interval's energy a register. A net register may fall, but is far above its steps.
+    # Some feeds mislabel each interval's energy as a running total. A true net total may fall, but is far
+    # larger than its changes.
     is_register = looks_cumulative(values) or (
         direction == _NET
         and np.nanmin(np.abs(values), initial=np.inf) > 100 * np.nanmax(np.abs(np.diff(values)), initial=0)
@@ -148,7 +150,7 @@ def _energy(by_series: dict[_Series, list[tuple[int, float]]], direction: str) -
 
 
 def _layout(feed: Element, year: int) -> FileLayout:
-    """The feed tells a clock, which several countries may share. Only its currency tells the holidays."""
+    """The feed's zone and country. Countries may share a zone, so the currency decides the holidays."""
     country = country_of_currency(_text(feed, "currency"))
     offset, shift = (int(_text(feed, name) or 0) for name in ("tzOffset", "dstOffset"))
     zone = find_zone(offset, shift, [_text(feed, "dstStartRule"), _text(feed, "dstEndRule")], year, country)

@@ -31,7 +31,7 @@ def find_header(rows: list[list[str]]) -> Header | None:
         if recognize(rows[number]):
             return Header(rows[number], number)
     above = _rows_above_dates(rows, filled)
-    if above is None:  # stamps that are plain numbers, or that are spread over columns
+    if above is None:  # The stamps may be plain numbers, or be spread over several columns.
         named = [number for number in candidates if _names_a_time(rows[number])]
         above = [max(named, key=lambda number: _width(rows[number]))] if named else []
     if not above:
@@ -47,7 +47,7 @@ def find_header(rows: list[list[str]]) -> Header | None:
 
 
 def _rows_above_dates(rows: list[list[str]], filled: list[int]) -> list[int] | None:
-    """The body is where a column holds dates row after row; a title may hold a date or two."""
+    """The rows above the body, where a column has dates row after row. A title may have a date or two."""
     dated = Counter(
         column
         for number in filled[-10:]
@@ -61,7 +61,7 @@ def _rows_above_dates(rows: list[list[str]], filled: list[int]) -> list[int] | N
     first = next(
         (place for place in range(len(filled)) if all(has_date[place : place + 4])), has_date.index(True)
     )
-    # Rows with a broken stamp, or a second header, are the body's, and are refused there by their line.
+    # A row with a broken stamp, or a second header, counts as part of the body, and is refused there.
     width = _width(rows[filled[first]])
     named = [
         place
@@ -78,7 +78,7 @@ def _rows_above_dates(rows: list[list[str]], filled: list[int]) -> list[int] | N
 
 
 def _holds_units(row: list[str], header: list[str]) -> bool:
-    """A second header row, such as `,kWh,kWh` or `-,-`."""
+    """Whether a row is a second header row of units, such as `,kWh,kWh` or `-,-`."""
     stripped = [split_unit(cell.strip()) for cell in row[1:]]
     has_units = any(unit and not name for name, unit in stripped) or not any(map(column_key, row))
     is_header = _width(header) >= _width(row) and not any(map(looks_like_date, header))

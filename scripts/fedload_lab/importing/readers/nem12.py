@@ -15,12 +15,13 @@ from fedload_lab.importing.table import MAX_ROWS_AT_ONCE, SAMPLE_ROWS, File, Tab
 # Market time is the same all year and in every state, so it does not tell the home's own zone.
 NEM12 = FileLayout(name="NEM12", signature=(), clock="UTC+10:00", needs_timezone=True)
 _HEADER = ["NMI", "start time", "channel", "value", "unit"]
-_DIRECTIONS = {"E": "import", "B": "export"}  # by a suffix's letter; the others are reactive or derived
+# The key is the first letter of a channel's suffix. Other letters are reactive or derived channels.
+_DIRECTIONS = {"E": "import", "B": "export"}
 _START = re.compile(r'(?im)^"?200"?([,;\t])"?\w{10}.*\n"?300"?\1"?\d{8}')
 
 
 def nem12_table(file: File, head: str, encoding: str) -> Table | None:
-    """None for any other text. The 100 record is not needed, since portals often leave it out."""
+    """Returns None unless the text is NEM12. The 100 record is optional, since portals often omit it."""
     if not (start := _START.search(head[:5000])):
         return None
 
@@ -37,7 +38,7 @@ def nem12_table(file: File, head: str, encoding: str) -> Table | None:
 
 
 def _rows(file: File, records: Iterator[list[str]]) -> Iterator[list[str]]:
-    """Each starts with its line. A day waits for the 400 records after it, which may void some readings."""
+    """Yields rows that start with their line number. A day is held back, as 400 records may void readings."""
     nmi, channel, unit, minutes, day = "", "", "", 0, list[list[str]]()
     for line, (kind, *fields) in enumerate((record or [""] for record in records), 1):
         try:

@@ -35,13 +35,14 @@ def read_parquet(file: File) -> Iterator[Table]:
 
 
 def _cells(column: pa.Array, as_text: bool) -> pd.Series:
-    # A float32 goes by way of its digits, so that 0.1 does not become 0.100000001.
+    # A float32 is converted through text, so that 0.1 does not become 0.100000001.
     is_exact = pa.types.is_float64(column.type) or pa.types.is_integer(column.type)
     cells: pd.Series = (column if is_exact and not as_text else _as_text(column)).to_pandas()
     return cells
 
 
 def _as_text(column: pa.Array) -> pa.Array:
-    if pa.types.is_timestamp(column.type) and column.type.tz:  # Arrow would look its zone up on the host
+    # The zone is replaced by UTC, since Arrow would look it up in the host's time zone database.
+    if pa.types.is_timestamp(column.type) and column.type.tz:
         column = column.cast(pa.timestamp(column.type.unit, "+00:00"))
     return column.cast(pa.string())

@@ -18,7 +18,7 @@ SAMPLE_BYTES = 1 << 19
 MAX_LINE_BYTES = 1 << 20
 MAX_COLUMNS = 20_000
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
-_SEPARATORS = ";\t|,"  # the comma last, since a cell may hold one
+_SEPARATORS = ";\t|,"  # The comma is tried last, since a cell may hold one.
 
 
 def read_text(file: File) -> Iterator[Table]:
@@ -77,7 +77,7 @@ def _parse(
             stream,
             sep=table.separator,
             header=None,
-            names=range(width + 1),  # one to spare, for a separator at the end of each line
+            names=range(width + 1),  # The spare column allows a separator at the end of each line.
             dtype=dict.fromkeys(text, str),
             decimal=decimal if decimal != table.separator else "\1",
             keep_default_na=False,
@@ -100,7 +100,7 @@ def _parse(
 
 
 def table_of_rows(file: File, rows: Iterator[list[str]]) -> Table | None:
-    """For readers whose cells, once they are text, need all that a CSV file's do."""
+    """Reads rows of text as if they were a CSV file, so that other readers get the same parsing."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     content = text.getvalue().encode("utf-8-sig")

@@ -45,9 +45,10 @@ def _as_text(cell: object) -> str:
     match cell:
         case float():
             return f"{cell:.15g}"
-        case datetime():  # a fraction of a day, which can fall just short of its second
+        # Excel stores a time as a fraction of a day, which can fall just short of its second.
+        case datetime():
             return (cell + timedelta(seconds=0.5)).isoformat(" ", "seconds")
-        case timedelta():  # 24:00
+        case timedelta():  # A time such as 24:00 arrives as a duration.
             minutes = round(cell.total_seconds() / 60)
             return f"{minutes // 60}:{minutes % 60:02}"
     return str(cell)

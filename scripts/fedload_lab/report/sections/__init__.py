@@ -1,4 +1,4 @@
-"""The sections of one run's report, in order. One with nothing to show gives None."""
+"""The sections of one run's report, in order. A section with nothing to show returns None."""
 
 from collections.abc import Callable
 

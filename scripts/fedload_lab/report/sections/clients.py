@@ -8,7 +8,7 @@ from fedload_lab.report.drawing import BLACK, BLUE, ORANGE, finished, new_axes
 from fedload_lab.report.parts import Figure, Section, Table
 from fedload_lab.report.run_view import RunView
 
-_MANY = 100  # clients, whose marks are then small, and drawn as one picture
+_MANY = 100  # With more clients than this, the markers are small and rasterized.
 
 
 def clients_section(run: RunView) -> Section:
@@ -25,7 +25,7 @@ def clients_section(run: RunView) -> Section:
 
 
 def _spread(run: RunView) -> Figure:
-    """Relative, since clients differ in size far more than methods do."""
+    """Plots errors relative to each client's federated result, since clients differ more than methods."""
     errors = run.errors_by_client
     errors = errors[errors[run.result] > 0]
     others = sorted(set(run.errors) - {run.result}, key=run.errors.__getitem__)
@@ -34,7 +34,8 @@ def _spread(run: RunView) -> Figure:
     is_many, roles = len(errors) > _MANY, np.array([run.summary.roles[id] for id in errors.index])
     edge = max(float(np.percentile(changes, 98)), 1) if is_many else np.inf
     rows = np.arange(len(others)) + np.random.default_rng(0).uniform(-0.28, 0.28, (len(errors), 1))
-    order = np.argsort(errors[run.result].to_numpy(), kind="stable")  # so that a mark's place tells no id
+    # Clients are sorted by error, so that a marker's position does not reveal an id.
+    order = np.argsort(errors[run.result].to_numpy(), kind="stable")
     for role, color, marker in ("train", BLUE, "o"), ("test", ORANGE, "^"):
         if (chosen := roles[order] == role).any():
             marks: dict[str, Any] = {

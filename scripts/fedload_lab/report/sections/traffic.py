@@ -1,4 +1,4 @@
-"""Bytes, against both centralized uploads."""
+"""A run's bytes, compared with uploading the readings as CSV or compressed."""
 
 import pandas as pd
 

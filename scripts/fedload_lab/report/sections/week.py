@@ -25,7 +25,7 @@ def week_section(run: RunView) -> Section | None:
 def _week(run: RunView, client: str, role: str) -> Figure:
     latest = run.folder.forecasts(client).drop_duplicates("ds", keep="last").set_index("ds").tz_localize(None)
     step = pd.Timedelta(seconds=run.folder.plan().recipe.layout.step)
-    # On the whole grid, so that a gap or a night breaks the lines.
+    # Missing steps become NaN, so that a gap or a night breaks the lines.
     week = latest.reindex(pd.date_range(latest.index[0], latest.index[0] + pd.Timedelta(days=7), freq=step))
     axes = new_axes("day, UTC", f"power, {run.unit}", 3.0)
     axes.plot(week.index, week["y"], color=BLACK, linewidth=1, label="actual")
