@@ -20,12 +20,12 @@ from fedload_server.tokens import OPERATOR, Identity, enroll_only, enrolled_role
 
 
 def enroll_mounted(state: Path, root: Path) -> None:
-    """The volumes that are mounted say who exists, and in which role. Names are percent-encoded."""
+    """Enrolls a client for each mounted volume, whose path gives its role and its percent-encoded name."""
     folders = {
         Identity(role, unquote(folder.name)): folder
         for role in get_args(Role)
         for folder in root.glob(f"{role}/*")
-        if os.access(folder, os.W_OK)  # a volume is root's until its client's container is created
+        if os.access(folder, os.W_OK)  # A volume belongs to root until its client's container is created.
     }
     with closing(Database(state)) as database:
         holders = folders | {OPERATOR: root / "operator"}
@@ -34,7 +34,7 @@ def enroll_mounted(state: Path, root: Path) -> None:
 
 
 def first_run(state: Path) -> Submission | None:
-    """The paper's scenario 1, on as many of its five clients a round as there are."""
+    """The paper's scenario 1, with five clients a round, or all the training clients if there are fewer."""
     with closing(Database(state)) as database:
         roles = enrolled_roles(database)
     testing = [name for name, role in roles.items() if role == "test"]

@@ -91,5 +91,5 @@ def _http_refusal(error: HTTPException) -> Response:
 
 
 def _printable(text: str) -> str:
-    """A refusal may quote a key of the client's JSON."""
+    """Drops unprintable characters before logging, since a refusal may quote a key of the client's JSON."""
     return "".join(filter(str.isprintable, text))

@@ -16,8 +16,9 @@ from fedload_server.refusals import TooLargeError
 from fedload_server.sockets import Gauge
 from fedload_server.tokens import Identity
 
-CALL = "fedload.call"  # its place in the WSGI environ, for charging the response once that has left
-MAX_CLIENT_BYTES = 256 << 10  # of JSON, also once it is decompressed
+# The WSGI environ holds the `Call` under this key, so that the response can be charged after it is sent.
+CALL = "fedload.call"
+MAX_CLIENT_BYTES = 256 << 10  # This limits a client's JSON, both before and after decompression.
 MAX_OPERATOR_BYTES = 64 << 20  # a submission may hold a model to start from
 
 DocumentT = TypeVar("DocumentT", bound=Document)
@@ -29,7 +30,7 @@ class Call:
     operator: OperatorService
     request: Request
     caller: Identity  # from the token, never from the request's content
-    kind: Kind | None  # what its bytes are charged as
+    kind: Kind | None  # the kind of traffic that the request's bytes count as
     gauge: Gauge
     account: Account | None = field(init=False)
 
@@ -38,12 +39,12 @@ class Call:
         self.gauge.begin_request(self.account.link if self.account else None)
 
     def charge_answer_to_open_run(self) -> None:
-        """After a wait, in which the round or the run may have changed."""
+        """Charges the response to the current run and round, which may have changed during a wait."""
         self.kind, self.account = "polling", self.clients.account(self.caller.name)
         self.gauge.begin_answer(self.account.link if self.account else None)
 
     def body(self, most: int) -> bytes:
-        """One that is too large is refused unread."""
+        """Reads the request's body. A body of more than `most` bytes is refused without being read."""
         request = self.request
         if request.content_length is None and "Transfer-Encoding" in request.headers:
             raise FedloadError("A body needs a Content-Length.")
@@ -58,7 +59,7 @@ class Call:
         return parse(kind, self.body(MAX_CLIENT_BYTES if self.kind else MAX_OPERATOR_BYTES))
 
     def charge(self, update: int = 0) -> None:
-        """What has crossed the socket since the last charge, of which so much was an update."""
+        """Charges the bytes since the last charge. `update` is how many of them were a model update."""
         (down, up), seconds = self.gauge.take(), self.gauge.take_seconds()
         if self.account and self.kind:
             self.clients.charge(self.account, self.kind, up - update, down, 0 if update else seconds)
@@ -66,7 +67,7 @@ class Call:
                 self.clients.charge(self.account, "update", update, 0, seconds)
 
     def finish(self) -> None:
-        """Once the answer has left."""
+        """Charges the remaining bytes. Call this after the response is sent."""
         self.gauge.link = None
         if self.kind:
             self.charge()

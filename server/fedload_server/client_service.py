@@ -1,4 +1,4 @@
-"""What a client may ask of the server: a task, its downloads, and to take its result."""
+"""What a client may ask of the server: to get a task, download its files, and hand in its result."""
 
 import threading
 from contextlib import suppress
@@ -42,7 +42,7 @@ class ClientService:
                 raise ConflictError("Register first.")
 
     def next_task(self, client: str, timeout: float) -> Task | None:
-        """A client holds one thread at most: its newer request releases the older."""
+        """Waits for a task. A newer request ends the older one, so a client holds only one thread."""
         coordinator, waker = self._coordinator, threading.Event()
         with coordinator.lock:
             if older := coordinator.wakers.pop(client, None):
@@ -91,13 +91,13 @@ class ClientService:
             coordinator.announce()
 
     def account(self, client: str) -> Account | None:
-        """None while no run is open for the client."""
+        """The account to charge the client's bytes to, or None while no run is open for the client."""
         if not (engine := self._coordinator.engine) or client not in engine.run.clients:
             return None
         return Account(engine.run.id, engine.run.round, client, self._coordinator.links.get(client))
 
     def charge(self, account: Account, kind: Kind, up: int, down: int, seconds: float) -> None:
-        with suppress(StorageError):  # The next result will report it.
+        with suppress(StorageError):  # The error is reported when the next result is stored.
             self._coordinator.store.of(account.run).charge(
                 account.round, account.client, kind, up, down, seconds
             )

@@ -1,4 +1,4 @@
-"""Puts the engine on a real clock and among threads, and gives it the queued runs one after another.
+"""Runs the engine in real time on a threaded server, and gives it the queued runs one after another.
 
 The client and operator services use the engine only while they hold the coordinator's lock.
 """
@@ -59,9 +59,11 @@ class Coordinator:
             try:
                 with self.lock:
                     self.wait(self._is_plainly_due, _TICK_SECONDS)
-                    if not self.engine and not self.is_closing:  # The last try may have met a full disk.
+                    # A full disk may have made the last attempt to open a run fail.
+                    if not self.engine and not self.is_closing:
                         self.open_next_run()
-                    if self.engine and self.trouble:  # No client is late for want of the server's disk.
+                    # Clients must not miss deadlines because the server's disk has failed.
+                    if self.engine and self.trouble:
                         self.engine.restart_deadlines()
                     is_due = self.engine and self.engine.is_due(self._gone(self.engine), self.offline)
                 if is_due:
@@ -102,7 +104,7 @@ class Coordinator:
             self._drop_engine()
             if run := self.store.start_next_run():
                 engine = Engine(self.store.of(run), self._clock, self._export, self.user_files)
-                engine.restart_deadlines()  # The stored ones were set before a stop or a restart.
+                engine.restart_deadlines()  # The stored deadlines were set before a stop or a restart.
                 log.info("run %s is under way, with %d clients", run, len(engine.run.clients.rosters.active))
                 self.links = engine.run.experiment.links.assign(engine.run.clients)
                 self.engine = engine
@@ -146,11 +148,11 @@ class Coordinator:
         return None
 
     def _is_plainly_due(self) -> bool:
-        """This is asked after every result, so it leaves out the slower search for clients that are gone."""
+        """Whether the step is due. This runs after every result, so it skips the slow search in `_gone`."""
         return bool(self.engine and not self.trouble and self.engine.is_due())
 
     def _gone(self, engine: Engine) -> dict[str, str]:
-        """The clients that cannot answer, and that nobody need wait for."""
+        """The clients that cannot answer, each with the reason. The step does not wait for them."""
         roles = self.roles() if engine.open_rows else {}
         reasons = {
             client: self.misfit(client)
@@ -162,7 +164,7 @@ class Coordinator:
 
     def _drop_engine(self) -> None:
         if self.engine:
-            self.engine.has_ended = True  # A step that it is still computing must not be committed.
+            self.engine.has_ended = True  # A step that the engine is still computing must not be committed.
             self.engine = None
             self._announce_step()
 

@@ -15,7 +15,7 @@ _SETTINGS = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cach
 
 
 class Database:
-    """One connection, which threads take in turn."""
+    """One SQLite connection, which a lock lets one thread use at a time."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
@@ -73,7 +73,8 @@ class Database:
             return
         with self.transaction(durable=True) as sql:
             try:
-                for migrate in MIGRATIONS[self._format() :]:  # Another process may have come first.
+                # The format is read again, since another process may have upgraded the store meanwhile.
+                for migrate in MIGRATIONS[self._format() :]:
                     migrate(sql)
             except (ValueError, LookupError):
                 raise DamagedFileError(self.path) from None

@@ -23,8 +23,8 @@ from fedload_server.database import Database
 from fedload_server.operator_service import OperatorService
 from fedload_server.tokens import MAX_CLIENTS
 
-THREADS = MAX_CLIENTS + 100  # at most: each starts when it is first needed
-CONNECTIONS = 3 * THREADS  # a client that restarts leaves its old one behind for a while
+THREADS = MAX_CLIENTS + 100  # This is an upper limit. Each thread starts when it is first needed.
+CONNECTIONS = 3 * THREADS  # A client that restarts leaves its old connection open for a while.
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._coordinator: Coordinator | None = None
         self._held = ExitStack()
         self.tls = site.tls
-        # So that a store that will not open is one message, not a worker's crash.
+        # Opening the store here reports a bad one in a single message, before it can crash a worker.
         Database(site.state).close()
         super().__init__()
 
@@ -64,7 +64,10 @@ class Server(BaseApplication):  # type: ignore[misc]
             self.cfg.set(name, value)
 
     def load(self) -> Flask:
-        """In the worker, after the fork. One whose master was killed may still be on its way out."""
+        """Builds the app in the worker, after the fork.
+
+        The worker of a killed server may still be exiting, so this waits for the state folder's lock.
+        """
         site = self._site
         self._held.enter_context(exclusive(site.state, f"Another server is using {site.state}.", patience=20))
         database = Database(site.state)

@@ -1,4 +1,4 @@
-"""The store's tables, as the steps that lead from each format to the next. A new store takes them all."""
+"""The store's schema, as migrations from each format to the next. A new store runs them all."""
 
 import json
 import sqlite3
@@ -38,7 +38,7 @@ CREATE TABLE reports (
 # Format 2 also adds optional fields to the JSON of a run's state and of its results.
 _FORMAT_2 = "ALTER TABLE runs ADD COLUMN can_resume INTEGER NOT NULL DEFAULT 1"
 
-# These take the place of `runs.state` and `answers`. Only a simulation has rows in `simulated`.
+# These tables replace `runs.state` and `answers`. Only a simulation has rows in `simulated`.
 _FORMAT_3 = """
 CREATE TABLE setups (run TEXT PRIMARY KEY, experiment BLOB NOT NULL, given_model TEXT, setup BLOB);
 CREATE TABLE states (
@@ -57,7 +57,7 @@ CREATE TABLE simulated (name TEXT PRIMARY KEY, state BLOB NOT NULL) WITHOUT ROWI
 
 _SETUP = "unit layout correlations distinctness plan layers extra_values needs_importance first_model"
 _TRAINING = "round model clusters cohort absent cost reached_target"
-# Each key of a client's row, and the table of the whole state that held it.
+# This maps each field of a client's row to the key that held it in format 2's `runs.state`.
 _ROW = {
     "role": "enrolled",
     "data": "data",
@@ -71,7 +71,7 @@ _ROW = {
 
 
 def _execute(sql: sqlite3.Connection, script: str) -> None:
-    """`executescript` would commit the transaction that holds all the steps."""
+    """Runs the statements one by one, since `executescript` would commit the migrations' transaction."""
     for statement in script.split(";"):
         sql.execute(statement)
 
@@ -109,7 +109,7 @@ def _split_state(sql: sqlite3.Connection, state: dict[str, Any]) -> None:
         "INSERT INTO setups VALUES (?, ?, ?, ?)", (run, json.dumps(state["experiment"]), given_model, setup)
     )
 
-    # Clients saved this step's work under the step's number, so no task may get a lower one.
+    # Clients saved this step's work under the step's number, so no task may get a lower number.
     number = state["step"]
     answers = sql.execute("SELECT client, report, has_result, weights FROM answers WHERE run = ?", (run,))
     for client, report, has_result, weights in answers.fetchall():

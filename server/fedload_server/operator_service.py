@@ -59,7 +59,7 @@ class OperatorService:
             id = submission.id or secrets.token_hex(4)
             if not self._store.has(id):
                 self._add_run(id, submission)
-                self._take_turn()
+                self._start_if_idle()
             return self._store.header(id)
 
     def stop(self, run: str) -> None:
@@ -69,17 +69,16 @@ class OperatorService:
             self._coordinator.end(run, "stopped", "The operator stopped the run.")
 
     def resume(self, run: str) -> RunHeader:
-        """A run that is going or complete is left as it is."""
+        """Queues a stopped run again. A queued, running or complete run is left as it is."""
         with self._coordinator.lock:
             status = self._store.header(run).status
             if status == "canceled":
                 raise ConflictError("That run was canceled.")
-            self._coordinator.note_trouble(
-                None
-            )  # Unless the disk is mended, the next write reports it again.
+            # If the disk is still failing, the next write reports the trouble again.
+            self._coordinator.note_trouble(None)
             if status == "stopped":
                 self._store.queue_again(run)
-                self._take_turn()
+                self._start_if_idle()
             return self._store.header(run)
 
     def cancel(self, run: str) -> None:
@@ -92,7 +91,7 @@ class OperatorService:
         return self._store.headers()
 
     def progress(self, run: str, after: int, revision: int = -1, timeout: float = 0) -> Progress:
-        """Gives the rounds past `after` too. It answers as soon as anything has changed since `revision`."""
+        """The run's progress and its rounds past `after`. It first waits for a change since `revision`."""
         coordinator = self._coordinator
         with coordinator.lock:
             if not self._store.header(run).has_ended:
@@ -136,7 +135,7 @@ class OperatorService:
             return present(state="left out")
         return present(state="working" if engine and client in engine.open_rows else "idle")
 
-    def _take_turn(self) -> None:
+    def _start_if_idle(self) -> None:
         if not (self._coordinator.engine or self._coordinator.is_closing):
             self._coordinator.open_next_run()
         self._coordinator.announce()

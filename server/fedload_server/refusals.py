@@ -17,7 +17,7 @@ class NotFoundError(FedloadError):
 
 
 class ConflictError(FedloadError):
-    """The request would have been right at another time."""
+    """The request conflicts with the server's current state."""
 
 
 class TooLargeError(FedloadError):

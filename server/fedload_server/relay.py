@@ -1,6 +1,6 @@
 """Carries the operator's requests from standard input to the API, inside the server's container.
 
-With it the `docker` back end needs no published port, and the operator's token stays in its volume.
+With this relay the `docker` back end needs no published port, and the operator's token stays in its volume.
 A request is a line of JSON, [method, path, body]; an answer is a line, [status, body in base64].
 """
 

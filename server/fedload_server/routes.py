@@ -1,7 +1,7 @@
 """The REST API. Each route says who may call it and what it carries; `app` and `openapi` read that.
 
-A library such as spectree would change the byte counts. It takes JSON only with a Content-Type, which is 32
-bytes on every report, and it reads a body before `Call` has put it on the client's link.
+A library such as spectree would change the byte counts. It takes JSON only with a Content-Type header, which
+adds 32 bytes to every report, and it reads a body before `Call` has applied the client's simulated link.
 """
 
 from collections.abc import Callable
@@ -47,9 +47,9 @@ class Route:
     path: str
     roles: tuple[str, ...]
     takes: Any  # a Document, bytes, or None
-    gives: Any  # likewise, or a Response for a page
-    kind: Kind | None  # what its bytes are charged as
-    query: tuple[str, ...]  # whole numbers, all optional
+    gives: Any  # a Document, bytes, None, or a Response for a page
+    kind: Kind | None  # the kind of traffic that the route's bytes count as
+    query: tuple[str, ...]  # the names of its query parameters, which are optional whole numbers
     handler: Callable[..., ResponseBody]
 
 
@@ -86,7 +86,7 @@ def health(call: Call) -> Health:
 
 @route("POST", "/live", OPERATOR, gives=LivePage)
 def link_live_page(call: Call) -> LivePage:
-    """A path with a new token that can only watch. The one before it is void."""
+    """The live page's path, with a new read-only token. The previous token stops working."""
     return LivePage(path=f"/v1/live/{call.operator.new_viewer_token()}")
 
 
@@ -164,16 +164,17 @@ def get_run_model(call: Call, run: str) -> bytes:
 
 @route("PUT", "/registration", CLIENTS, takes=Registration, gives=Welcome, kind="polling")
 def register(call: Call) -> Welcome:
-    """State a version and a data hash, and learn the name and the role that go with the token."""
+    """Register the client's version and data hash. The response gives the token's name and role."""
     call.clients.register(call.caller.name, call.document(Registration))
-    if not call.account:  # its bytes stay on the counter, for the run that its first task is from
+    # With no run open, these bytes stay on the counter and are charged to the run of the first task.
+    if not call.account:
         call.kind = None
     return Welcome.model_validate({"client": call.caller.name, "role": call.caller.role})
 
 
 @route("GET", "/task", CLIENTS, gives=AnyTask, kind="polling", query=("wait",))
 def next_task(call: Call, wait: int = 0) -> Task | None:
-    """The client's open task, for which it may `wait` up to 3,600 seconds. With none, 204."""
+    """The client's open task. It may `wait` up to 3,600 seconds for one. With no task, the status is 204."""
     client = call.caller.name
     call.clients.require_registration(client)
     task = call.clients.next_task(client, min(wait, MAX_WAIT_SECONDS))
@@ -195,16 +196,16 @@ def download_model(call: Call, hash: str) -> bytes:
 
 @route("GET", "/models/<hash>/from/<held>", CLIENTS, gives=bytes, kind="model")
 def download_coded_model(call: Call, hash: str, held: str) -> bytes:
-    """The same under the run's codecs, as patches to the model that the client holds, or to `none`."""
+    """The task's model, encoded by the run's codecs as patches to the `held` model, which may be `none`."""
     return call.clients.download(call.caller.name, "model", hash, held)
 
 
 @route("PUT", "/tasks/<task>/update", TRAINERS, takes=bytes, gives=AnyTask, kind="metrics", query=("wait",))
 def upload_update(call: Call, task: str, wait: int = 0) -> Task | None:
-    """A train task's report as JSON, a line break, and the weights. With `wait`, gives the next task."""
+    """Upload a train task's JSON report, a line break and the weights. With `wait`, get the next task."""
     client = call.caller.name
     call.clients.require_registration(client)
-    opened = call.clients.open_task(client, task)  # This comes before a byte of the update is read.
+    opened = call.clients.open_task(client, task)  # The task is checked before any of the update is read.
     report, _, update = call.body(MAX_CLIENT_BYTES + call.clients.most_update_bytes()).partition(b"\n")
     call.charge(0 if call.request.content_encoding else len(update))
     call.clients.accept(client, opened, parse(report_type(opened.result_type), report), update)
@@ -215,7 +216,7 @@ def upload_update(call: Call, task: str, wait: int = 0) -> Task | None:
     "PUT", "/tasks/<task>/report", CLIENTS, takes=AnyReport, gives=AnyTask, kind="metrics", query=("wait",)
 )
 def upload_report(call: Call, task: str, wait: int = 0) -> Task | None:
-    """Any other task's result, or a failure. With `wait`, gives the next task."""
+    """Upload a result that has no weights, or a failure. With `wait`, get the next task."""
     client = call.caller.name
     call.clients.require_registration(client)
     opened = call.clients.open_task(client, task)

@@ -29,7 +29,7 @@ StoredT = TypeVar("StoredT")
 
 @dataclass(frozen=True)
 class SqlRunStore:
-    """`RunStore` says what each method does."""
+    """The SQLite implementation of `RunStore`, which documents the methods."""
 
     database: Database
     id: str
@@ -104,7 +104,7 @@ class SqlRunStore:
             )
 
     def add_tasks(self, rows: Collection[TaskRow]) -> None:
-        # This is durable, so that no number is ever given to two tasks.
+        # The commit is durable, so that no number is ever given to two tasks.
         with self.database.transaction(durable=True) as sql:
             self._write_tasks(sql, rows)
             last_task = max(row.task.number for row in rows)
@@ -126,7 +126,7 @@ class SqlRunStore:
         run, phase, rows, last_task = snapshot
         needed = {hash[:SHORT_HASH] for hash in run.blobs()}
         needed |= {hash for row in rows for hash in row.task.downloads().values()}
-        # This is durable, since the next tasks tell clients to forget what they kept from before this step.
+        # The commit is durable, since the next tasks make clients delete the state they saved earlier.
         with self.database.transaction(durable=True) as sql:
             self._write_state(sql, run, phase, last_task)
             self._write_clients(sql, run.clients.changed)

@@ -1,4 +1,4 @@
-"""The server's end of a connection, which counts its bytes, times them, and slows them to a client's link."""
+"""The server's end of a connection. It counts and times bytes, and simulates a client's link."""
 
 import time
 from typing import Any
@@ -7,19 +7,20 @@ from fedload.experiment.links import SEGMENT_BYTES, Link
 from fedload.transport.tls import TlsSocket
 from fedload.transport.traffic import ByteCounter, CountingSocket
 
-SILENCE_SECONDS = 60  # in the middle of a request, after which its thread is taken back
+SILENCE_SECONDS = 60  # A request that stalls for this long is dropped, which frees its thread.
 
 
 class Gauge(ByteCounter):
     def __init__(self) -> None:
         super().__init__()
-        self.link: Link | None = None  # from when a request's sender is known, until its answer has left
+        # The link is set from when a request's sender is known until the response is sent.
+        self.link: Link | None = None
         self.seconds = 0.0
         self._is_sending = False
         self._due = 0.0
 
     def begin_request(self, link: Link | None) -> None:
-        """What was read before anyone knew whose it was takes its time now."""
+        """Applies the link's delay to the bytes that were read before the request's sender was known."""
         self.link, self.seconds, self._is_sending = link, 0.0, True
         self.transfer(self.received, is_sending=False, started=time.monotonic())
 
@@ -30,7 +31,7 @@ class Gauge(ByteCounter):
         if link := self.link:
             if is_sending != self._is_sending:
                 self._is_sending, self._due = is_sending, started + link.latency / 2
-            # By the clock and not by the sleeps, whose overshoots would add up.
+            # Sleeping until a due time keeps the overshoots of single sleeps from adding up.
             self._due += link.streaming_seconds(size, link.down if is_sending else link.up)
             time.sleep(max(self._due - time.monotonic(), 0))
         self.seconds += time.monotonic() - started
@@ -56,7 +57,7 @@ class ServerSocket(CountingSocket):
         return count
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
-        self.flush()  # a 100 Continue, which the sender waits for
+        self.flush()  # The sender may be waiting for a buffered 100 Continue.
         started = time.monotonic()
         data = super().recv(size, flags)
         self.counter.transfer(len(data), is_sending=False, started=started)

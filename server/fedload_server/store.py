@@ -69,7 +69,7 @@ class Store:
     def progress(
         self, run: str, after: int, engine: Engine | None, revision: int = 0, trouble: str | None = None
     ) -> Progress:
-        """With the rounds past `after`. `engine` is that of the run under way, which may be another."""
+        """A run's progress and its rounds past `after`. `engine` may be driving a different run."""
         header, rounds = self.header(run), self._rounds(run, after)
         if not engine or header.has_ended or engine.run.id != run:
             ahead = engine.run.id if engine and not header.has_ended else None

@@ -1,4 +1,4 @@
-"""Who may call the server. It keeps a hash of each token, and the holder keeps the token."""
+"""Who may call the server. The server stores only a hash of each token."""
 
 import secrets
 from collections.abc import Mapping
@@ -19,16 +19,17 @@ class Identity(NamedTuple):
 
 
 OPERATOR = Identity("operator", "")
-VIEWER = Identity("viewer", "/viewer")  # of the live page. No client's id has a slash
+# The viewer watches the live page. Its name cannot clash with a client's, since no client id has a slash.
+VIEWER = Identity("viewer", "/viewer")
 STRANGER = Identity("stranger", "")
 
 
 def new_token() -> str:
-    return secrets.token_urlsafe(16)  # 128 bits, and every request carries them
+    return secrets.token_urlsafe(16)  # The token has only 128 bits, since every request carries it.
 
 
 def token_in(file: Path) -> str:
-    """The one that is there, or a new one that only the file's owner can read."""
+    """Reads the token in a file. If there is none, writes a new one that only the file's owner can read."""
     file.parent.mkdir(parents=True, exist_ok=True)
     file.touch(mode=0o600)
     if not file.stat().st_size:
@@ -44,7 +45,7 @@ def enroll_only(database: Database, tokens: Mapping[Identity, str]) -> None:
 
 
 def enroll(database: Database, identity: Identity, token: str) -> None:
-    """In place of any token that the name had."""
+    """Stores a token for the identity, and removes any token that its name had."""
     with database.transaction(durable=True) as sql:
         sql.execute("DELETE FROM tokens WHERE name = ?", (identity.name,))
         if identity not in (OPERATOR, VIEWER) and len(enrolled_roles(database)) >= MAX_CLIENTS:

@@ -1,4 +1,4 @@
-"""gunicorn's threaded worker, with every socket counted and no header that says nothing."""
+"""gunicorn's threaded worker, changed to count every socket's bytes and to leave out needless headers."""
 
 from contextlib import suppress
 from typing import Any
@@ -26,7 +26,8 @@ class CountingWorker(ThreadWorker):  # type: ignore[misc]
 
     def handle(self, conn: Any) -> Any:
         if not (is_kept := super().handle(conn)):
-            with suppress(OSError):  # gunicorn's own refusal of a malformed request
+            # gunicorn's own refusal of a malformed request may still be in the buffer.
+            with suppress(OSError):
                 conn.sock.flush()
             # Closing waits for the peer. On the main thread, one silent peer would hold up all the others.
             util.close_graceful(conn.sock)
@@ -48,7 +49,7 @@ class CountingWorker(ThreadWorker):  # type: ignore[misc]
 
 
 def _lean_headers(response: Any) -> list[str]:
-    """Server, Date and `Connection: keep-alive` would be 79 bytes of every answer."""
+    """Leaves out Server, Date and `Connection: keep-alive`, which would add 79 bytes to every response."""
     lines = [f"HTTP/1.1 {response.status}\r\n"]
     lines += ["Connection: close\r\n"] * response.should_close()
     return lines + ["Transfer-Encoding: chunked\r\n"] * bool(response.chunked)

@@ -15,8 +15,8 @@ Tensor: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 
-BAND = (0.1, 0.9)  # the quantiles at its ends
-BAND_WEIGHT = 0.5  # of their pinball losses, beside the forecast's squared error
+BAND = (0.1, 0.9)  # the quantiles at the two ends of a forecast's uncertainty band
+BAND_WEIGHT = 0.5  # the weight of the band's pinball losses, relative to the forecast's squared error
 
 HOUR = 3600
 DAY = 24 * HOUR

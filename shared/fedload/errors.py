@@ -7,15 +7,15 @@ from pydantic import ValidationError
 
 
 class FedloadError(Exception):
-    """Shown as its message alone, with no traceback."""
+    """An error that is shown as its message alone, with no traceback."""
 
 
 class DisclosableError(FedloadError):
-    """Its message holds nothing from a client's data or files, so a client may send it to the server."""
+    """An error whose message holds nothing from a client's data or files, so it may be sent to the server."""
 
 
 class StorageError(FedloadError):
-    """The server's store could not be read or written, and is as it was."""
+    """The server's store could not be read or written. Its content is unchanged."""
 
 
 class DamagedFileError(FedloadError):
@@ -29,7 +29,7 @@ class DamagedFileError(FedloadError):
 
 
 def explain(error: ValidationError) -> str:
-    """Say in one line what is first wrong with a document."""
+    """Describe a document's first validation error in one line."""
     problem = error.errors()[0]
     key = ".".join(str(part) for part in problem["loc"])
     message = problem["msg"].removeprefix("Value error, ")
@@ -37,6 +37,6 @@ def explain(error: ValidationError) -> str:
 
 
 def name_some(names: Collection[str], most: int = 5) -> str:
-    """List names for a message, without letting a large fleet drown it."""
+    """List the first few names for a message, and count the rest."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(islice(names, most)) + rest

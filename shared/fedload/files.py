@@ -17,7 +17,7 @@ from fedload.errors import FedloadError
 
 
 def write_atomically(path: Path, content: bytes, *, durable: bool = False, mode: int = 0o666) -> None:
-    """A reader finds the old content or the new, never a part. What is durable outlasts a power cut."""
+    """Writes a file so that no reader sees a part of it. With `durable`, the write survives a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
@@ -48,15 +48,16 @@ def exclusive(path: Path, refusal: str, patience: float = 0) -> Iterator[None]:
 
 @contextmanager
 def draft_folder(parent: Path | None) -> Iterator[Path]:
-    """A private, hidden folder for work that must appear whole or not at all. None is the system's place.
+    """A private, hidden folder in `parent` for work that must appear whole or not at all.
 
-    A killed process cannot remove its draft, which may hold readings. So this removes any that nobody holds.
+    If `parent` is None, the system's temporary folder is used. A killed process cannot remove its draft,
+    which may hold readings, so this also removes drafts that no process has locked.
     """
     parent = (parent or Path(tempfile.gettempdir())).absolute()
     for abandoned in (each for folder in (parent, *parent.parents) for each in _drafts_in(folder)):
         with suppress(FedloadError, OSError), exclusive(abandoned, "It is in use."):
             shutil.rmtree(abandoned)
-    # It gets its name once it is locked, so that no other process takes it for abandoned.
+    # The folder is named as a draft only once it is locked, so that no other process removes it as abandoned.
     fresh = Path(tempfile.mkdtemp(prefix=".fedload-new-", dir=parent))
     with exclusive(fresh, f"{fresh} is in use."):
         draft = fresh.rename(fresh.with_name(fresh.name.replace("new", "draft", 1)))
@@ -67,7 +68,7 @@ def draft_folder(parent: Path | None) -> Iterator[Path]:
 
 
 def make_private(folder: Path) -> None:
-    """Create it if need be, and let no other user of the machine into it."""
+    """Create the folder if need be, and close it to the machine's other users."""
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     folder.chmod(0o700)
 

@@ -36,7 +36,7 @@ def split_user_name(name: str) -> tuple[Path, str] | None:
 
 
 def supplied_file(name: str, files: UserFiles) -> Path | None:
-    """None for one of fedload's own names."""
+    """The supplied file that `name` refers to, or None for a built-in model or rule."""
     if not (parts := split_user_name(name)):
         return None
     for file in files:
@@ -66,7 +66,8 @@ def user_code_errors(name: str) -> Iterator[None]:
         file = parts[0].name
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if Path(frame.filename).name == file]
-        if isinstance(error, SystemExit) and Path(frames[-1].filename).name != file:  # a signal's handler
+        # A signal handler raised this exit, not the user's code.
+        if isinstance(error, SystemExit) and Path(frames[-1].filename).name != file:
             raise
         if not lines and isinstance(error, FedloadError):  # fedload raised it, not the user
             raise

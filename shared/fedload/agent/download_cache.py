@@ -1,4 +1,4 @@
-"""What a client has of its current run: downloads, and its count of bytes. Both outlast a restart."""
+"""A client's downloads and byte counts for its current run. Both survive a restart."""
 
 import shutil
 import struct
@@ -23,12 +23,12 @@ class DownloadCache:
         self._up = self._down = 0
 
     def enter(self, run: str) -> None:
-        """Each run pays for its own plan and models."""
+        """Switches to a run and deletes other runs' files, so that each run counts its own downloads."""
         if self._folder != self._root / run:
             self._folder = self._root / run
             for other in set(self._root.glob("*")) - {self._folder}:
                 shutil.rmtree(other)
-            # The server's count is the record, so a damaged count of the client's own starts again at zero.
+            # The server's count is the official one, so a damaged local count can start again at zero.
             saved = self._read("counts")
             counts = _COUNTS.unpack(saved) if len(saved) == _COUNTS.size else (0, 0)
             self._up, self._down = counts if max(counts) < MAX_AMOUNT else (0, 0)

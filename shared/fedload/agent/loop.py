@@ -1,4 +1,4 @@
-"""A client's life: register, wait for a task, do it, and send the result, whose answer is the next task."""
+"""The client's loop: register, wait for a task, do it, and send the result. The reply holds the next task."""
 
 import logging
 import time
@@ -56,11 +56,12 @@ class ClientLoop:
         self._cache = DownloadCache(storage / "held")
         self._is_registered = False
         self._task: Task | None = None
-        self._done: tuple[str, Outcome] | None = None  # It is sent again if the server does not have it.
+        # The last task's id and outcome are kept, to send again if the server did not receive them.
+        self._done: tuple[str, Outcome] | None = None
         self._last_trouble = ""
 
     def run_forever(self) -> NoReturn:
-        """It ends only if the server refuses its token, or if it could never trust the server."""
+        """Does tasks until the server refuses the token, or the first connection cannot be trusted."""
         retry = retrying(self._note_trouble, MAX_RETRY_SECONDS)
         while True:
             retry(self._take_turn)
@@ -84,7 +85,7 @@ class ClientLoop:
         return bool(trouble)
 
     def _describe_trouble(self, error: BaseException) -> str | None:
-        """None for an error that will not pass."""
+        """The log message for a temporary error, or None for a permanent one."""
         match error:
             case ForeignAnswerError() | CertificateDateError():
                 return f"trying again: {error}"
@@ -103,7 +104,7 @@ class ClientLoop:
         return None
 
     def _register(self) -> None:
-        # Its bytes stay on the counter, and are charged with the next request.
+        # The registration's bytes stay on the counter, and are charged with the next request.
         registration = Registration(version=self._version, data=self._data.data_hash)
         answer = self._connection.request("PUT", "/registration", registration.encode())
         self._client = self._make_client(Welcome.model_validate_json(answer), self._data)
@@ -113,7 +114,7 @@ class ClientLoop:
     def _request_and_wait(
         self, method: str, path: str, body: bytes | None = None, headers: dict[str, str] | None = None
     ) -> bytes:
-        """The server holds such a request open until it has a task for this client."""
+        """Sends a long-polling request, which the server holds open until it has a task for this client."""
         limit, started = self._wait_limit, time.monotonic()
         try:
             answer = self._connection.request(method, f"{path}?wait={limit.seconds}", body, headers)
@@ -126,12 +127,12 @@ class ClientLoop:
         return answer
 
     def _work(self, task: Task) -> Outcome:
-        if isinstance(task, Describe):  # a run opens, and takes the readings as they are now
+        if isinstance(task, Describe):  # A new run uses the readings as they are now.
             try:
                 if data_hash(self._readings) != self._data.data_hash:
                     self._data = ClientData.read(self._readings)
             except (FedloadError, OSError) as error:
-                log.error("%s", error)  # the text may quote a reading
+                log.error("%s", error)  # The text may quote a reading, so it stays in the client's log.
                 return release(
                     task, Outcome(Failure(message="cannot read its readings; see the client's log."))
                 )
@@ -145,7 +146,8 @@ class ClientLoop:
             self._done = task.id, self._work(task)
             log.info("%s", self._done[1].describe(task))
         outcome = self._done[1]
-        if isinstance(outcome.result, Failure):  # a resumed run may ask again, when the cause is mended
+        # A failure is not kept, since a resumed run may ask again after the cause is fixed.
+        if isinstance(outcome.result, Failure):
             self._done = None
         return outcome.deliver(partial(self._send, task))
 
@@ -156,12 +158,13 @@ class ClientLoop:
         try:
             answer = request("PUT", f"/tasks/{task.id}/{route}", body, headers)
         except RefusedError as refusal:
-            # A proxy's 413 is as final as the server's, but its 400 may be about anything.
+            # A 413 refuses the result even if a proxy sent it, but a proxy's 400 may have any cause.
             if refusal.status not in ((413,) if isinstance(refusal, ForeignAnswerError) else (400, 413)):
                 raise
             log.info("refused: %s", refusal)
             raise InvalidResultError(str(refusal)) from None
-        self._cache.count(self._connection.counter.sent, 0)  # the answer may be another run's
+        # Only the sent bytes are counted here, since the response may hold a task of another run.
+        self._cache.count(self._connection.counter.sent, 0)
         self._connection.counter.sent = 0
         return self._receive(answer)
 

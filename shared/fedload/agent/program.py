@@ -24,7 +24,8 @@ def serve_tasks(
 ) -> NoReturn:
     """If `role` is None, the client takes the role that its token has."""
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout, force=True)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # process 1 has no default handler
+    # In a container the client is process 1, which has no default handler for SIGTERM.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     first_data = ClientData.read(readings)
 
     def make_client(welcome: Welcome, data: ClientData) -> Client:
@@ -36,7 +37,8 @@ def serve_tasks(
     storage.mkdir(parents=True, exist_ok=True, mode=0o700)
     with exclusive(storage, f"Another client is using {storage}.", patience=5):
         require_known_format(storage)
-        for name in "runs", "private":  # the folder above them may have been there already, and open to all
+        # The storage folder may have existed already, and be open to other users.
+        for name in "runs", "private":
             make_private(storage / name)
         ClientLoop(connection, readings, first_data, make_client, storage).run_forever()
 

@@ -14,8 +14,9 @@ class Examples(NamedTuple):
 
     inputs: Tensor
     targets: Tensor
-    sample_weight: Tensor  # zero for gaps and padding; within a batch it adds up to one
-    error_scale: Tensor  # a window's scale over the usual one, so that errors count as they do in kW
+    sample_weight: Tensor  # The weights are zero for gaps and padding, and add up to one within a batch.
+    # This is the window's scale divided by the client's mean scale, so that errors weigh as they do in kW.
+    error_scale: Tensor
 
 
 def training_examples(windows: Windows, rows: Indices, usual_scale: float) -> Examples:
@@ -37,7 +38,7 @@ def batches(examples: Iterable[Tensor], size: int) -> Iterator[Examples]:
 
 
 def chunks(windows: Windows, rows: Indices, batch_size: int) -> Iterator[Indices]:
-    """Whole batches, few enough that memory does not grow with a client's history."""
+    """Splits rows into chunks of whole batches, so that memory does not grow with a client's history."""
     length = max(windows.rows_at_once // batch_size, 1) * batch_size
     for start in range(0, len(rows), length):
         yield rows[start : start + length]

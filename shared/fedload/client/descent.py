@@ -24,7 +24,8 @@ class Plain(NamedTuple):
 
 
 Optimizer: TypeAlias = Adam | Plain
-Correction: TypeAlias = Callable[[Tensor, Tensor], Tensor]  # from a gradient and the weights to a gradient
+# A correction takes a gradient and the weights, and returns the gradient to follow.
+Correction: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 
 class Descent:

@@ -21,7 +21,10 @@ class Download(NamedTuple):
 def missing_downloads(
     task: Task, held: Mapping[Blob, str], read_codecs: Callable[[], CodecSettings]
 ) -> Iterator[Download]:
-    """`held` gives short hashes. The codecs are in the plan, so they are read only after it is fetched."""
+    """Yields what the task needs and the client lacks. `held` has the short hashes of the client's blobs.
+
+    The codecs are in the plan, so they are read only after the plan is fetched.
+    """
     for blob, hash in task.downloads().items():
         if held.get(blob) == hash:
             continue

@@ -32,9 +32,11 @@ def importance(learner: Learner, weights: Tensor, random: np.random.Generator) -
 
 
 def summarize(windows: Windows) -> tuple[float, ...] | None:
-    """Of the training period: the mean in each sixth of the day and the spread, over the overall level.
+    """Summarizes the training period for clustering.
 
-    With a capacity, the level over that too. Otherwise size is left out, as models do not see it.
+    The summary holds the mean load in each sixth of the day and the standard deviation, all divided by the
+    overall level. If the meter has a capacity, it also holds the level divided by that capacity. Otherwise
+    the client's size is left out, since models do not see it.
     """
     readings = windows.readings
     steps = np.unique(windows.targets(windows.origins("train")))

@@ -19,7 +19,7 @@ FORMAT = 2  # format 1 lacks `layout.keep_implausible`, and is read with its def
 
 # With fewer recent readings than this, the band is too narrow. docs/models.md has the figures.
 MIN_HISTORY, RECENT = 3 * DAY, 14 * DAY
-# After a gap of more than a day, fewer readings than this are more likely a stray row than a meter's return.
+# After a gap of more than a day, fewer readings than this are likely stray rows, not a working meter.
 MIN_RETURN = 3 * HOUR
 
 
@@ -46,11 +46,12 @@ class Feeding(Document):
     def next_inputs(self, readings: Readings) -> tuple[Indices, Encoded]:
         """The times that the next forecast covers, and its inputs.
 
-        It starts after the last reading or, for a model that is issued at midnight, at the last one.
+        The forecast starts after the last reading. If the model is issued at midnight, the forecast starts at
+        the last midnight.
         """
         if (readings.step, readings.meter.unit) != (self.layout.step, self.meter.unit):
             raise FedloadError(f"The model needs readings in {self.meter.unit}, every {self.meter.step}.")
-        # Room for a midnight that is only a short gap away, as when the day's last reading is late.
+        # Padding reaches a midnight that is only a short gap away, as when the day's last reading is late.
         slack = self.layout.max_gap * self.layout.at_midnight
         padded = {name: np.append(values, [np.nan] * slack) for name, values in readings.columns.items()}
         windows = Windows(Readings(self.meter, readings.start, padded), self.layout, self.scaling)
@@ -67,7 +68,8 @@ class Feeding(Document):
                 + (" from the last midnight." if self.layout.at_midnight else ".")
             )
         targets, encoded = windows.targets(origin), windows.encoder.encode(origin)
-        if self.layout.daylight:  # the model has never seen a night, when the output is zero
+        # The model was not trained on nights, so its forecast for them is set to zero.
+        if self.layout.daylight:
             is_dark = take(readings.columns[self.layout.daylight], targets) <= 0
             encoded = encoded._replace(
                 offset=np.where(is_dark, 0, encoded.offset), scale=np.where(is_dark, 0, encoded.scale)
@@ -79,7 +81,7 @@ class Feeding(Document):
         if not read.size:
             raise FedloadError("There is no reading to forecast from.")
         layout, last = self.layout, format_stamp(int(readings.times(read)[-1]))
-        # Rows for the future are rightly empty, and so are those that only bring a weather forecast.
+        # A row does not count as a missed reading if it lies in the future or only holds a weather forecast.
         later = np.arange(read[-1] + 1, readings.index(int(time.time())))
         filled = {name: ~np.isnan(values[later]) for name, values in readings.columns.items()}
         ahead = [filled.pop(name) for name in self.meter.known_ahead if name in filled]
@@ -101,7 +103,7 @@ class Feeding(Document):
         layout = self.layout
         steps = min(layout.lookback, RECENT // layout.step)
         found = np.count_nonzero(~np.isnan(readings.power[max(origin - steps, 0) : origin]))
-        # A short look-back may have its usual gaps.
+        # A short look-back needs only half of its readings, so that ordinary gaps are allowed.
         if found < (needed := min(MIN_HISTORY // layout.step, steps // 2)):
             raise FedloadError(
                 f"Too few readings: a forecast needs {needed} in the {steps} steps before "
@@ -111,7 +113,8 @@ class Feeding(Document):
     def _require_columns(self, readings: Readings, targets: Indices) -> None:
         layout = self.layout
         is_weather = layout.encoder == "weather"
-        used = [name for name in layout.columns if is_weather or name in self.scaling]  # others it never had
+        # A column with no scaling had no readings in this client's training period.
+        used = [name for name in layout.columns if is_weather or name in self.scaling]
         for name in [*used, *filter(None, [layout.daylight])]:
             if name not in readings.columns:
                 raise FedloadError(f"The model was trained with a column {name!r}, which the readings lack.")

@@ -1,4 +1,4 @@
-"""The gate decides what may leave a client. Whatever it does not know stays on the device."""
+"""The gate decides what may leave a client. Anything that is not listed here stays on the device."""
 
 from fedload.client.outcome import Outcome
 from fedload.errors import DamagedFileError, DisclosableError, FedloadError

@@ -1,4 +1,4 @@
-"""Who a client is, and what it has."""
+"""A client's name, role, readings and storage."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from fedload.series.readings import READINGS_FILE, Readings, data_hash, read_rea
 from fedload.series.windows import Windows
 from fedload.user_code import UserFiles
 
-# Among a run's kept files: the text of the client's latest exception, and the readings that it dropped.
+# These files in `kept_files` hold the client's latest exception, and the readings that it dropped.
 ERROR_FILE = "error.txt"
 IMPLAUSIBLE_FILE = "implausible.csv"
 
@@ -28,7 +28,8 @@ class ClientData(NamedTuple):
 
     @classmethod
     def read(cls, folder: Path) -> "ClientData":
-        hash = data_hash(folder)  # first, so that a change during the read is noticed the next time
+        # Hashing comes first, so that a change during the read is noticed next time.
+        hash = data_hash(folder)
         return cls(read_readings(folder), hash, (folder / READINGS_FILE).stat().st_size)
 
 
@@ -53,10 +54,10 @@ def kept_files(storage: Path, run: str) -> Path:
 
 
 class _WindowsCache(LRUCache[ClientData, Windows]):
-    """Encoding costs as much as several epochs of a small model, so it is kept from task to task.
+    """Keeps encoded windows between tasks, since encoding costs as much as several epochs of a small model.
 
     A real client has one entry. A simulation's worker serves many clients, and evaluates the same ones in
-    every round. So of an entry that is pushed out, it still keeps what an evaluation needs.
+    every round. So when an entry is evicted, the cache still keeps the part that an evaluation needs.
     """
 
     def __init__(self) -> None:

@@ -34,7 +34,7 @@ class LocalModel:
         return weights
 
     def fitted(self, blob: Blob) -> Tensor:
-        """The server cannot train private layers, so the client first fits its own to the shared ones."""
+        """Fits the private layers to the received shared ones, since the server cannot train them."""
         if not (self._is_private.any() and self.learner.windows.samples("train")):
             return self.received(blob)
         return self.trainer.train(

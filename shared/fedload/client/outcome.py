@@ -22,7 +22,7 @@ class Outcome(NamedTuple):
         return Message.of(self.report(counts).encode(), self.update)
 
     def deliver(self, send: Callable[["Outcome"], ReplyT]) -> ReplyT:
-        """If the server refuses the result, a failure takes its place, so that nobody waits for it."""
+        """Sends the result. If the server refuses it, sends a failure, so that the server stops waiting."""
         try:
             return send(self)
         except InvalidResultError as refusal:

@@ -9,14 +9,15 @@ from fedload.client.descent import Adam
 from fedload.client.learner import Epoch, Learner
 from fedload.experiment.schema import PersonalizationSettings
 
-_SHARES = (0.25, 0.5, 0.75, 1.0)  # of the way from the global model to the fine-tuned one
-_CAUTION = 0.5
+# Each candidate lies this fraction of the way from the global model to the fine-tuned one.
+_SHARES = (0.25, 0.5, 0.75, 1.0)
+_STANDARD_ERROR_PENALTY = 0.5
 
 
 def personalize(
     learner: Learner, weights: Tensor, settings: PersonalizationSettings, random: np.random.Generator
 ) -> dict[str, Tensor]:
-    """Weights by method: `personal` after the most epochs asked for, `personal_N` after fewer.
+    """The fine-tuned weights by method name: `personal` after the most epochs, `personal_N` after fewer.
 
     A client with no samples to train on, or to check on, keeps the global model under those names.
     """
@@ -31,7 +32,7 @@ def personalize(
 
 
 def _checked(learner: Learner, start: Tensor, epochs: Iterator[Epoch]) -> Iterator[Tensor]:
-    """After each epoch, the best on validation so far, which is `start` until something beats it."""
+    """After each epoch, yields the best weights on validation so far, or `start` if none have beaten it."""
     reference = learner.squared_errors(start, "validation")
     layout, origins = learner.windows.layout, learner.windows.origins("validation")
     days = max(int(np.ptp(origins) + layout.horizon) * layout.step // DAY, 2)
@@ -39,13 +40,14 @@ def _checked(learner: Learner, start: Tensor, epochs: Iterator[Epoch]) -> Iterat
     best, best_gain = start, 0.0
     mean = start
     for done, epoch in enumerate(epochs, 1):
-        mean = mean + (epoch.weights - mean) * (2 / (done + 1))  # steadier than any one epoch's end
+        # A running mean is steadier than the weights at the end of any one epoch.
+        mean = mean + (epoch.weights - mean) * (2 / (done + 1))
         for share in _SHARES:
             candidate = start + share * (mean - start)
             gains = reference - learner.squared_errors(candidate, "validation")
             by_day = np.add.reduceat(gains, lengths.cumsum() - lengths) / lengths
-            # Less part of its standard error, so that a short validation period cannot be won by luck.
-            gain = gains.mean() - _CAUTION * np.std(by_day) / np.sqrt(max(len(by_day) - 1, 1))
+            # Subtracting part of the standard error keeps luck from winning a short validation period.
+            gain = gains.mean() - _STANDARD_ERROR_PENALTY * np.std(by_day) / np.sqrt(max(len(by_day) - 1, 1))
             if gain > best_gain:
                 best, best_gain = candidate, gain
         yield best

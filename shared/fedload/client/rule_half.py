@@ -13,11 +13,11 @@ from fedload.protocol.buffers import is_sound
 def train_with_half(
     trainer: Trainer, start: Tensor, shared: Mask, rule: Rule, half: ClientHalf
 ) -> tuple[Epoch, Floats]:
-    """Gives the last epoch and the half's extra values. The half sees only the shared weights."""
+    """Returns the last epoch and the client half's extra values. The client half sees only shared weights."""
 
     def correct(gradient: Tensor, weights: Tensor) -> Tensor:
         current = weights[shared]
-        current.flags.writeable = False  # A change to this copy would be lost without a word.
+        current.flags.writeable = False  # A change to this copy would be lost silently.
         gradient[shared] = half.correct(gradient[shared], current)
         return gradient
 

@@ -1,4 +1,4 @@
-"""Running a plan's two functions."""
+"""Running a plan's two functions, `gradient` and `predict`."""
 
 from functools import lru_cache
 from typing import Any, Protocol
@@ -13,7 +13,7 @@ from fedload.user_code import UserFiles
 
 
 class Runtime(Protocol):
-    """Both functions take exactly `batch_size` rows."""
+    """Runs a model. `gradient` and `predict` each take exactly `batch_size` rows."""
 
     batch_size: int
     output_shape: tuple[int, int]
@@ -41,7 +41,7 @@ class LiteRuntime:
 
 class _Function:
     def __init__(self, flatbuffer: bytes) -> None:
-        # One thread: clients already run side by side, and sums keep one order.
+        # One thread keeps the order of sums fixed, and clients already run in parallel.
         self._interpreter: Any = Interpreter(model_content=flatbuffer, num_threads=1)
         self._interpreter.allocate_tensors()
         self._inputs = [detail["index"] for detail in self._interpreter.get_input_details()]

@@ -9,7 +9,10 @@ FORMAT = 2
 
 
 def require_known_format(folder: Path) -> None:
-    """Format 1 has no `format` file, and no checksums in its files' names. It is read as it is."""
+    """Refuses a folder of a newer format, and marks an older one with the current format.
+
+    Format 1 has no `format` file, and no checksums in its file names. Its files are read as they are.
+    """
     marker = folder / "format"
     found = marker.read_bytes().strip() if marker.exists() else b"1"
     if not found.isdigit():

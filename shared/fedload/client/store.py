@@ -20,7 +20,7 @@ _BEFORE_ANY_TASK = 0  # No rollback goes back as far as this task number.
 class ClientStore:
     """A task takes effect once, and only if the server accepted its result.
 
-    Each task writes files under its own number. The next task names the last one that counted, and opening
+    Each task writes files under its own number. The next task names the last accepted task, and opening
     the store rolls back whatever later tasks wrote.
     """
 

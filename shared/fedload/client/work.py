@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def perform(task: Task, client: Client, blobs: Downloads) -> Outcome:
-    """An OSError is raised and not reported, since the task can be done once the disk is mended."""
+    """Does a task. An OSError is raised, not reported, since the task can be done once the disk is fixed."""
     started = time.monotonic()
     produced: Outcome | Exception
     try:

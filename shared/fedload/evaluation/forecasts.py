@@ -17,14 +17,16 @@ from fedload.series.calendar import local_times
 from fedload.series.times import format_stamps
 from fedload.series.windows import Windows
 
-COLUMN_SUFFIXES = ("", "-lo-80", "-hi-80")  # a forecast and its band, as Nixtla's tools name them
+# These name a forecast and the two ends of its band, as Nixtla's libraries do.
+COLUMN_SUFFIXES = ("", "-lo-80", "-hi-80")
 
 
 @dataclass(frozen=True)
 class Forecasts:
     windows: Windows
     origins: Indices
-    by_method: dict[str, Floats]  # by origin and lead time: the forecast and, with a band, its two ends
+    # Each array's axes are the origin, the lead time, and the forecast followed by the ends of any band.
+    by_method: dict[str, Floats]
 
     @classmethod
     def beside_naive(
@@ -71,7 +73,7 @@ class Forecasts:
         }
 
     def as_csv(self, client: str) -> bytes:
-        """Nixtla's long layout, in which `cutoff` is the stamp of the last step before the origin."""
+        """A CSV in Nixtla's long layout. `cutoff` is the time of the last step before the origin."""
         rows, leads = self._points
         times = self.windows.readings.times
         columns = {
@@ -86,7 +88,7 @@ class Forecasts:
 
     @cached_property
     def _points(self) -> tuple[Indices, Indices]:
-        """The origin's row and the lead of each point with a reading and every forecast, in time order."""
+        """The origin row and lead time of each point that has a reading and all forecasts, in time order."""
         scored: Mask = ~np.isnan(self.windows.actuals(self.origins))
         for values in self.by_method.values():
             scored &= ~np.isnan(values[..., 0])
@@ -99,7 +101,7 @@ class Forecasts:
         return self.windows.actuals(self.origins)[self._points]
 
     def _whole_days(self) -> Indices:
-        """A row of points for each local day that is scored throughout: each step's latest forecast."""
+        """A row for each fully scored local day, holding the index of each step's latest forecast."""
         rows, leads = self._points
         steps = self.origins[rows] + leads
         latest = np.flatnonzero(np.diff(steps, append=-1))

@@ -12,12 +12,12 @@ from fedload.series.readings import TARGET, Readings
 class Gain(NamedTuple):
     whole_run: float
     one_round: float
-    break_even_round: int  # the first at which the gain is negative
+    break_even_round: int  # the first round at which the gain is negative
     projected: bool  # whether that round lies beyond the run
 
 
 def network_gain(centralized: int, total: int, rounds: Sequence[int]) -> Gain:
-    """`total` exceeds the sum of `rounds` by the opening and closing, which any run must pay."""
+    """`total` is the sum of `rounds` plus the bytes of the opening and the final evaluation."""
     spent = accumulate(rounds, initial=total - sum(rounds))
     next(spent)
     reached = next((round for round, cost in enumerate(spent, 1) if cost > centralized), None)
@@ -31,7 +31,7 @@ def network_gain(centralized: int, total: int, rounds: Sequence[int]) -> Gain:
 
 
 def compressed_size(readings: Readings, columns: Sequence[str]) -> int:
-    """A frugal upload: the columns in use, with three decimals and no stamps, under xz."""
+    """The size of a minimal upload: the columns in use, with three decimals and no times, as xz."""
     used = [readings.columns[name] for name in (TARGET, *columns) if name in readings.columns]
     # xz's default dictionary would cost a small client 90 MB, and gains nothing past the text's size.
     dictionary = min(max(8 * len(used) * len(readings.power), 1 << 16), 1 << 21)

@@ -43,7 +43,7 @@ def measure_band(actual: Floats, low: Floats, high: Floats) -> Metrics:
 def measure_peaks(actual_days: Floats, forecast_days: Floats, step: int) -> Metrics:
     """How far each day's highest forecast lies from its highest reading, in size and in hours.
 
-    A row is a day. One that is shorter than the others repeats its last value.
+    Each row is a day. A day that is shorter than the others repeats its last value.
     """
     sizes = np.abs(forecast_days.max(axis=1) - actual_days.max(axis=1))
     has_peak = np.ptp(actual_days, axis=1) > 0
@@ -55,9 +55,9 @@ def measure_peaks(actual_days: Floats, forecast_days: Floats, step: int) -> Metr
 
 
 def rounded(metrics: Metrics) -> Metrics:
-    """Without those that are undefined, which are neither zero nor infinite.
+    """Rounds the metrics, and leaves out an undefined one instead of giving it as zero or infinity.
 
-    Seven digits are all that a float32 forecast holds; more would only cost bytes.
+    A float32 forecast holds only seven digits, so more would only cost bytes.
     """
     return {name: float(f"{value:.7g}") for name, value in metrics.items() if np.isfinite(value)}
 

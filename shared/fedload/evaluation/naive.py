@@ -1,4 +1,4 @@
-"""Forecasts that need no model. Each is missing where its readings are."""
+"""Forecasts that need no model. A forecast is NaN where the readings that it needs are missing."""
 
 from collections.abc import Callable
 
@@ -25,7 +25,7 @@ def week_mean(windows: Windows, origins: Indices) -> Floats:
 
 def _days_before(windows: Windows, origins: Indices, days: int) -> Floats:
     steps_a_day = DAY // windows.layout.step
-    # More than a day ahead, the day before the target has not been read yet.
+    # For a target more than a day ahead, the previous day has no readings yet, so an earlier day is used.
     unread_days = np.arange(windows.layout.horizon) // steps_a_day
     return take(windows.readings.power, windows.targets(origins) - (unread_days + days) * steps_a_day)
 

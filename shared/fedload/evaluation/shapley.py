@@ -11,9 +11,10 @@ MAX_FEATURES = 10
 
 
 def shapley_values(predict: Callable[[Tensor], Floats], rows: Tensor, background: Tensor) -> Floats:
-    """By row and feature. A feature outside a coalition takes each background row's value in turn.
+    """The Shapley value of each feature in each row.
 
-    A row's values add up to its prediction less the mean prediction over the background.
+    A feature outside a coalition takes each background row's value in turn. A row's Shapley values add up to
+    its prediction minus the mean prediction over the background.
     """
     count = rows.shape[1]
     coalitions = np.arange(2**count)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-# Each is `module:object` within fedload.federation.rules.
+# Each value is a `module:object` within fedload.federation.rules.
 RULES = {
     "fedavg": "fedavg:FEDAVG",
     "fedprox": "fedprox:FEDPROX",
@@ -21,7 +21,7 @@ RULES = {
 
 class CodecListing(NamedTuple):
     source: str  # `module:class` within fedload.updates.codecs
-    depth: int  # A chain is built from the lowest depth outward, and has at most one codec at each.
+    depth: int  # A chain is built from the lowest depth outward, and has at most one codec per depth.
 
 
 CODECS = {

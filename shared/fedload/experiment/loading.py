@@ -15,7 +15,7 @@ from fedload.user_code import split_user_name
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 
-# Clients a round and local epochs, as in the first paper.
+# Each scenario gives the clients per round and the local epochs, as in the first paper.
 SCENARIOS = {1: (5, 1), 2: (5, 5), 3: (10, 1), 4: (10, 5)}
 
 
@@ -39,7 +39,7 @@ def load_experiment(
 
 
 def written_keys(source: str, overrides: Mapping[str, Any]) -> set[str]:
-    """The settings that the user chose, and that no preset or record of a run chose for them."""
+    """The keys that the user set, without those that come from a preset or from a run's saved defaults."""
     settings = {} if source in PRESETS else _read_settings(source)
     defaults = dict(flatten(Experiment().model_dump(mode="json")))
     if len(settings) > 0.8 * len(defaults):  # a run's experiment.toml lists every default as well
@@ -69,7 +69,7 @@ def _read_settings(source: str) -> dict[str, Any]:
         settings = dict(flatten(tomllib.loads(path.read_text(encoding="utf-8-sig"))))
     except (ValueError, RecursionError) as error:
         raise FedloadError(f"{path} is not TOML in UTF-8: {error}") from None
-    # What a file names lies beside it.
+    # Paths in an experiment file are relative to that file's folder.
     for key in "data.path", "model.start_from", "model.name", "aggregation.rule":
         value = settings.get(key)
         if (

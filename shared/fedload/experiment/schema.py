@@ -29,8 +29,9 @@ from fedload.series.encoders import ENCODERS
 from fedload.series.times import DURATION_PATTERN
 from fedload.user_code import split_user_name
 
-BUNDLED_DATA = "bundled:fontana"  # which no folder of the user's is called
-TRAINED_BASELINES = ("local", "pooled", "pooled_trees")  # the lab trains these, apart from the run
+BUNDLED_DATA = "bundled:fontana"  # The prefix keeps this name apart from a user's folders.
+# The lab trains these baselines outside the federated run.
+TRAINED_BASELINES = ("local", "pooled", "pooled_trees")
 
 
 def _one_of(names: Collection[str]) -> AfterValidator:
@@ -43,7 +44,7 @@ def _one_of(names: Collection[str]) -> AfterValidator:
 
 
 def _expects(description: str) -> WrapValidator:
-    """For a setting with several forms: one message, in place of one for each form."""
+    """Gives a setting with several forms one error message, instead of one for each form."""
 
     def check(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         try:
@@ -68,7 +69,7 @@ Split: TypeAlias = Annotated[
 
 class DataSettings(Document):
     path: str = BUNDLED_DATA
-    source: str = ""  # of a preset that needs other data than the bundled: where to get it
+    source: str = ""  # where to get the data, for a preset that cannot use the bundled data
     clients: Annotated[
         Literal["all"] | tuple[str, ...], _expects('"all", or a list of client ids in quotes')
     ] = "all"
@@ -183,7 +184,7 @@ class LinkSettings(Document):
     by_client: tuple[ClientLink, ...] = ()
 
     def assign(self, clients: Iterable[str]) -> dict[str, Link]:
-        """The profiles are dealt out in turn."""
+        """Gives each client a link. The profiles are assigned in rotation, and `by_client` overrides them."""
         links = dict(zip(clients, cycle(self.profiles))) | {each.client: each.link for each in self.by_client}
         return {client: PROFILES[link] if isinstance(link, str) else link for client, link in links.items()}
 
@@ -198,7 +199,7 @@ class FaultSettings(Document):
 
 
 class AggregationSettings(Document):
-    """Beside `rule`, a table of settings for any rule, so that a sweep over rules finds each one's."""
+    """The chosen `rule`, and a table of settings for any rule, so that a sweep can switch between rules."""
 
     model_config = ConfigDict(extra="allow")
     rule: str = "fedavg"
@@ -240,7 +241,7 @@ class PersonalizationSettings(Document):
 
     @property
     def methods(self) -> dict[int, str]:
-        """By epochs: `personal` after the most, and `personal_N` after fewer."""
+        """The method name for each count of epochs: `personal` for the largest, otherwise `personal_N`."""
         most = max(self.epochs, default=0)
         return {
             epochs: "personal" if epochs == most else f"personal_{epochs}" for epochs in sorted(self.epochs)
@@ -277,11 +278,11 @@ class Experiment(Document):
 
     @property
     def methods(self) -> list[str]:
-        """All that a run is scored on."""
+        """The names of all the methods that a run scores."""
         shared = ["global", "cluster"] if self.clustering.enabled else ["global"]
         return [*shared, *self.personalization.methods.values(), *self.baselines]
 
     def with_setting(self, key: str, value: object) -> "Experiment":
-        """For the settings that are resolved after the experiment is checked."""
+        """Copies the experiment with one setting changed, for settings that are resolved after validation."""
         section, name = key.split(".")
         return self.model_copy(update={section: getattr(self, section).model_copy(update={name: value})})

@@ -7,7 +7,7 @@ from fedload.experiment.schema import Experiment
 
 
 def unused_settings(written: Collection[str], experiments: Sequence[Experiment]) -> list[str]:
-    """A sentence for each written key that none of the experiments uses. A sweep has several."""
+    """A warning for each key that the user set and no experiment uses. A sweep has several experiments."""
     unused = [dict(_unused(experiment)) for experiment in experiments]
     return [
         f"{key} has no effect, since {reason}."

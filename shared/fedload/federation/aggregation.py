@@ -22,7 +22,10 @@ from fedload.user_code import user_code_errors
 
 
 class Aggregator:
-    """`read_change` decodes a client's update against the shared weights that the client was sent."""
+    """Aggregates one round's updates.
+
+    `read_change` decodes a client's update against the shared weights that the client was sent.
+    """
 
     def __init__(
         self,
@@ -55,7 +58,7 @@ class Aggregator:
     def _collect(
         self, number: int, samples: Mapping[str, int], results: Mapping[str, Trained]
     ) -> Round | SummedRound:
-        """Reads one cluster's updates. A rule that needs only their sum never has more than one in memory."""
+        """Reads one cluster's updates. If the rule needs only their sum, they are read one at a time."""
         run, cluster = self._run, self._run.training.clusters[number]
         start = self._shared_part(cluster.model)
         model, state = start.astype(np.float64), StoredVectors(cluster.rule_state, self._blobs)
@@ -85,7 +88,10 @@ class Aggregator:
         )
 
     def _combine(self, clusters: Sequence[Cluster]) -> str:
-        """Each cluster counts as one client, with its members' samples and their mean explanation."""
+        """Makes the global model from the clusters' models.
+
+        Each cluster counts as one client, with its members' total samples and mean feature importances.
+        """
         run, updates = self._run, []
         samples = capped_samples(run, run.clients.rosters.able_to_train)
         for number, cluster in enumerate(clusters):

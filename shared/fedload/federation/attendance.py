@@ -14,7 +14,7 @@ LATE = "missed the deadline"
 
 
 class NoQuorumError(FedloadError):
-    """The results that came are good, and there are too few."""
+    """Too few clients gave a result. The results that did arrive are valid."""
 
 
 def absences(results: Mapping[str, Result | None]) -> dict[str, str]:
@@ -39,7 +39,7 @@ def require_quorum(title: str, results: Mapping[str, Result | None], needed: int
 
 
 def require_a_fleet(run: BaseRun) -> None:
-    """Call this once some clients have been left out for good."""
+    """Raises NoQuorumError if too few clients remain. Call this after leaving clients out of the run."""
     clients, active = run.clients, run.clients.rosters.active
     if len(active) < quorum_of(run, len(clients)) or all(clients[name].role != "train" for name in active):
         raise NoQuorumError(

@@ -1,4 +1,4 @@
-"""Nobody can check a client's count of samples, so no count may pass a share of the total."""
+"""The server cannot check a client's count of samples, so each count is capped at a share of the total."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from fedload.federation.state import Run
 
 
 def capped_samples(run: Run, clients: Sequence[str], peers: int | None = None) -> dict[str, int]:
-    """Each client's weight in a mean over these clients. `peers` counts them with those of other clusters.
+    """Each client's weight in a mean over `clients`. `peers` is the number of clients across all clusters.
 
     With fewer than three peers there is no majority to compare with, so nothing is capped.
     """

@@ -13,23 +13,23 @@ from fedload.protocol.results import Finished, Surveyed, Trained
 class ClientRow:
     role: Role
     data: str | None = None  # the hash of its readings
-    is_slow: bool = False  # whether the experiment holds back its updates
-    is_faulty: bool = False  # whether the experiment spoils its updates
+    is_slow: bool = False  # whether the experiment delays its updates
+    is_faulty: bool = False  # whether the experiment corrupts its updates
     left_out: str | None = None  # why it takes no further part in the run
     survey: Surveyed | None = None
     cluster: int | None = None  # None without clustering, or if it has no training data to summarize
-    accepted: int | None = None  # the number of its last task in a round whose result counted
+    accepted: int | None = None  # the number of its last accepted train or evaluate task
     trained: Trained | None = None  # its latest training result
     finished: Finished | None = None
 
     @property
     def samples(self) -> int:
-        """The number of its training samples."""
+        """The number of the client's training samples."""
         return self.survey.train if self.survey else 0
 
 
 class Rosters:
-    """Lists of clients that take a pass over the whole table, and so are kept from round to round."""
+    """Lists of clients by what they can do. They are cached, since building them scans the whole table."""
 
     def __init__(self, rows: Mapping[str, ClientRow]) -> None:
         active = {name: row for name, row in rows.items() if row.left_out is None}
@@ -79,6 +79,6 @@ class ClientTable(Mapping[str, ClientRow]):
         return {client: row.left_out for client, row in self.items() if row.left_out is not None}
 
     def mark_committed(self) -> None:
-        """Call this once the changed rows are stored. The tables that this one came from are then stale."""
+        """Call this once the changed rows are stored. Earlier versions of this table are then stale."""
         self._committed.update(self.changed)
         self.changed = {}

@@ -1,17 +1,17 @@
-"""The time, as the engine sees it. A simulation gives it a virtual clock instead of this one."""
+"""The engine's clock. A simulation uses a virtual clock instead of this one."""
 
 import time
 
 
 class Clock:
     def now(self) -> float:
-        """The seconds that deadlines are measured in."""
+        """The time in seconds that deadlines are compared with."""
         return time.monotonic()
 
     def elapsed(self) -> float:
-        """The seconds that a round's computing, transfer and waiting add up to."""
+        """The time in seconds that measures a round's length: its computing, transfer and waiting."""
         return self.now()
 
     def wall(self) -> float:
-        """The seconds that someone who watches the run really waits."""
+        """The real time in seconds, even in a simulation."""
         return time.monotonic()

@@ -1,4 +1,4 @@
-"""Groups of like clients, by Mean Shift on their standardized summaries."""
+"""Groups similar clients, by Mean Shift on their standardized summaries."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from fedload.federation.cohorts import trainers
 from fedload.federation.publishing import publish
 from fedload.federation.state import Cluster, Run
 
-# Summaries are shares and ratios. One that differs by less across the fleet is noise, and is not blown up.
+# Summaries hold shares and ratios. A spread below this is noise, which standardizing must not amplify.
 _MIN_SPREAD = 0.05
 
 
@@ -20,7 +20,7 @@ def form_clusters(run: Run, blobs: Blobs) -> Run:
     summaries = {
         client: row.survey.summary for client, row in rows.items() if row.survey and row.survey.summary
     }
-    # Once all have explained their models, how they use the features tells them apart too.
+    # Once all eligible clients have sent feature importances, the clustering uses those too.
     explained = {
         client: row.trained.importance
         for client, row in rows.items()
@@ -30,7 +30,7 @@ def form_clusters(run: Run, blobs: Blobs) -> Run:
         usual = tuple(np.mean(list(explained.values()), axis=0).tolist())
         summaries = {client: summary + explained.get(client, usual) for client, summary in summaries.items()}
     cluster_of = find_clusters(summaries, founders, run.experiment.clustering.bandwidth)
-    # Clients that have yet to join are members too, since they count toward a rule's fleet.
+    # Clients that have yet to join are members too, since they count toward a rule's `fleet_size`.
     groups = (
         [client for client in rows.rosters.able_to_train if cluster_of[client] == number]
         for number in range(max(cluster_of.values()) + 1)
@@ -41,7 +41,7 @@ def form_clusters(run: Run, blobs: Blobs) -> Run:
 
 
 def _cluster_for(members: list[str], run: Run, blobs: Blobs) -> Cluster:
-    """A cluster whose members are the same goes on. A new one starts from the mean of its members' models."""
+    """Keeps a cluster whose members are unchanged. A new one starts from the mean of its members' models."""
     rows, before = run.clients, run.clients[members[0]].cluster
     if run.round == 1 or members == [
         name for name in rows.rosters.able_to_train if rows[name].cluster == before
@@ -58,11 +58,12 @@ def _cluster_for(members: list[str], run: Run, blobs: Blobs) -> Cluster:
 def find_clusters(
     summaries: Mapping[str, Sequence[float]], founders: Collection[str], bandwidth: float
 ) -> dict[str, int]:
-    """The founders form the clusters, numbered in client order. Every other client gets the nearest.
+    """Clusters the clients in `founders`, and puts every other client in the nearest cluster.
 
-    Distance is scaled so that the founders' RMS distance from their mean is at most 1.
+    Clusters are numbered in client order. Distance is scaled so that the founders' RMS distance from their
+    mean is at most 1.
     """
-    from sklearn.cluster import MeanShift  # a second to import, so only when asked
+    from sklearn.cluster import MeanShift  # This import takes a second, so it waits until it is needed.
 
     points = np.array(list(summaries.values()))
     is_founder = np.array([client in founders for client in summaries])

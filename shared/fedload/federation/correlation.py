@@ -27,7 +27,8 @@ def pool_moments(moments: Iterable[Moments]) -> Statistics:
     means = total[0, 1:] / total[0, 0]
     covariances = total[1:, 1:] / total[0, 0] - np.outer(means, means)
     variances = np.diag(covariances)
-    deviations = np.sqrt(np.where(variances > 1e-12 * means**2, variances, 0))  # below that is rounding
+    # A smaller variance is only rounding error.
+    deviations = np.sqrt(np.where(variances > 1e-12 * means**2, variances, 0))
     scales = np.where(deviations > 0, deviations, np.inf)
     correlations = covariances / np.outer(scales, scales)
     np.fill_diagonal(correlations, 1)

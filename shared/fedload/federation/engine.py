@@ -27,8 +27,8 @@ from fedload.user_code import UserFiles
 
 log = logging.getLogger(__name__)
 
-# Absent clients may return, and a disk may be mended. A bad rule or setting stays bad.
-_PASSING_ERRORS = (NoQuorumError, CacheError, StorageError)
+# A run can resume after these errors, since clients may return and a disk may be fixed, unlike a bad setting.
+_TEMPORARY_ERRORS = (NoQuorumError, CacheError, StorageError)
 
 
 class TaskNotOpenError(FedloadError):
@@ -38,7 +38,7 @@ class TaskNotOpenError(FedloadError):
 
 class Engine:
     def __init__(self, store: RunStore, clock: Clock, export: Exporter, user_files: UserFiles = ()) -> None:
-        """Takes up an unfinished run where the store has it."""
+        """Loads an unfinished run from the store, and continues it from its open step."""
         self._store, self._clock, self._export, self._user_files = store, clock, export, user_files
         self.has_ended = False  # Whoever stops the run from outside sets this too.
         self._is_closing = False
@@ -68,11 +68,11 @@ class Engine:
         return row.task
 
     def delay(self, client: str) -> float:
-        """For how many seconds the experiment holds back this client's result."""
+        """For how many seconds the experiment delays this client's result."""
         return self.phase.delay(self.run, client)
 
     def download(self, client: str, hash: str, base: str | None = None) -> bytes:
-        """A blob that the client's task names. With `base`, it is a model, coded from the one held."""
+        """A blob that the client's task names. With `base`, it is a model, encoded as patches to `base`."""
         if base and isinstance(self.run, Run):
             return way_to(hash, self.run.cluster(client), base, self._store.blob)
         return self._store.blob(hash)
@@ -116,7 +116,7 @@ class Engine:
         """Closes the step with the results that have come, and then opens the next one or ends the run.
 
         `gone` says why some clients will never answer again. Building a plan takes seconds, so a server may
-        release its lock `while_computing`.
+        release its lock inside the context `while_computing`.
         """
         resources = Resources(Blobs(self._store.blob), self._store.update, self._export, self._user_files)
         kept = self._still_open(gone) if self.phase.keeps_open_tasks else {}
@@ -136,7 +136,7 @@ class Engine:
             self._is_closing = False
 
     def _issue(self, run: BaseRun, phase: AnyPhase, busy: Container[str], last_task: int) -> list[TaskRow]:
-        """A new row for each of the phase's participants that has none."""
+        """Makes a task for each of the phase's participants that is not in `busy`."""
         deadline = self._clock.now() + run.experiment.training.deadline
         clients = (client for client in phase.participants(run) if client not in busy)
         rows = []
@@ -153,7 +153,7 @@ class Engine:
         self._quorum = phase.quorum(run, [row.client for row in rows])
 
     def _awaits(self, *excused: Container[str]) -> bool:
-        """Whether some other client can still answer in time. The newest task has the latest deadline."""
+        """Whether a client outside `excused` can still answer. The newest task has the latest deadline."""
         for client in reversed(self._open):
             if not any(client in clients for clients in excused):
                 return self._clock.now() < self._open[client].deadline
@@ -194,8 +194,8 @@ class Engine:
     def _stop(self, error: Exception) -> None:
         if not isinstance(error, FedloadError):
             log.error("run %s could not advance", self.run.id, exc_info=error)
-        is_lasting = isinstance(error, FedloadError) and not isinstance(error, _PASSING_ERRORS)
-        # Unless there were merely too few results, one of them may be the cause.
+        is_lasting = isinstance(error, FedloadError) and not isinstance(error, _TEMPORARY_ERRORS)
+        # The results are kept only after a missed quorum. Otherwise one of them may have caused the error.
         self._store.stop(str(error), can_resume=not is_lasting, keep_results=isinstance(error, NoQuorumError))
         log.info("run %s is stopped: %s", self.run.id, error)
         self.has_ended = True

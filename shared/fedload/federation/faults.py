@@ -1,4 +1,4 @@
-"""Which clients an experiment makes drop out, answer late or send spoiled updates."""
+"""Which clients an experiment makes drop out, answer late or send corrupted updates."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from fedload.hashing import random_stream
 
 
 def dropouts(cohort: Sequence[str], experiment: Experiment, round: int) -> list[str]:
-    """Their number is rounded at random, so that on average it is the share that was asked for."""
+    """The clients that drop out. Their number is rounded at random, so that on average it fits the share."""
     random = random_stream(experiment.seed, "dropout", round)
     count = math.floor(experiment.faults.dropout * len(cohort) + random.random())
     return sorted(cohort[place] for place in random.permutation(len(cohort))[:count])

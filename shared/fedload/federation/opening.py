@@ -139,7 +139,10 @@ def model_spec(experiment: Experiment, layout: Layout) -> ModelSpec:
 def _weather_columns(
     experiment: Experiment, columns: list[str], afterwards: set[str], horizon: int
 ) -> list[str]:
-    """They are read at the target's own time, so they must be known in advance unless it is an estimate."""
+    """The weather encoder's input columns.
+
+    They are read at the target's own time, so they must be known in advance unless `model.estimate` is set.
+    """
     if not experiment.model.estimate:
         if experiment.data.inputs != "all" and (late := sorted(afterwards & set(columns))):
             raise FedloadError(

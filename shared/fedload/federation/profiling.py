@@ -14,7 +14,7 @@ class Profiler:
 
     @contextmanager
     def measuring(self, held_bytes: int = 0) -> Iterator[None]:
-        """`held_bytes` is memory that belongs to the work, and was allocated before it."""
+        """Measures a block. `held_bytes` is memory that the block uses but that was allocated before it."""
         tracemalloc.start()
         started = time.thread_time()
         try:

@@ -1,4 +1,4 @@
-"""The server's half of the models' codecs: what a new model becomes, and how a client gets to it."""
+"""The server's side of the model codecs: encoding a new model, and choosing a client's patches."""
 
 from collections.abc import Callable
 
@@ -13,12 +13,15 @@ from fedload.updates.patches import FRAME_BYTES, pack_patches, pack_whole
 
 
 def publish(codecs: CodecSettings, model: Tensor, before: Cluster | None, blobs: Blobs) -> Cluster:
-    """Gives the model that clients will decode, with the patches that are still smaller than a whole one."""
+    """Encodes a new model, and returns it as clients will decode it.
+
+    The latest patches are kept for as long as their total size is no more than a whole model's.
+    """
     chain = model_chain(codecs)
     if not chain.names:
         return Cluster(model=blobs.add_vector(model))
     if before and "difference" in chain.names:
-        # No error feedback is needed. Clients train from what was sent, so their updates hold the rest again.
+        # No error feedback is needed. Clients train from the decoded model, so updates restore what it lost.
         sent = chain.send(model, blobs.weights(before.model, len(model)))
         patches = [*before.patches, Patch(base=before.model, body=blobs.add(sent.body), size=len(sent.body))]
     else:
@@ -30,8 +33,9 @@ def publish(codecs: CodecSettings, model: Tensor, before: Cluster | None, blobs:
 
 
 def way_to(wanted: str, cluster: Cluster, held: str, read_blob: Callable[[str], bytes]) -> bytes:
-    """The fewest bytes that bring a client from the model `held` to the model `wanted`, by short hashes."""
-    patches = cluster.patches if cluster.model.startswith(wanted) else ()  # They lead to the latest alone.
+    """The smallest download that leads from model `held` to model `wanted`. Both are short hashes."""
+    # The patches lead only to the cluster's latest model.
+    patches = cluster.patches if cluster.model.startswith(wanted) else ()
     for place, patch in reversed(list(enumerate(patches))):
         if patch.base is None or patch.base.startswith(held):
             return pack_patches([read_blob(each.body) for each in patches[place:]], patch.base is None)

@@ -34,7 +34,7 @@ class OpeningState:
 
 @dataclass(frozen=True, kw_only=True)
 class RunState(OpeningState, Setup, TrainingState):
-    """The three parts of an opened run's state, side by side."""
+    """A run's state after its opening: the setup, the training state and the clients' fields."""
 
     surveys: dict[str, Surveyed]
     cluster_of: dict[str, int]

@@ -13,7 +13,7 @@ from fedload.series.times import format_stamp, parse_timezone
 
 
 def shared_span(descriptions: Mapping[str, Description]) -> tuple[int, int] | None:
-    """From when most clients have begun to read, for as long as most still do."""
+    """The span from when most clients' readings have started, for as long as most of them continue."""
     half = len(descriptions) // 2
     start = sorted(found.start for found in descriptions.values())[half]
     end = sorted((found.end for found in descriptions.values()), reverse=True)[half]
@@ -21,7 +21,7 @@ def shared_span(descriptions: Mapping[str, Description]) -> tuple[int, int] | No
 
 
 def outside_span(split: Split, descriptions: Mapping[str, Description]) -> dict[str, str]:
-    """The clients with no reading in the shared span, each with the reason. Four dates need no such span."""
+    """The clients with no reading in the shared span, each with the reason. A four-date split has none."""
     if len(split) == 4 or not (span := shared_span(descriptions)):
         return {}
     return {
@@ -43,7 +43,7 @@ def beyond_span(split: Split, descriptions: Mapping[str, Description]) -> tuple[
 
 
 def split_boundaries(split: Split, descriptions: Mapping[str, Description]) -> tuple[int, int, int, int]:
-    """Training may use readings from before the shared span, since they can leak nothing."""
+    """The periods' boundaries. Training may start before the shared span, since that leaks nothing."""
     first, span = next(iter(descriptions.values())), shared_span(descriptions)
     earliest = min(found.start for found in descriptions.values())
     latest = max(found.end for found in descriptions.values())

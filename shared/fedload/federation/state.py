@@ -17,7 +17,7 @@ from fedload.series.layout import Layout
 
 
 class Patch(Document):
-    """A coded download that leads to a model."""
+    """An encoded download from which a client rebuilds a model."""
 
     base: str | None = None  # the model that it changes, or None if it holds a whole one
     body: str
@@ -25,7 +25,7 @@ class Patch(Document):
 
 
 class Cluster(Document):
-    """Clients that share a model. Without clustering, the whole fleet is one."""
+    """Clients that share a model. Without clustering, the whole fleet is one cluster."""
 
     model: str
     since: int | None = None  # the round in which it was formed, if not the first

@@ -1,4 +1,4 @@
-"""Closing a step: from a run, its phase and the tasks' rows to the next run and phase. It stores nothing."""
+"""Closing a step: computing the next state and phase from the tasks' results. Nothing is stored here."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""What the engine asks of the place that keeps one run. Each method takes effect whole or not at all."""
+"""The storage interface that the engine uses for one run. Each method is atomic."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol

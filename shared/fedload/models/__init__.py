@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 
 class Listing(NamedTuple):
-    module: str  # has `build(spec) -> keras.Model`
-    encoders: tuple[str, ...]  # those that it takes, the usual one first
+    module: str  # the module that defines `build(spec) -> keras.Model`
+    encoders: tuple[str, ...]  # the encoders that the model accepts, the default first
 
 
 MODELS = {

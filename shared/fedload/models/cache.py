@@ -1,4 +1,4 @@
-"""Exported models, kept by content, so that a repeated run never starts TensorFlow."""
+"""Exported models, cached by content, so that a repeated run never starts TensorFlow."""
 
 import math
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class CacheEntry:
         return (graphs, np.frombuffer(weights, np.float32).copy()) if graphs and weights else None
 
     def require_writable(self) -> None:
-        """Building takes many seconds, so this is tried first."""
+        """Checks that the cache can be written, before many seconds are spent on building a model."""
         try:
             write_atomically(self.folder / "writable", b"")
         except OSError as error:
@@ -82,7 +82,7 @@ def exported_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> tu
     if found := entry.read(seed):
         return found
     entry.require_writable()
-    # One builder at a time, so that a file and its hash come from the same one.
+    # Only one process builds at a time, so that a file and its hash come from the same build.
     with exclusive(entry.folder, "", patience=math.inf):
         if not entry.read(seed):
             run_in_subprocess("fedload.models.export", spec, [entry.folder, seed], user_files)

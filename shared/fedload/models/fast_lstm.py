@@ -1,6 +1,6 @@
 """Keras's LSTM with its gradient written out, in the shapes that LiteRT multiplies fastest.
 
-Every tensor is (units, batch), so a gate is a run of whole rows, and the operand that LiteRT must repack at
+Every tensor is (units, batch), so a gate is a block of whole rows, and the operand that LiteRT must repack at
 each step is the small one. The weights' gradient is one product over all steps.
 """
 
@@ -11,15 +11,15 @@ import tensorflow as tf
 
 
 class _Step(NamedTuple):
-    inputs: Any  # the output before, the step's input, and a one for the bias
-    gates: Any  # in, forget and out
+    inputs: Any  # the previous output, the step's input, and a one for the bias
+    gates: Any  # the input, forget and output gates
     candidate: Any
     cell_before: Any
-    squashed: Any
+    cell_tanh: Any
 
 
 def speed_up(layer: Any) -> None:
-    """Only a plain LSTM. Any other recurrent layer is left to Keras."""
+    """Gives a plain LSTM layer the faster loop. Any other recurrent layer is left to Keras."""
     if type(layer) is not keras.layers.LSTM or layer.go_backwards or layer.return_state or not layer.use_bias:
         return
     if (layer.activation, layer.recurrent_activation) != (keras.activations.tanh, keras.activations.sigmoid):
@@ -58,18 +58,18 @@ def _run(weights: Any, sequence: Any, output: Any, cell: Any, gives_all: bool) -
             gates, candidate = tf.sigmoid(gates), tf.tanh(candidate)
             enter, forget, leave = _rows(gates, [units] * 3)
             cell_before, cell = cell, forget * cell + enter * candidate
-            squashed = tf.tanh(cell)
-            outputs.append(output := leave * squashed)
-            steps.append(_Step(inputs, (enter, forget, leave), candidate, cell_before, squashed))
+            cell_tanh = tf.tanh(cell)
+            outputs.append(output := leave * cell_tanh)
+            steps.append(_Step(inputs, (enter, forget, leave), candidate, cell_before, cell_tanh))
 
         def backward(upstream: Any) -> Any:
             from_above = _rows(tf.reshape(upstream, (-1, batch)), [units] * (length if gives_all else 1))
             to_inputs = tf.transpose(weights)[: units + features]
             to_output, to_cell, sums, to_values = from_above.pop(), None, [], []
-            for _, (enter, forget, leave), candidate, cell_before, squashed in reversed(steps):
+            for _, (enter, forget, leave), candidate, cell_before, cell_tanh in reversed(steps):
                 through_leave = to_output * leave
-                at_leave = through_leave * squashed
-                fresh = through_leave - at_leave * squashed
+                at_leave = through_leave * cell_tanh
+                fresh = through_leave - at_leave * cell_tanh
                 to_cell = fresh if to_cell is None else to_cell + fresh
                 through_enter, to_cell = to_cell * enter, to_cell * forget
                 at_enter, at_forget = through_enter * candidate, to_cell * cell_before

@@ -1,4 +1,4 @@
-"""Gradients that LiteRT has no operation for, spelled in operations that it has."""
+"""Gradients that LiteRT has no operation for, written with operations that it has."""
 
 from itertools import product
 from typing import Any
@@ -21,7 +21,7 @@ def _elu(operation: Any, upstream: Any) -> Any:
 
 
 def _convolution(operation: Any, upstream: Any) -> tuple[Any, Any]:
-    """Each place in the kernel meets a shifted view of the inputs, and takes one matrix product."""
+    """The gradients of Conv2D. The kernel's is one matrix product per position, with shifted inputs."""
     inputs, kernel = operation.inputs
     settings = {name: operation.get_attr(name) for name in ("strides", "padding", "dilations")}
     to_inputs = tf.raw_ops.Conv2DBackpropInput(
@@ -43,7 +43,7 @@ def _convolution(operation: Any, upstream: Any) -> tuple[Any, Any]:
 
 
 def _slice(operation: Any, upstream: Any) -> list[Any]:
-    """Zeros around the slice. Slicing an array of positions shows where it lay."""
+    """The gradient of a slice, padded with zeros. Slicing an array of positions shows where the zeros go."""
     source, *bounds = operation.inputs
     names = "begin_mask", "end_mask", "ellipsis_mask", "new_axis_mask", "shrink_axis_mask"
     masks = {name: operation.get_attr(name) for name in names}

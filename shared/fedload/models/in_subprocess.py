@@ -1,4 +1,4 @@
-"""Work that needs TensorFlow runs in a process of its own, whose memory goes back when it is done."""
+"""Work that needs TensorFlow runs in a process of its own, so that its memory is freed afterwards."""
 
 import os
 import subprocess
@@ -20,7 +20,7 @@ def run_in_subprocess(module: str, spec: ModelSpec, arguments: list[object], use
         check=False,
         env=os.environ | {"KERAS_BACKEND": "tensorflow", "CUDA_VISIBLE_DEVICES": ""},
     )
-    if done.returncode < 0:  # A signal says nothing against the model, so the run may be resumed.
+    if done.returncode < 0:  # A signal does not mean that the model is faulty, so the run may be resumed.
         raise ChildProcessError("The process that builds the model was killed, perhaps for lack of memory.")
     if done.returncode:
         lines = done.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
@@ -28,7 +28,7 @@ def run_in_subprocess(module: str, spec: ModelSpec, arguments: list[object], use
 
 
 def serve_in_subprocess(work: Callable[..., None]) -> None:
-    """The other end of `run_in_subprocess`."""
+    """The child process's side of `run_in_subprocess`."""
     file, *arguments = sys.argv[1:]
     try:
         work(

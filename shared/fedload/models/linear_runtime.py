@@ -1,4 +1,4 @@
-"""The linear model's two functions in NumPy. As LiteRT graphs they would outweigh the model many times."""
+"""The linear model's two functions in NumPy. LiteRT graphs would be many times larger than its weights."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ def linear_export(spec: ModelSpec) -> tuple[Graphs, Tensor]:
 
 
 class LinearRuntime:
-    """It sums with `einsum`, since a BLAS may do so in an order that depends on its threads."""
+    """Runs the linear model. It uses `einsum`, since BLAS may sum in an order that depends on threads."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self.batch_size = spec.batch_size

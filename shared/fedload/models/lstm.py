@@ -1,4 +1,4 @@
-"""The first paper's model, after its figure: each LSTM feeds a small dense layer."""
+"""The first paper's model, as its figure shows it: each LSTM feeds a small dense layer."""
 
 import keras
 

@@ -7,15 +7,15 @@ import numpy as np
 from fedload.basics import Document, Mask
 from fedload.errors import FedloadError
 
-# Unrolling is what lets a recurrent layer convert, and its cost grows faster than its length.
+# A recurrent layer must be unrolled to convert to LiteRT, and the cost grows faster than the number of steps.
 MAX_UNROLLED_STEPS = 336
 
 
 class ModelSpec(Document):
     name: str
-    input_shape: tuple[int, ...]  # of one sample
+    input_shape: tuple[int, ...]  # the shape of one sample
     horizon: int
-    outputs: int  # for each step ahead: the forecast and, if there are three, the ends of its band
+    outputs: int  # the values for each step ahead: 1 for the forecast, or 3 with the ends of its band
     hidden: tuple[int, ...]
     l2: float
     batch_size: int
@@ -39,7 +39,7 @@ class Layer(Document):
 
 
 class Graphs(NamedTuple):
-    """The two functions as LiteRT flatbuffers, which are empty where LiteRT does not run them."""
+    """`gradient` and `predict` as LiteRT flatbuffers. They are empty if LiteRT does not run the model."""
 
     layers: tuple[Layer, ...]
     gradient: bytes

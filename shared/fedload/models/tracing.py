@@ -35,7 +35,8 @@ def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras
     if spec.runtime == "litert" and any(_recurrent_layers(model)):
         require_unrollable(spec.input_shape[0])
     try:
-        outputs = model(np.ones((2, *spec.input_shape), np.float32))  # which also builds its weights
+        # This trial call also builds the model's weights.
+        outputs = model(np.ones((2, *spec.input_shape), np.float32))
     except (ValueError, tf.errors.OpError) as error:
         raise FedloadError(f"{spec.name} does not take inputs of shape {spec.input_shape}.") from error
     if not tf.is_tensor(outputs) or math.prod(outputs.shape[1:]) != math.prod(spec.output_shape):
@@ -53,7 +54,7 @@ def flat_weights(model: keras.Model) -> Tensor:
 
 
 class TracedModel:
-    """Also the `tensorflow` runtime, which is the reference for the LiteRT one."""
+    """A model's traced functions. They also serve as the `tensorflow` runtime, the reference for LiteRT's."""
 
     def __init__(self, model: keras.Model, spec: ModelSpec) -> None:
         self._model = model
@@ -135,7 +136,7 @@ class TracedModel:
         return tf.reshape(outputs, [self.batch_size, *self.output_shape]), penalties
 
     def _refuse_state(self, spec: ModelSpec) -> None:
-        """A layer that draws random numbers or keeps statistics changes a variable as it trains."""
+        """Refuses layers that draw random numbers or keep statistics. Training changes their variables."""
         probe = np.ones((spec.batch_size, *spec.input_shape), np.float32)
         model = self._model
         _, after = model.stateless_call(model.trainable_variables, self._constants, probe, training=True)
@@ -162,7 +163,10 @@ def _unroll(model: keras.Model) -> None:
 
 
 def _speed_up_dense_layers(model: keras.Model) -> None:
-    """One batched product. Keras's becomes a product for each sample, or a slow FULLY_CONNECTED."""
+    """Makes each dense layer one batched matrix product.
+
+    Keras's own code converts to a product for each sample, or to a slow FULLY_CONNECTED.
+    """
 
     def call(layer: Any, inputs: Any, training: bool | None = None) -> Any:
         rows = tf.reshape(inputs, (1, -1, inputs.shape[-1]))

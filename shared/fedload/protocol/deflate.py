@@ -1,4 +1,4 @@
-"""zlib, with a limit on what a body may grow to."""
+"""zlib compression, with a limit on a body's decompressed size."""
 
 import zlib
 

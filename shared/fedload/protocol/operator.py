@@ -18,7 +18,8 @@ Status: TypeAlias = Literal["queued", "running", "complete", "stopped", "cancele
 
 
 class Submission(Document):
-    id: Annotated[str, Field(pattern="^[0-9a-f]{8}$")] | None = None  # with one, it is safe to send twice
+    # A submission with an id is safe to send twice, since the server starts only one run for it.
+    id: Annotated[str, Field(pattern="^[0-9a-f]{8}$")] | None = None
     experiment: Experiment
     data: dict[str, str] = {}  # the hash that each client's data must have, if any
     first_model: str | None = None  # weights to start from, as on the wire, in base64
@@ -42,7 +43,7 @@ class EnrolledClient(Document):
 
 class Fleet(Document):
     server_version: str
-    user_files: dict[str, str] = {}  # the hash of each that the operator supplied
+    user_files: dict[str, str] = {}  # the hash of each file that the operator supplied
     clients: dict[str, EnrolledClient]
 
 
@@ -81,13 +82,14 @@ class Progress(Document):
     run: RunHeader
     revision: int  # changes whenever anything else here does
     queued_behind: str | None = None
-    trouble: str | None = None  # what is wrong with the server's disk. The run goes on once it is mended
+    # This says what is wrong with the server, usually its disk. The run goes on once that is fixed.
+    trouble: str | None = None
     ignored: tuple[str, ...] = ()  # what a user's model asks for and the run does not do
     stage: str = ""
     round: int = 0
     tasks: int = 0
     waiting_for: tuple[str, ...] = ()
-    rounds: tuple[RoundLog, ...] = ()  # those after the one that the operator named
+    rounds: tuple[RoundLog, ...] = ()  # the rounds after the one that the operator named
 
 
 class TrafficRow(Document):

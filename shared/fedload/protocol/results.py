@@ -11,11 +11,12 @@ from fedload.errors import FedloadError
 from fedload.evaluation.metrics import BAND_METRICS, COUNTS, METRICS, Metrics
 
 MAX_AMOUNT = 2**40
-_PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"  # such text goes into logs and terminals
+# Control characters are refused, since a client's text goes into logs and terminals.
+_PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"
 
 Name: TypeAlias = Annotated[str, Field(max_length=200, pattern=_PRINTABLE)]
 Word: TypeAlias = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,30}$")]
-Number: TypeAlias = Annotated[float, Field(gt=-1e30, lt=1e30)]  # so that squares and sums stay finite
+Number: TypeAlias = Annotated[float, Field(gt=-1e30, lt=1e30)]  # The bounds keep squares and sums finite.
 Seconds: TypeAlias = Annotated[float, Field(ge=0, lt=1e7)]
 Amount: TypeAlias = Annotated[int, Field(ge=0, lt=MAX_AMOUNT)]
 Vector: TypeAlias = Annotated[tuple[Number, ...], Field(max_length=200)]
@@ -58,7 +59,7 @@ class Description(Result):
     step: Annotated[int, Field(gt=0, le=DAY)]
     start: Time
     end: Time
-    columns: Annotated[tuple[Name, ...], Field(max_length=1000)]  # besides the target
+    columns: Annotated[tuple[Name, ...], Field(max_length=1000)]  # the columns other than the target
     known_ahead: Annotated[tuple[Name, ...], Field(max_length=1000)] = ()
 
 
@@ -69,7 +70,7 @@ class Surveyed(Result):
     test: Amount
     implausible: Amount | None = None  # how many of its readings it treats as missing, if any
     moments: tuple[Vector, ...] | None = None  # cross-products of the features and the output
-    summary: Vector | None = None  # of the training period, for clustering
+    summary: Vector | None = None  # a summary of the training period, for clustering
 
 
 class Trained(Result):
@@ -82,7 +83,7 @@ class Trained(Result):
 
 class Evaluated(Result):
     kind: Literal["evaluate"] = "evaluate"
-    rmse: Annotated[Number, Field(ge=0)] | None = None  # on validation, if any point can be scored
+    rmse: Annotated[Number, Field(ge=0)] | None = None  # the validation RMSE, if any point can be scored
 
 
 class Finished(Result):
@@ -122,7 +123,7 @@ class TaskReport(Document):
 
     result: SerializeAsAny[Result]
     seconds: Seconds = 0  # how long the work took
-    bytes: tuple[Amount, Amount] = (0, 0)  # up and down in this run so far, by the client's own count
+    bytes: tuple[Amount, Amount] = (0, 0)  # the client's own count of bytes up and down in this run
 
 
 @cache

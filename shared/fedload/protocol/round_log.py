@@ -15,7 +15,7 @@ class Cost(Document):
 
 
 class Timing(Document):
-    """Seconds, which add up to the round's length. `sim` gives each client a machine of its own."""
+    """A round's length in seconds, in three parts. `sim` counts as if each client had its own machine."""
 
     computing: float
     transfer: float
@@ -42,9 +42,9 @@ class RoundLog(Document):
     """A line of `rounds.jsonl`."""
 
     round: int
-    clients: tuple[str, ...]  # those that trained
-    absent: dict[str, str] = {}  # why each of the others that were asked is missing
-    rmse: float | None = None  # if any client evaluated it
+    clients: tuple[str, ...]  # the clients that trained
+    absent: dict[str, str] = {}  # why each other client that was asked is missing
+    rmse: float | None = None  # None if no client evaluated the round's model
     unit: str
     bytes_up: int
     bytes_down: int
@@ -63,7 +63,7 @@ class RoundLog(Document):
         ).rstrip()
 
     def encode(self) -> bytes:
-        """`rmse` is always there, if only as null."""
+        """Encodes the round as JSON. Unlike other optional fields, `rmse` is written even if it is null."""
         return json.dumps({"round": 0, "rmse": None} | json.loads(super().encode())).encode()
 
 

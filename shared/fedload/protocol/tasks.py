@@ -41,7 +41,7 @@ class Task(Document):
     kind: str
     id: Annotated[str, Field(pattern=r"^[0-9a-f]{8}-[0-9]+$")]  # the run, and the task's number in it
     round: int  # 0 while the run opens, and one past the last round in the final evaluation
-    after: int | None = None  # the number of this client's last task in a round whose result counted
+    after: int | None = None  # the number of this client's last accepted train or evaluate task
 
     @property
     def run(self) -> str:
@@ -79,7 +79,7 @@ class ModelTask(Task):
 
     plan: str
     model: str  # the model of the client's cluster, which may be the whole fleet
-    since: int | None = None  # the round in which its cluster was formed, if not the first
+    since: int | None = None  # the round in which the client's cluster was formed, if not the first
 
     def downloads(self) -> dict[Blob, str]:
         return {"plan": self.plan, "model": self.model}
@@ -112,7 +112,7 @@ class Finish(ModelTask):
     result_type = Finished
 
     kind: Literal["finish"] = "finish"
-    global_model: str | None = None  # Only a run with clusters has one beside `model`.
+    global_model: str | None = None  # Only a run with clusters has a global model besides `model`.
 
     def downloads(self) -> dict[Blob, str]:
         return super().downloads() | ({"global_model": self.global_model} if self.global_model else {})

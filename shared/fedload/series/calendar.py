@@ -52,14 +52,14 @@ def local_times(times: Indices, timezone: str) -> Indices:
     return times + _offsets(times.astype(np.int64).tobytes(), timezone)
 
 
-@lru_cache(maxsize=8)  # a fleet's clients mostly ask for the same times
+@lru_cache(maxsize=8)  # The cache helps because a fleet's clients mostly ask for the same times.
 def _offsets(packed_times: bytes, timezone: str) -> Indices:
     times, zone = np.frombuffer(packed_times, np.int64), parse_timezone(timezone)
 
     def offset(time: int) -> int:
         return int((datetime.fromtimestamp(time, zone).utcoffset() or timedelta()).total_seconds())
 
-    # A clock changes on few days, so most need one look-up and not one for each stamp.
+    # The offset changes on few days, so most days need no look-up for each timestamp.
     offsets = np.empty_like(times)
     for rows in np.split(np.arange(len(times)), np.flatnonzero(np.diff(times // DAY)) + 1):
         first, last = offset(int(times[rows[0]])), offset(int(times[rows[-1]]))
@@ -68,7 +68,7 @@ def _offsets(packed_times: bytes, timezone: str) -> Indices:
 
 
 def weekdays(days: Indices) -> Indices:
-    """Of days since 1970, with Monday as 0."""
+    """The weekday of each day since 1970, with Monday as 0."""
     return (days + 3) % 7
 
 
@@ -82,8 +82,8 @@ def are_holidays(days: Indices, country: str | None) -> Mask:
 
 @cache
 def holiday_calendar(country: str, years: range) -> list[date]:
-    """For a code such as US, or GB-ENG for a part of a country."""
-    import holidays  # a tenth of a second, so only where a meter has a country
+    """The public holidays for a country code such as US, or a region code such as GB-ENG."""
+    import holidays  # This import takes a tenth of a second, so it waits until a meter has a country.
 
     code, _, subdivision = country.upper().partition("-")
     try:
@@ -94,7 +94,7 @@ def holiday_calendar(country: str, years: range) -> list[date]:
 
 @cache
 def country_of(timezone: str) -> str | None:
-    """Whose holidays apply in a zone, if they are known. An alias such as US/Eastern counts as its zone."""
+    """The country whose holidays apply in a zone, if known. An alias like US/Eastern counts as its zone."""
     import holidays
 
     countries = {row[2]: row[0] for row in _tzdata_rows("zone.tab")}

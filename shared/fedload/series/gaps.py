@@ -1,4 +1,4 @@
-"""Looking into a series that has gaps and ends."""
+"""Indexing, filling and averaging a series that has gaps."""
 
 import numpy as np
 
@@ -6,13 +6,13 @@ from fedload.basics import Floats, Indices
 
 
 def take(values: Floats, indices: Indices) -> Floats:
-    """Like `values[indices]`, but missing beyond either end."""
+    """Like `values[indices]`, but NaN beyond either end."""
     inside = (indices >= 0) & (indices < len(values))
     return np.where(inside, values.take(indices, mode="clip"), np.nan)
 
 
 def fill_forward(values: Floats, max_gap: int) -> Floats:
-    """Repeat a reading into the first steps of a gap. No later reading has a say."""
+    """Repeat a reading into the first steps of a gap. Later readings are never used."""
     positions = np.arange(len(values))
     latest = np.maximum.accumulate(np.where(np.isnan(values), -1, positions))
     return np.where(positions - latest <= max_gap, take(values, latest), np.nan)

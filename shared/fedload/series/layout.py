@@ -1,10 +1,10 @@
-"""How every client of a run cuts its readings."""
+"""How every client of a run splits its readings into periods and windows."""
 
 from fedload.basics import PERIODS, Document, Period, Role
 
 
 class Layout(Document):
-    """Fixed by the server for the whole fleet. Lengths are in steps, and times in seconds."""
+    """The data layout that the server fixes for all clients. Lengths are in steps, and times in seconds."""
 
     encoder: str
     step: int
@@ -13,16 +13,19 @@ class Layout(Document):
     known_ahead: tuple[str, ...] = ()
     lookback: int
     horizon: int
-    at_midnight: bool = False  # whether forecasts are issued then, or at every step
+    at_midnight: bool = False  # whether forecasts are issued only at midnight, or at every step
     clock: bool = False  # whether the weather encoder is given the time of day
-    fleet_scaling: tuple[tuple[float, float], ...] = ()  # of its features, once the survey has fixed it
-    daylight: str | None = None  # a column that is above zero at the steps that count
+    # The survey fills this with each weather feature's mean and standard deviation over the fleet.
+    fleet_scaling: tuple[tuple[float, float], ...] = ()
+    # Only the steps at which this column is above zero are trained on and scored.
+    daylight: str | None = None
     outliers: float = 0.0
     keep_implausible: bool = False
     max_gap: int
     min_samples: int
-    test_history: int | None = None  # all that a testing client has from before the test period
-    earliest: int | None = None  # in one client's own layout: it has no readings from before this
+    test_history: int | None = None  # how many steps a testing client has from before the test period
+    # Only a single client's layout sets this. The client ignores its readings from before this time.
+    earliest: int | None = None
 
     def span(self, period: Period) -> tuple[int, int]:
         first = PERIODS.index(period)

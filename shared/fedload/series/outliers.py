@@ -9,12 +9,16 @@ from fedload.series.readings import TARGET, Readings
 
 
 def without_outliers(readings: Readings, layout: Layout) -> Readings:
-    """Beyond Tukey's fences they become gaps. Later periods stay as read, so no hard hour goes unscored."""
+    """Turns training readings beyond Tukey's fences into gaps.
+
+    Later periods stay as they were read, so that hours that are hard to forecast are still scored.
+    """
     power = readings.power.copy()
     training = power[slice(*map(readings.index, layout.span("train")))]
     if not layout.outliers or np.isnan(training).all():
         return readings
     low, high = np.nanquantile(training, [0.25, 0.75])
-    if reach := layout.outliers * (high - low):  # a meter that mostly reads the same has no range to go by
+    # If most readings are equal, the interquartile range is zero, and nothing is removed.
+    if reach := layout.outliers * (high - low):
         training[(training < low - reach) | (training > high + reach)] = np.nan
     return replace(readings, columns=readings.columns | {TARGET: power})

@@ -9,13 +9,13 @@ from fedload.basics import Floats, Indices, Tensor
 
 
 class Days(NamedTuple):
-    """The last axis counts days back, the latest first. A missing reading is 0, and not present."""
+    """Readings on earlier days, the latest first on the last axis. A gap is 0 in `values` and `present`."""
 
     values: Tensor
     present: Tensor
 
     def mean(self, weights: Tensor) -> Tensor:
-        """NaN where no day with any weight has a reading."""
+        """The weighted mean over the days, or NaN where no day with any weight has a reading."""
         total = dot(self.present, weights)
         return np.asarray(dot(self.values, weights) / np.where(total > 0, total, np.nan), np.float32)
 
@@ -25,21 +25,24 @@ class Days(NamedTuple):
 
 
 class PastDays:
-    """Positions count steps on the local clock, so a change of the clock moves nothing."""
+    """A series indexed by day and time of day.
+
+    Positions count steps on the local clock, so daylight saving does not shift the time of day.
+    """
 
     def __init__(self, values: Floats, positions: Indices, steps_a_day: int, days: int, ahead: int) -> None:
         self._steps_a_day = steps_a_day
         self._last_day = (int(positions.max()) + ahead) // steps_a_day + 1
         self._length = self._last_day - int(positions.min()) // steps_a_day + days + 3
         table = np.full((steps_a_day, self._length), np.nan, np.float32)
-        # Of an hour that the clock repeats, keep the first: the second may lie after an origin.
+        # Where the clock repeats an hour, the first is kept, since the second may lie after an origin.
         distinct, first = np.unique(positions, return_index=True)
         table[distinct % steps_a_day, self._last_day - distinct // steps_a_day] = values[first]
         parts = np.nan_to_num(table), (~np.isnan(table)).astype(np.float32)
         self._windows = [sliding_window_view(part, days, axis=1) for part in parts]
 
     def before(self, positions: Indices, origins: Indices) -> Days:
-        """From the day before each position, or the latest day that lies before its origin."""
+        """Earlier days' readings at each position's time of day, from the latest one before its origin."""
         days_back = np.maximum((positions - origins) // self._steps_a_day, 0) + 1
         day, slot = np.divmod(positions, self._steps_a_day)
         start = np.minimum(self._last_day - day + days_back, self._windows[0].shape[1] - 1)
@@ -47,6 +50,6 @@ class PastDays:
 
 
 def dot(first: Tensor, second: Tensor) -> Tensor:
-    """Over the days. NumPy's own loop, since a BLAS may sum in an order that depends on its threads."""
+    """The dot product over the days. It avoids BLAS, whose order of summing may depend on its threads."""
     product: Tensor = np.einsum("...k,...k->...", first, second)
     return product

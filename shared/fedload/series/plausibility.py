@@ -15,13 +15,13 @@ from fedload.series.times import format_stamp
 
 # A meter's usual peak is that of its third highest day, so that one odd day does not raise it.
 PEAK_RANK = 3
-# A reading may be this many times that peak. A short history, and weather, leave more room.
+# A reading may be this many times that peak. The wide factor is for a short history, and for other columns.
 FACTOR, WIDE_FACTOR = 5, 25
 SHORT_HISTORY = 14 * DAY
-# It may always be this many kW above that peak: a car charger, in a home that may have stood empty.
+# A reading may always be this many kW above that peak, to allow a car charger in a home that stood empty.
 HEADROOM = 30
-# Each similar reading from one to seven days before adds the limit once more. So a load that comes back
-# is believed, and a burst of bad readings cannot vouch for itself.
+# Each similar reading from one to seven days before raises the limit by its original size. So a recurring
+# load is accepted, but a single burst of bad readings is not.
 MIN_PRECEDENT_AGE, MAX_PRECEDENT_AGE = DAY, 7 * DAY
 
 _KILOWATTS = {"W": 1e-3, "MW": 1e3}
@@ -38,7 +38,7 @@ class ImplausibleReading(NamedTuple):
 
 
 def find_implausible(readings: Readings, inputs: Iterable[str] | None = None) -> list[ImplausibleReading]:
-    """In time order, for the target and these inputs. The default is all inputs."""
+    """The implausible readings of the target and of `inputs`, in time order. The default is all inputs."""
     meter = readings.meter
     headroom = max(HEADROOM / _KILOWATTS.get(meter.unit, 1), 2 * (meter.capacity or 0))
     names = {TARGET, *(readings.columns if inputs is None else inputs)} & set(readings.columns)
@@ -59,7 +59,7 @@ def as_csv(implausible: list[ImplausibleReading]) -> bytes:
 
 
 def without(readings: Readings, implausible: list[ImplausibleReading]) -> Readings:
-    """The same readings, with gaps in place of these."""
+    """A copy of the readings, with gaps in place of the implausible ones."""
     changed = {name: readings.columns[name].copy() for name in {each.column for each in implausible}}
     for time, name, _ in implausible:
         changed[name][readings.index(time)] = np.nan
@@ -67,8 +67,10 @@ def without(readings: Readings, implausible: list[ImplausibleReading]) -> Readin
 
 
 def first_safe_origin(readings: Readings, implausible: list[ImplausibleReading]) -> int:
-    """A first day has no history, so it is judged as a whole. If that drops a reading, forecasts wait for
-    the day's end, since an earlier one would depend on later readings.
+    """The first origin whose forecast does not depend on later readings.
+
+    The first day has no history, so its readings are judged together. If one of them is dropped, forecasts
+    start only after that day.
     """
     origin = 0
     for time, name, _ in {each.column: each for each in reversed(implausible)}.values():
@@ -91,8 +93,8 @@ def _implausible_rows(values: Floats, step: int, headroom: float, factor: int) -
     usual_peak = (
         float(np.quantile(first_day[first_day > 0], 0.75, method="lower")) if first_day.any() else 0.0
     )
-    highest: list[float] = []  # the highest days' peaks so far, of the readings that were kept
-    precedents: list[tuple[int, float]] = []  # the rows and sizes that passed the limit lately
+    highest: list[float] = []  # the highest daily peaks so far, among the readings that were kept
+    precedents: list[tuple[int, float]] = []  # the rows and sizes of recent readings above the limit
     dropped: list[int] = []
     a_day = DAY // step
     for start in range(0, len(rows), a_day):
@@ -107,7 +109,7 @@ def _implausible_rows(values: Floats, step: int, headroom: float, factor: int) -
             earlier, others = np.array(precedents).T
             for place in np.flatnonzero(~is_kept):
                 size, is_old_enough = day[place], (day_rows[place] - earlier) * step >= MIN_PRECEDENT_AGE
-                # A stuck value is no precedent for itself.
+                # Equal values do not count, so that a stuck meter cannot raise its own limit.
                 is_similar = (size / 2 <= others) & (others <= 2 * size) & (others != size)
                 is_kept[place] = size <= limit * (1 + len(np.unique(others[is_similar & is_old_enough])))
             dropped += day_rows[~is_kept].tolist()

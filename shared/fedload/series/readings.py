@@ -30,8 +30,8 @@ class Meter(Document):
     unit: Annotated[str, Field(max_length=16)]
     step: str
     known_ahead: tuple[str, ...] = ()  # columns, such as a weather forecast, that run into the future
-    country: str | None = None  # for its holidays, such as US or GB-ENG
-    source_id: str | None = None  # in the imported file, where the folder could not be named so
+    country: str | None = None  # the country or region whose holidays apply, such as US or GB-ENG
+    source_id: str | None = None  # the client's id in the imported file, if its folder has another name
     capacity: Annotated[float, Field(gt=0)] | None = None
 
     @field_validator("format")
@@ -86,7 +86,7 @@ class Readings:
         return self.start + indices * self.step
 
     def index(self, time: int) -> int:
-        """Of the first row at or after `time`, within the readings or just past them."""
+        """The index of the first row at or after `time`, limited to between 0 and the number of rows."""
         return min(max(-((self.start - time) // self.step), 0), len(self.power))
 
 

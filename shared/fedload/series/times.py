@@ -9,7 +9,7 @@ import numpy as np
 from fedload.basics import DAY, HOUR, Indices
 
 # Zones come from the tzdata package alone. A host's own may be older, and would shift its clock by an hour.
-# The setting is the process's, so it also holds for pandas, which looks zones up again by name.
+# The setting applies to the whole process, so it also holds for pandas, which looks zones up by name.
 reset_tzpath(())
 ZoneInfo.clear_cache()
 

@@ -17,7 +17,7 @@ def trailing_mean(values: Floats, steps: int) -> Floats:
 
 
 def trailing_max(values: Floats, steps: int) -> Floats:
-    """Each pass doubles the span that an entry covers."""
+    """The maximum of the `steps` values before each entry. Each pass doubles the span that is covered."""
     highest, covered = np.concatenate([[np.nan], values]), 1
     while covered < min(steps, len(highest)):
         shift = min(covered, steps - covered)

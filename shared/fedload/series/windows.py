@@ -48,23 +48,23 @@ class Windows:
         return ENCODERS[self.layout.encoder](self.readings, self.layout, self._scaling)
 
     def slim(self) -> bool:
-        """Let go of all that an evaluation does not need, and say whether anything is left."""
+        """Frees all that an evaluation does not need, and returns whether any encoded inputs are left."""
         vars(self).pop("encoder", None)
         self._encoded = {period: kept for period, kept in self._encoded.items() if period == "validation"}
         return bool(self._encoded)
 
     def origins(self, period: Period) -> Indices:
-        """Inputs may look back out of the period; targets stay in it.
+        """The period's forecast origins. Inputs may look back out of the period, but targets stay in it.
 
-        A client with too few samples sits the period out, and gets none.
+        A client with too few samples in the period gets no origins.
         """
         if period not in self._origins:
             first, end = map(self.readings.index, self.layout.span(period))
             origins = self.issue_times(
                 np.arange(max(first, self._first_origin), end - self.layout.horizon + 1)
             )
-            # An implausible target keeps its place in training, with no weight. Taking it out would deal
-            # every batch anew, which moves a client's error as much as another seed does.
+            # An implausible target keeps its place in training, with no weight. Removing it would
+            # reshuffle every batch, which changes a client's error as much as another seed does.
             targets = self._targets_as_read if period == "train" else self._targets
             origins = origins[(self._samples_at(origins, targets) > 0) & self.encoder.can_encode(origins)]
             is_enough = self._samples_at(origins, self._targets).sum() >= self.layout.min_samples
@@ -76,10 +76,10 @@ class Windows:
         return int(self._samples_at(self.origins(period), self._targets).sum())
 
     def issue_times(self, origins: Indices) -> Indices:
-        """Those of these origins at which a forecast is issued."""
+        """Keeps only the origins at which a forecast is issued."""
         if not (self.layout.at_midnight and origins.size):
             return origins
-        # The first step of a local day, which is not 00:00 where the clock skips that.
+        # Midnight means the first step of a local day, since a clock change may skip 00:00.
         days = (
             local_times(
                 self.readings.times(np.arange(origins[0] - 1, origins[-1] + 1)), self.readings.meter.timezone
@@ -90,7 +90,7 @@ class Windows:
         return np.compress(starts_a_day[origins - origins[0]], origins)
 
     def encoded(self, period: Period, rows: Indices) -> Encoded:
-        """For some of the period's origins, by their places among them."""
+        """The encoded inputs for some of the period's origins. `rows` indexes `origins(period)`."""
         origins = self.origins(period)
         if len(origins) * self._window_bytes > _MAX_KEPT_BYTES:
             return self.encoder.encode(origins[rows])
@@ -106,7 +106,7 @@ class Windows:
         return origins[:, None] + np.arange(self.layout.horizon)
 
     def actuals(self, origins: Indices) -> Floats:
-        """As read: a missing target is never filled in."""
+        """The readings that each forecast is compared with. A missing reading is never filled in."""
         return take(self._targets, self.targets(origins))
 
     def _samples_at(self, origins: Indices, targets: Floats) -> Indices:

@@ -119,7 +119,7 @@ def _split(url: str) -> tuple[str, str, int]:
     raise FedloadError("A server's address looks like https://mec.example.org:8000.")
 
 
-def _distrust(error: ssl.SSLCertVerificationError) -> HandshakeError:
+def _certificate_error(error: ssl.SSLCertVerificationError) -> HandshakeError:
     problem = f"The server's certificate is not trusted: {error.verify_message.rstrip('.')}."
     if error.verify_code in (_NOT_YET_VALID, _EXPIRED):
         return CertificateDateError(f"{problem} Is this machine's clock right?")
@@ -138,7 +138,7 @@ def _counting_adapter(counter: ByteCounter, context: ssl.SSLContext | None) -> H
             except OSError as error:
                 secured.close()
                 if isinstance(error, ssl.SSLCertVerificationError):
-                    raise _distrust(error) from None
+                    raise _certificate_error(error) from None
                 if getattr(error, "reason", "") == "WRONG_VERSION_NUMBER":
                     raise HandshakeError("The server does not speak TLS. Start it with --cert.") from None
                 raise NewConnectionError(self, f"The TLS handshake failed: {error}") from None

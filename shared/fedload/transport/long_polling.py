@@ -4,7 +4,7 @@ import math
 
 from fedload.transport import MAX_WAIT_SECONDS
 
-# After this many whole waits the longest is tried again, since the proxy may have changed.
+# After this many uninterrupted waits, the longest wait is tried again, since the proxy may have changed.
 RETRY_AFTER_WAITS = 1000
 _GATEWAY_TIMEOUTS = (408, 504, 524)
 
@@ -21,7 +21,10 @@ class WaitLimit:
             self.seconds, self._whole_waits = MAX_WAIT_SECONDS, 0
 
     def note_cut(self, after: float, status: int | None = None) -> bool:
-        """Whether the wait is now shorter. A restart of the server cuts too, but never twice at one age."""
+        """Records that a request was cut off after so many seconds. Returns whether the wait is now shorter.
+
+        A restart of the server cuts requests too, but only a proxy cuts them twice after the same time.
+        """
         is_regular = math.isclose(after, self._last_cut, rel_tol=0.1)
         self._last_cut = after
         if not (1 <= after <= self.seconds + 1 and (is_regular or status in _GATEWAY_TIMEOUTS)):

@@ -9,11 +9,11 @@ FIRST_WAIT_SECONDS = 0.2
 
 
 def retrying(
-    is_passing: Callable[[BaseException], bool], longest_wait: float, patience: float = math.inf
+    is_temporary: Callable[[BaseException], bool], longest_wait: float, patience: float = math.inf
 ) -> Retrying:
-    """The wait doubles after each passing error. Any other error is raised, and so is one past `patience`."""
+    """Retries temporary errors for up to `patience` seconds, doubling the wait. Other errors are raised."""
     return Retrying(
-        retry=retry_if_exception(is_passing),
+        retry=retry_if_exception(is_temporary),
         wait=wait_exponential(FIRST_WAIT_SECONDS, max=longest_wait),
         stop=stop_after_delay(patience),
         reraise=True,

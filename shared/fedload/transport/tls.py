@@ -1,4 +1,4 @@
-"""TLS above the byte count, so that handshakes and the records' overhead are counted too."""
+"""TLS on top of a counting socket, so that handshakes and the records' overhead are counted too."""
 
 import ipaddress
 import ssl
@@ -20,7 +20,7 @@ def is_loopback(host: str) -> bool:
 
 
 def client_context(authority: Path | None) -> ssl.SSLContext:
-    """Trusts this certificate alone or, with none, the system's authorities."""
+    """A context that trusts only `authority`, or the system's certificate authorities if that is None."""
     try:
         return ssl.create_default_context(cafile=authority)
     except OSError as error:
@@ -30,7 +30,7 @@ def client_context(authority: Path | None) -> ssl.SSLContext:
 def server_context(certificate: Path, key: Path) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
-    context.num_tickets = 0  # no client resumes a session, so they would only cost bytes
+    context.num_tickets = 0  # No client resumes a TLS session, so tickets would only cost bytes.
     try:
         context.load_cert_chain(certificate, key, password="")
     except OSError as error:
@@ -42,10 +42,10 @@ def server_context(certificate: Path, key: Path) -> ssl.SSLContext:
 
 
 class TlsSocket(CountingSocket):
-    """`ssl.SSLSocket` writes to the descriptor itself, where nothing could count. This encrypts in memory."""
+    """Encrypts in memory, since `ssl.SSLSocket` writes straight to the descriptor and bypasses the count."""
 
     def secure(self, context: ssl.SSLContext, server_name: str | None = None) -> None:
-        """As a client, name the server. The first read or write shakes hands, if nothing has."""
+        """Sets up TLS. A client gives `server_name`. The first read or write does the handshake if needed."""
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_name is None, server_name)
 
@@ -58,7 +58,8 @@ class TlsSocket(CountingSocket):
     def recv(self, size: int, flags: int = 0, /) -> bytes:
         try:
             return self._until_done(lambda: self._tls.read(size))
-        except ssl.SSLEOFError:  # HTTP's lengths tell a message that was cut short from a whole one
+        # This can count as a normal end, since HTTP's own lengths reveal a message that was cut short.
+        except ssl.SSLEOFError:
             return b""
 
     def _until_done(self, operation: Callable[[], ResultT]) -> ResultT:

@@ -1,4 +1,4 @@
-"""Counting bytes. Up is from a client to the server, on both sides."""
+"""Counting bytes. At both ends of a connection, "up" means from the client to the server."""
 
 import socket
 from contextlib import suppress
@@ -47,12 +47,12 @@ class CountingSocket(socket.socket):
         return count
 
     def sendall(self, data: Any, flags: int = 0, /) -> None:
-        """Held until `flush`, so that a message's head and body share their packets."""
+        """Buffers the data until `flush`, so that a message's headers and body share their packets."""
         self._unsent += data
 
     def flush(self) -> None:
         rest, self._unsent = memoryview(self._unsent), b""
-        while rest:  # piece by piece, so that a broken transfer still counts as far as it got
+        while rest:  # Each piece is counted as it is sent, so a broken transfer counts as far as it got.
             rest = rest[self.send(rest) :]
 
     def recv(self, size: int, flags: int = 0, /) -> bytes:
@@ -61,7 +61,7 @@ class CountingSocket(socket.socket):
         return data
 
     def recv_into(self, buffer: Any, nbytes: int = 0, flags: int = 0) -> int:
-        """How a client reads its answer, by when its request is whole."""
+        """Flushes first, since a client calls this to read the response once its request is complete."""
         self.flush()
         data = self.recv(nbytes or len(buffer), flags)
         buffer[: len(data)] = data

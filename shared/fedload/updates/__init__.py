@@ -1,1 +1,1 @@
-"""How updates and models get onto the wire and off it. `pipeline.py` shows an update's whole way."""
+"""Encoding and decoding updates and models for sending. `pipeline.py` shows every stage of an update."""

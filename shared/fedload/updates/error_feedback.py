@@ -1,4 +1,4 @@
-"""Error feedback: what the codecs drop from one update is added to the next, so it is only put off."""
+"""Error feedback: what the codecs drop from one update is added to the next, so it is only delayed."""
 
 from dataclasses import dataclass
 from typing import Protocol

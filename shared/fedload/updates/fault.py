@@ -1,4 +1,4 @@
-"""A simulated faulty client. The server spoils the change, so that it is the same on every back end."""
+"""A simulated faulty client. The server corrupts the update, so the fault is the same on every back end."""
 
 import math
 from dataclasses import dataclass
@@ -17,9 +17,9 @@ class Fault(Transform):
 
     def decode(self, body: bytes, reference: Tensor) -> Floats:
         start = reference.astype(np.float64)
-        return start + self._spoil(self.rest.decode(body, reference) - start)
+        return start + self._corrupt(self.rest.decode(body, reference) - start)
 
-    def _spoil(self, change: Floats) -> Floats:
+    def _corrupt(self, change: Floats) -> Floats:
         fault, strength = self.settings.fault, self.settings.strength
         if fault == "noise":
             return change + strength * math.sqrt(np.mean(change**2)) * self.random.normal(size=len(change))

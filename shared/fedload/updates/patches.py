@@ -1,6 +1,6 @@
-"""A coded model on the wire: the patches that lead to it, from the model that a client holds or from nothing.
+"""An encoded model on the wire: patches that rebuild it from the model that a client holds, or from nothing.
 
-The run's model is the one that they decode to. So all clients have the same bits, whichever way they came.
+The run's model is what the patches decode to, so all clients have the same bits, whichever patches they got.
 """
 
 import struct
@@ -13,7 +13,7 @@ from fedload.updates.codecs import Chain
 
 _LENGTH = struct.Struct("<I")
 _WHOLE, _FROM_NOTHING, _FROM_HELD = b"W", b"N", b"H"
-NOTHING = "none"  # in place of the hash of the model that a client holds
+NOTHING = "none"  # A client that has no model to patch sends this in place of a hash.
 FRAME_BYTES = _LENGTH.size
 
 
@@ -27,7 +27,7 @@ def pack_patches(patches: Sequence[bytes], from_nothing: bool) -> bytes:
 
 
 def unpack(body: bytes, held: bytes, chain: Chain, size: int) -> bytes:
-    """The model, as plain weights."""
+    """Decodes a download, and returns the model as plain float32 bytes."""
     start, rest = body[:1], body[1:]
     if start == _WHOLE:
         return rest

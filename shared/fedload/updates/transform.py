@@ -16,7 +16,7 @@ from fedload.protocol.buffers import encode_weights
 class Coder(ABC):
     """`reference` is the model that both sides hold, so `values - reference` is the change.
 
-    The two travel side by side, since adding a change back would not restore the last bit of each value.
+    Both are passed along the chain, since adding a change back would not restore the last bit of each value.
     """
 
     @abstractmethod
@@ -28,7 +28,7 @@ class Coder(ABC):
 
 @dataclass(frozen=True)
 class Transform(Coder):
-    """A half that is not overridden passes the values on unchanged."""
+    """One stage of a chain. By default, `encode` and `decode` pass the values on unchanged."""
 
     rest: Coder
 

@@ -1,4 +1,4 @@
-"""A handler does one kind of task. What it returns must still pass the gate."""
+"""A handler does one kind of task. Its outcome is checked by `gate.py` before it is sent."""
 
 from collections.abc import Callable
 from typing import Any, TypeAlias

@@ -14,7 +14,7 @@ def handle_describe(task: Describe, client: Client, blobs: Downloads) -> Outcome
 
 def describe(data: ClientData) -> Description:
     readings = data.readings
-    # Empty rows at either end are no part of the span, or they would leave a period with nothing to score.
+    # Empty rows at either end are left out of the span, since they could leave a period nothing to score.
     read = np.flatnonzero(~np.isnan(readings.power))
     start, end = (
         readings.times(np.array([read[0], read[-1] + 1])).tolist()

@@ -22,7 +22,7 @@ def handle_train(task: Train, client: Client, blobs: Downloads) -> Outcome:
     model = LocalModel(task, client, blobs)
     rule, settings = find_rule(*model.recipe.rule, client.user_files)
     start, shared = model.received("model"), model.is_shared
-    # These two start afresh with a new cluster, as the server's half of the rule does.
+    # Both vectors start afresh in a new cluster, as the rule's state on the server does.
     memory = StoredVector(model.store, f"rule-{task.since or 1}")
     residual = StoredVector(model.store, f"left-over-{task.since or 1}")
     if rule.client_half:

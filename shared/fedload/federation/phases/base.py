@@ -31,12 +31,12 @@ class Resources(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """How far an open step has come."""
+    """The progress of an open step."""
 
-    results: int  # not counting failures
+    results: int  # the number of results, not counting failures
     has_quorum: bool
     awaits_any: bool  # whether some client can still answer in time
-    awaits_online: bool  # the same, without the clients that missed their last deadline
+    awaits_online: bool  # like `awaits_any`, but ignoring clients that missed their last deadline
 
 
 class RoundEnd(NamedTuple):
@@ -57,7 +57,7 @@ class Phase(ABC, Generic[RunT, ResultT]):
     name: ClassVar[str]
     rereads_data: ClassVar[bool] = False  # whether clients read their files anew for the task
     waits_for_offline: ClassVar[bool] = False  # whether to wait for a client that missed its last deadline
-    # Whether unanswered tasks stay open until their own deadlines, when a step of this phase follows another.
+    # Whether unanswered tasks stay open until their own deadlines, if the next step has the same phase.
     keeps_open_tasks: ClassVar[bool] = False
 
     @abstractmethod
@@ -75,7 +75,7 @@ class Phase(ABC, Generic[RunT, ResultT]):
     def close(
         self, run: RunT, results: Mapping[str, ResultT], tasks: Mapping[str, Task], resources: Resources
     ) -> Closed:
-        """Makes the next state from the results that count, which are in client order, and their tasks."""
+        """Makes the next state from the accepted results, which are in client order, and their tasks."""
 
     def is_due(self, tally: Tally) -> bool:
         """Whether the step should close now."""
@@ -91,7 +91,7 @@ class Phase(ABC, Generic[RunT, ResultT]):
         return run.leaving_out(absent)
 
     def delay(self, run: RunT, client: str) -> float:
-        """For how many seconds the experiment holds back this client's result."""
+        """For how many seconds the experiment delays this client's result."""
         return 0
 
     def title(self, run: RunT) -> str:

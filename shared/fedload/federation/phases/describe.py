@@ -47,8 +47,8 @@ class DescribePhase(Phase[OpeningRun, Description]):
 
 def fix_layout(run: OpeningRun, descriptions: Mapping[str, Description]) -> tuple[OpeningRun, SurveyPhase]:
     split = run.experiment.data.split
-    # Only a pilot is submitted without data hashes. Nobody has checked its readings, and one odd device must
-    # not stop the rest.
+    # Only a pilot is submitted without data hashes. Nobody has checked its readings, and one device whose
+    # readings do not fit must not stop the others.
     odd = {} if any(row.data for row in run.clients.values()) else odd_ones_out(descriptions)
     odd |= outside_span(split, _without(descriptions, odd))
     descriptions = _without(descriptions, odd)

@@ -22,7 +22,7 @@ class EvaluatePhase(RoundPhase[Evaluated]):
         return Evaluate(**header, **model_fields(run, client))
 
     def check(self, run: Run, client: str, result: Evaluated, update: bytes) -> None:
-        """The result's type already bounds its one number."""
+        """There is nothing to check, since the result's type already bounds the RMSE."""
 
     def close(
         self, run: Run, results: Mapping[str, Evaluated], tasks: Mapping[str, Task], resources: Resources
@@ -32,7 +32,7 @@ class EvaluatePhase(RoundPhase[Evaluated]):
         if run.round == 1 and results and all_answered and not errors:
             raise FedloadError("Too little data: no validation point has a forecast from every baseline.")
         rmse, target = fmean(errors.values()) if errors else None, run.experiment.training.target_rmse
-        # If the hardest clients are absent, the mean could reach a target that the model has not.
+        # All clients must answer, since a mean without those with the largest errors could reach the target.
         reached_target = target > 0 and all_answered and rmse is not None and rmse <= target
         training = replace(run.training, round=run.round + 1, reached_target=reached_target, absent={})
         round_end = RoundEnd(rmse, errors, dict(sorted(run.training.absent.items())))

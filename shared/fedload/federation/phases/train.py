@@ -29,7 +29,7 @@ from fedload.updates.pipeline import Change, decode_change
 class TrainPhase(RoundPhase[Trained]):
     name = "train"
 
-    cohort: tuple[str, ...]  # without the clients that the experiment makes drop out
+    cohort: tuple[str, ...]  # the clients that were drawn, minus the simulated dropouts
 
     @classmethod
     def begin(cls, run: Run, resources: Resources) -> tuple[Run, Self]:
@@ -49,7 +49,7 @@ class TrainPhase(RoundPhase[Trained]):
 
     def check(self, run: Run, client: str, result: Trained, update: bytes) -> None:
         check_importance(run.setup.layout, result.importance, required=run.setup.needs_importance)
-        # An update that is sent as a difference is decoded against zeros, so its change is what is bounded.
+        # The update is decoded against zeros, so if it is sent as a difference, the limit applies to that.
         zeros = np.zeros(run.shared_weights().sum(), np.float32)
         change = decode_change(update, zeros, run.experiment.codecs, run.setup.extra_values)
         if not (is_sound(change.end) and is_sound(change.extra)):

@@ -9,7 +9,7 @@ import numpy as np
 from fedload.basics import Document, Floats
 
 State: TypeAlias = Mapping[str, Floats]
-BROADCAST = "broadcast"  # the entry of a rule's state that its client half is sent
+BROADCAST = "broadcast"  # the entry of a rule's state that is sent to its client half
 
 
 class Update(NamedTuple):
@@ -29,7 +29,8 @@ class Round:
     state: State = field(default_factory=dict)  # empty at first
     layers: Sequence[slice] = (slice(None),)
     fleet_size: int = 0  # how many clients could have been drawn
-    distinctness: Floats = field(default_factory=lambda: np.empty(0))  # one for each feature, 0 to 1
+    # Each feature has a value from 0 to 1, which is higher the less it correlates with the others.
+    distinctness: Floats = field(default_factory=lambda: np.empty(0))
 
     def mean_change(self, shares: Sequence[float] | Floats | None = None) -> Floats:
         """sum_k p_k (w_k - w), where p follows `shares` or, by default, the samples."""
@@ -45,7 +46,7 @@ class Round:
 
 @dataclass(frozen=True)
 class SummedRound:
-    """What a rule is given in place of a `Round` if it needs no single update."""
+    """What a rule gets instead of a `Round` if it needs only the sum of the updates."""
 
     number: int
     model: Floats
@@ -74,7 +75,7 @@ class ClientHalf:
         return gradient
 
     def finish(self, weights: Floats, steps: int, learning_rate: float) -> Floats | None:
-        """Any extra values to send. It may set `memory`, and change in place the `weights` that are sent."""
+        """Returns any extra values to send. It may set `memory`, and edit the sent `weights` in place."""
         return np.empty(0)
 
 
@@ -88,7 +89,11 @@ class Rule:
     aggregate: Callable[[Any, Any], tuple[Floats, State]]
     settings: type[Document] = NoSettings
     client_half: type[ClientHalf] | None = None
-    extra_values: Callable[[int], int] = lambda weights: 0  # how many it sends, for so many weights
-    needs_importance: bool = False  # such a rule also combines the clusters' models
-    needs_whole_updates: bool = False  # whether it compares clients weight by weight, or keeps their models
-    needs_single_updates: bool = True  # If not, it gets a `SummedRound`, and the server keeps a running sum.
+    # Given the number of shared weights, this returns how many extra values the client half sends.
+    extra_values: Callable[[int], int] = lambda weights: 0
+    # A rule that needs feature importances also combines the clusters' models.
+    needs_importance: bool = False
+    # This is true if the rule compares clients weight by weight or keeps their models, which rules out top_k.
+    needs_whole_updates: bool = False
+    # If this is false, the server keeps a running sum, and the rule gets a `SummedRound`.
+    needs_single_updates: bool = True

@@ -15,7 +15,7 @@ from fedload.federation.rules.base import Round, Rule, State
 
 class Settings(Document):
     table: str | tuple[tuple[float, ...], ...] = "damping"
-    rules: Literal[9, 25] = 25  # of a named table
+    rules: Literal[9, 25] = 25  # the number of fuzzy rules, if `table` is a name
 
     @field_validator("table")
     @classmethod
@@ -52,9 +52,9 @@ def fedfzy(round: Round, settings: Settings) -> tuple[Floats, State]:
 
 
 def control(table: Floats, e: Floats, c: Floats) -> Floats:
-    """Evenly spaced triangles, product inference and a weighted mean of singletons.
+    """The fuzzy controller: evenly spaced triangles, product inference and a weighted mean of singletons.
 
-    At most two triangles fire for an input and their degrees add up to 1, so this is bilinear.
+    At most two triangles fire for an input and their degrees add up to 1, so this is bilinear interpolation.
     """
     size, outputs = len(table), table.ravel()
     (row, in_next_row), (column, in_next_column) = _fuzzify(e, size), _fuzzify(c, size)

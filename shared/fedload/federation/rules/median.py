@@ -1,4 +1,4 @@
-"""Coordinate median (Yin et al., 2018): median_k w_k, for each weight apart."""
+"""Coordinate median (Yin et al., 2018): median_k w_k, for each weight separately."""
 
 import numpy as np
 

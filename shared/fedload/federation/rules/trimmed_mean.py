@@ -1,4 +1,4 @@
-"""Trimmed mean (Yin et al., 2018): for each weight, the mean without the floor(share n) at either end."""
+"""Trimmed mean (Yin et al., 2018): each weight's mean without the floor(share * n) values at either end."""
 
 from typing import Annotated
 

@@ -9,7 +9,7 @@ from fedload.basics import Floats, Indices, Mask, Tensor
 from fedload.series.layout import Layout
 from fedload.series.readings import Readings
 
-# Each column's offset and scale, from a client's training period. It never leaves the client.
+# Each column's offset and scale, from a client's training period. They never leave the client.
 Scaling: TypeAlias = dict[str, tuple[float, float]]
 
 
@@ -26,14 +26,14 @@ class Encoder(Protocol):
     scaling: Scaling
 
     def __init__(self, readings: Readings, layout: Layout, scaling: Scaling | None) -> None:
-        """Given no scaling, it takes one from the readings' training period."""
+        """If `scaling` is None, the encoder fits one to the readings' training period."""
 
     @staticmethod
     def input_shape(layout: Layout) -> tuple[int, ...]: ...
 
     @staticmethod
     def feature_names(layout: Layout) -> list[str]:
-        """Along the inputs' last axis."""
+        """The names of the features along the inputs' last axis."""
 
     @staticmethod
     def by_point(inputs: Tensor, layout: Layout) -> Tensor:
@@ -51,7 +51,7 @@ def fit_scaling(
     names: list[str],
     measure: Callable[[Floats], tuple[SupportsFloat, SupportsFloat]],
 ) -> Scaling:
-    """A column with no reading in the training period gets none."""
+    """Each column's offset and scale in the training period. A column with no reading there is left out."""
     training = slice(*map(readings.index, layout.span("train")))
     columns = {name: readings.columns[name][training] for name in names if name in readings.columns}
     present = {name: values[~np.isnan(values)] for name, values in columns.items()}

@@ -1,4 +1,4 @@
-"""For smooth loads, such as a region's: the last steps' changes, and the forecast as one more change."""
+"""An encoder for smooth loads, such as a region's. The model sees recent changes, and forecasts the next."""
 
 import numpy as np
 
@@ -11,11 +11,11 @@ from fedload.series.layout import Layout
 from fedload.series.readings import TARGET, Readings
 
 _ADDED = ["change", "next_change_yesterday", "next_change_last_week", "clock_sin", "clock_cos", "is_weekend"]
-_CHANGE = "change of power"  # its key in the scaling; no column's name has a space
+_CHANGE = "change of power"  # This key in the scaling cannot clash, since no column's name has a space.
 
 
 class ChangeEncoder(WindowEncoder):
-    """The window encoder's columns, and these beside them."""
+    """Gives the window encoder's features, followed by those in `_ADDED`."""
 
     def __init__(self, readings: Readings, layout: Layout, scaling: Scaling | None) -> None:
         super().__init__(readings, layout, scaling)

@@ -21,9 +21,10 @@ from fedload.series.trailing import trailing_max, trailing_mean, trailing_min
 
 Features: TypeAlias = Iterator[tuple[str, NDArray[Any]]]
 
-_USUAL_LOOKBACK_DAYS = 84  # up to here a sum has the same terms, and so the same bits, for any history
-_MIN_LEVEL = 1e-6  # for a meter that has read nothing but zero
-_MAX_FEATURE = 20  # a spike after an idle week must not swamp the network
+# A look-back up to this long is never shortened, so sums give the same bits however long the history is.
+_USUAL_LOOKBACK_DAYS = 84
+_MIN_LEVEL = 1e-6  # This avoids dividing by zero for a meter that has read only zeros.
+_MAX_FEATURE = 20  # Features are clipped, so that a spike after an idle week cannot swamp the network.
 
 
 class ProfileEncoder:
@@ -52,10 +53,12 @@ class ProfileEncoder:
         self._is_rest_day = self._is_holiday | (weekdays(days) >= 5)
 
         self._readings = self._past_days(power)
-        self._hours = self._past_days(trailing_mean(power, self._steps(1))[1:])  # each ends with its step
+        # Each hourly mean ends with its own step.
+        self._hours = self._past_days(trailing_mean(power, self._steps(1))[1:])
         self._recent = dict(self._summarize(power))
         week, whole = (trailing_mean(np.abs(power), steps) for steps in (self._steps(168), layout.lookback))
-        self._level = np.fmax(week, whole / 4) + _MIN_LEVEL  # NaN with no reading in the look-back
+        # The level is NaN where the look-back has no reading.
+        self._level = np.fmax(week, whole / 4) + _MIN_LEVEL
         self._floor = np.where(trailing_min(power, layout.lookback) < 0, -np.inf, 0)
         self._input_means = {
             (name, hours): trailing_mean(values, self._steps(hours))
@@ -92,7 +95,7 @@ class ProfileEncoder:
         now, then, level = self._positions[origins], self._positions[targets], self._level[origins]
         days = self._readings.before(then, now)
         mean = self._recent["mean_lookback"][origins]
-        usual = days.mean(self._fading(10, 28))
+        usual = days.mean(self._decay_weights(10, 28))
         usual = np.where(np.isnan(usual), mean, usual)
 
         is_alike = self._days_alike(then)
@@ -103,10 +106,10 @@ class ProfileEncoder:
             **{name: values[origins] for name, values in self._recent.items()},
             **dict(self._habits(days, is_alike, then, now)),
             **{
-                f"usual_at_lag_{back}": past.mean(self._fading(10, 28))
+                f"usual_at_lag_{back}": past.mean(self._decay_weights(10, 28))
                 for back, past in enumerate(before_now, 1)
             },
-            "long_usual_at_lag_1": before_now[0].mean(self._fading(40)),
+            "long_usual_at_lag_1": before_now[0].mean(self._decay_weights(40)),
         }
         others = {"lag_1_is_missing": np.isnan(latest[0]), "history": days.present[..., :28].mean(axis=-1)}
         for name, values in self._follow_ups(days, before_now, latest, is_alike, usual, level):
@@ -132,21 +135,21 @@ class ProfileEncoder:
             yield f"unrest_{hours}h", trailing_mean(changes, max(self._steps(hours) - 1, 1))
 
     def _habits(self, days: Days, is_alike: Tensor, then: Indices, now: Indices) -> Features:
-        """At the target's time of day, and in the hours on either side of it."""
-        month, fresh, weekly = self._fading(10, 28), self._fading(3, 28), self._age % 7 == 0
+        """Features of earlier days' load, at the target's time of day and in the hours on either side."""
+        month, fresh, weekly = self._decay_weights(10, 28), self._decay_weights(3, 28), self._age % 7 == 0
         yield from ((f"day_{back}", days.day(back)) for back in (1, 2, 7))
         yield "usual", days.mean(month)
         yield "fresh_usual", days.mean(fresh)
-        yield "long_usual", days.mean(self._fading(40))
-        yield "usual_on_days_alike", days.mean(self._fading(14, 28) * is_alike)
-        yield "long_usual_on_days_alike", days.mean(self._fading(40) * is_alike)
-        yield "usual_on_weekday", days.mean(self._fading(60) * weekly)
+        yield "long_usual", days.mean(self._decay_weights(40))
+        yield "usual_on_days_alike", days.mean(self._decay_weights(14, 28) * is_alike)
+        yield "long_usual_on_days_alike", days.mean(self._decay_weights(40) * is_alike)
+        yield "usual_on_weekday", days.mean(self._decay_weights(60) * weekly)
         for side, shift in ("earlier", -1), ("later", self._steps(1)):
             beside = self._hours.before(then + shift, now)
             yield f"{side}_day_1", beside.day(1)
             yield f"{side}_usual", beside.mean(month)
             yield f"{side}_fresh_usual", beside.mean(fresh)
-            yield f"{side}_usual_on_weekday", beside.mean(self._fading(60) * weekly)
+            yield f"{side}_usual_on_weekday", beside.mean(self._decay_weights(60) * weekly)
         present = days.present[..., :28]
         ranked = np.sort(np.where(present > 0, days.values[..., :28], np.float32(np.nan)), axis=-1)
         last = np.maximum(present.sum(axis=-1, keepdims=True) - 1, 0)
@@ -165,11 +168,11 @@ class ProfileEncoder:
         usual: Floats,
         level: Floats,
     ) -> Features:
-        """What followed on earlier days, going by how much their last readings were like today's."""
+        """Features of what came next on earlier days, favoring days whose last readings match today's."""
         size = level[..., None].astype(np.float32)
-        distances = [_unlikeness(past, today, size) for past, today in zip(before_now, latest, strict=False)]
-        prior = self._fading(40) * (1 + is_alike) / 2
-        # A narrow kernel on the last step alone, and a wider one on the last three.
+        distances = [_distance(past, today, size) for past, today in zip(before_now, latest, strict=False)]
+        prior = self._decay_weights(40) * (1 + is_alike) / 2
+        # A narrow kernel compares the last step alone, and a wider one compares the last three.
         for name, distance in (
             ("step", 22 * distances[0]),
             ("steps", 5.5 * distances[0] + 2.2 * distances[1] + 1.1 * distances[2]),
@@ -179,8 +182,8 @@ class ProfileEncoder:
             yield f"after_like_{name}", (dot(days.values, weights) + usual / 2) / (support + 0.5)
             yield f"days_with_like_{name}", np.log1p(support) / 2
 
-        # A line through those days, from the last reading to the target.
-        weights = self._fading(30) * days.present * before_now[0].present
+        # A weighted linear regression over those days predicts the target from the last reading.
+        weights = self._decay_weights(30) * days.present * before_now[0].present
         weights /= np.maximum(weights.sum(axis=-1, keepdims=True), 1e-9)
         start, end = dot(before_now[0].values, weights), dot(days.values, weights)
         spread = before_now[0].values - start[..., None]
@@ -201,7 +204,7 @@ class ProfileEncoder:
         yield "nearness", np.exp(-np.arange(self._layout.horizon) * self._layout.step / (3 * HOUR))
 
     def _other_inputs(self, origins: Indices, targets: Indices) -> Features:
-        """As differences from the last week's mean, which is what moves load from its usual."""
+        """Features of the other columns, as differences from last week's mean, since those move the load."""
         days_back = (targets - origins) // self._steps_a_day + 1
         for name, values in self._inputs.items():
             week = self._input_means[name, 168][origins]
@@ -218,13 +221,13 @@ class ProfileEncoder:
             )
 
     def _days_alike(self, then: Indices) -> Tensor:
-        """Which earlier days are, like the target's, working days or days of rest."""
+        """Which earlier days are of the same kind as the target's day: working days, or days of rest."""
         day = then[..., None] // self._steps_a_day - self._first_day
         return np.asarray(
             self._is_rest_day[day - self._age.astype(int)] == self._is_rest_day[day], np.float32
         )
 
-    def _fading(self, half_life: int, days: float = np.inf) -> Tensor:
+    def _decay_weights(self, half_life: int, days: float = np.inf) -> Tensor:
         return (0.5 ** (self._age / half_life) * (self._age <= days)).astype(np.float32)
 
     def _past_days(self, values: Floats) -> PastDays:
@@ -235,8 +238,11 @@ class ProfileEncoder:
         return min(max(hours * HOUR // self._layout.step, 1), self._layout.lookback)
 
 
-def _unlikeness(past: Days, today: Floats, level: Tensor) -> Floats:
-    """On a square-root scale, on which a kettle is far from idling and near an oven. A gap is far."""
+def _distance(past: Days, today: Floats, level: Tensor) -> Floats:
+    """The squared distance between today's reading and each earlier day's. A gap counts as far away.
+
+    It uses a square-root scale, on which a kettle's load is far from an idle home's and near an oven's.
+    """
     roots = np.sqrt(np.abs(past.values) / level)
     root_today = np.sqrt(np.abs(today[..., None]) / level).astype(np.float32)
     return np.where((past.present > 0) & ~np.isnan(root_today), (roots - root_today) ** 2, np.float32(1))
@@ -244,7 +250,7 @@ def _unlikeness(past: Days, today: Floats, level: Tensor) -> Floats:
 
 @cache
 def _feature_names(layout: Layout) -> list[str]:
-    """By encoding one reading, so that no second list has to be kept in step."""
+    """Finds the names by encoding one reading, so that no separate list has to be maintained."""
     meter = Meter(timezone="UTC", unit="", step=format_duration(layout.step))
     encoder = ProfileEncoder(Readings(meter, 0, {TARGET: np.ones(1)}), layout, {})
     return list(encoder.features(np.array([[1]]))[1])

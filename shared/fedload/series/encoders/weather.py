@@ -1,4 +1,4 @@
-"""Output from the weather at the same instant, and perhaps the time of day. It sees no past output."""
+"""An encoder that gives the weather at the target's time, and perhaps the time of day, but no past output."""
 
 import numpy as np
 

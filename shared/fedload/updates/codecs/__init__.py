@@ -1,4 +1,4 @@
-"""Codecs make models and updates smaller on the wire, and they chain."""
+"""Codecs make models and updates smaller on the wire, and can be chained."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from fedload.updates.transform import Coder, Float32, decode_finite
 
 class Sent(NamedTuple):
     body: bytes
-    values: Tensor  # as the receiver will have them
+    values: Tensor  # the values that the receiver will decode
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The change from the model that the receiver holds. It is small, so a coarse code loses little of it."""
+"""Sends the change from the model that the receiver holds. The change is small, so rounding loses little."""
 
 from fedload.basics import Floats, Tensor
 from fedload.updates.transform import Codec

@@ -1,4 +1,4 @@
-"""zlib over all that the other codecs have made."""
+"""Compresses the output of the other codecs with zlib."""
 
 from fedload.basics import Floats, Tensor
 from fedload.protocol.deflate import deflate, inflate

@@ -1,4 +1,4 @@
-"""Whole numbers of 8 or 4 bits, on a scale that each block of values takes from its largest."""
+"""Quantizes to integers of 8 or 4 bits. Each block of values is scaled by its largest magnitude."""
 
 import math
 from typing import ClassVar

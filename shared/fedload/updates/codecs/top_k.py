@@ -1,4 +1,4 @@
-"""Only the largest values, and a bit for each place that says whether it has one (Aji and Heafield, 2017)."""
+"""Sends only the largest values, and a bit mask of their positions (Aji and Heafield, 2017)."""
 
 import math
 
