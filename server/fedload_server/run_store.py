@@ -1,4 +1,4 @@
-"""One run in SQLite, as the engine needs it. Each method is one transaction."""
+"""One run in SQLite, as the engine needs it. Each method that writes is one transaction."""
 
 import sqlite3
 from collections.abc import Collection, Mapping

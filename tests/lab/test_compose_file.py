@@ -55,4 +55,4 @@ def test_a_file_is_not_overwritten(tmp_path):
 
 def test_a_fleet_too_large_for_the_machine_is_sent_to_sim(fleet):
     with pytest.raises(FedloadError, match=r"holds 3\. Use the sim back end"):
-        require_room(Study.check(tiny_experiment(fleet)), memory=1_350_000_000, most_clients=100)
+        require_room(Study.check(tiny_experiment(fleet)), memory=1_350_000_000, max_clients=100)

@@ -54,8 +54,8 @@ class Table:
         return name_some([repr(self.header[column]) for column in columns], 10)
 
     def refuse(self, problem: str, line: object = None) -> NoReturn:
-        sheet = f", sheet {self.part}" if self.part else ""
-        raise FedloadError(f"{self.path}{sheet}{f', line {line}' if line else ''}: {problem}")
+        part = f", in {self.part}" if self.part else ""
+        raise FedloadError(f"{self.path}{part}{f', line {line}' if line else ''}: {problem}")
 
 
 def rows_at_once(columns: int) -> int:

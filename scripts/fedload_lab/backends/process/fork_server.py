@@ -15,6 +15,8 @@ from typing import NoReturn
 
 from fedload.agent.program import run_client
 from fedload.basics import Document, Role
+from fedload.protocol.results import Result
+from fedload.protocol.tasks import Describe, decode_task
 from fedload_lab.processes.child import end_with_parent
 
 
@@ -32,8 +34,9 @@ def prepare_for_all() -> None:
     """Does once, before forking, the setup that each child would otherwise do on first use."""
     for module in "holidays.countries", "numpy.random", "numpy.ma":
         importlib.import_module(module)
-    for message in Document.__subclasses__():
+    for message in *Document.__subclasses__(), *Result.__subclasses__():
         message.model_rebuild(raise_errors=False)
+    decode_task(Describe(id="00000000-0", round=0).encode())
     gc.freeze()  # Otherwise a child's garbage collector would copy every memory page that it scans.
 
 

@@ -24,7 +24,7 @@ Settings: TypeAlias = Annotated[
 ]
 NoReport: TypeAlias = Annotated[bool, Option("--no-report", help="Write no report.html.")]
 Workers: TypeAlias = Annotated[
-    int | None, Option(min=1, max=1024, help="Local processes. The default is one a core.")
+    int | None, Option(min=1, max=1024, help="How many local processes. The default is one for each core.")
 ]
 ServerState: TypeAlias = Annotated[Path, Option(help="The server's folder, with its store.")]
 Authority: TypeAlias = Annotated[

@@ -7,11 +7,15 @@ from fedload_lab.cli.commands.arguments import Authority, UserFiles
 
 
 def client(
-    server: Annotated[str, Option(metavar="URL", help="With https://, unless it is on this machine.")],
+    server: Annotated[
+        str, Option(metavar="URL", help="The server's address, with https:// unless it is local.")
+    ],
     token: Annotated[Path, Option(help="The file that `fedload enroll` wrote.")],
     readings: Annotated[Path, Option(help="This client's folder of a data set.")],
     ca: Authority = None,
-    state: Annotated[Path, Option(help="For its private state and its forecasts.")] = Path("fedload-client"),
+    state: Annotated[Path, Option(help="The folder for this client's private state and forecasts.")] = Path(
+        "fedload-client"
+    ),
     user_files: UserFiles = None,
 ) -> None:
     """Take part in a pilot from this device, until it is stopped. It needs no TensorFlow.

@@ -7,7 +7,9 @@ from fedload_lab.cli.commands.arguments import SERVER_STATE, ServerState
 
 
 def enroll(
-    client: Annotated[str, Argument(help="Its id: up to 64 letters, digits, dots, dashes or underscores.")],
+    client: Annotated[
+        str, Argument(help="The client's id: up to 64 letters, digits, dots, dashes or underscores.")
+    ],
     role: Annotated[Literal["train", "test"], Option(help="A testing client may upload no model.")] = "train",
     state: ServerState = SERVER_STATE,
     out: Annotated[Path | None, Option(help="A new file for its token. The default is CLIENT.token.")] = None,

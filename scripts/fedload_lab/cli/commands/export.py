@@ -6,7 +6,9 @@ from typer import Argument, Option
 
 def export(
     run: Annotated[Path, Argument(help="A complete run's folder.")],
-    client: Annotated[str | None, Option(help="Export its personal model, not the global one.")] = None,
+    client: Annotated[
+        str | None, Option(help="Export this client's personal model, not the global one.")
+    ] = None,
     out: Annotated[Path | None, Option(help="A new folder. The default is one in the run's.")] = None,
 ) -> None:
     """Write a run's model as model.keras and predictor.tflite, with what is needed to feed them.

@@ -6,11 +6,11 @@ from typer import Argument, Option
 
 def forecast(
     run: Annotated[Path, Argument(help="A complete run's folder.")],
-    client: Annotated[str, Option(help="Whose personal model to use.")],
+    client: Annotated[str, Option(help="The client whose personal model to use.")],
     readings: Annotated[Path, Option(help="Its latest readings: a readings.csv, or any file that imports.")],
-    unit: Annotated[str | None, Option(help="Of the readings, where the file does not say.")] = None,
+    unit: Annotated[str | None, Option(help="The readings' unit, where the file does not say.")] = None,
     timezone: Annotated[
-        str | None, Option(help="Of stamps with no offset. The default is the client's.")
+        str | None, Option(help="The zone of stamps with no offset. The default is the client's.")
     ] = None,
     dates: Annotated[
         Literal["dmy", "mdy", "ymd"] | None, Option(help="The order of dates such as 01/02/24.")

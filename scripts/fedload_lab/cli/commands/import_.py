@@ -19,7 +19,9 @@ def import_(
     clock: Annotated[
         str | None, Option(help="The zone that stamps are written in, if not the local one.")
     ] = None,
-    step: Annotated[str | None, Option(help="Of the data set, such as 15min. The default is 1h.")] = None,
+    step: Annotated[
+        str | None, Option(help="The data set's time step, such as 15min. The default is 1h.")
+    ] = None,
     stamps: Annotated[
         Literal["start", "end"] | None, Option(help="Where in its interval a stamp lies.")
     ] = None,
@@ -49,10 +51,12 @@ def import_(
     ] = None,
     wide: Annotated[bool, Option("--wide", help="Each column is a client.")] = False,
     id_from_path: Annotated[
-        str | None, Option(metavar="REGEX", help="Its group, in a file's path, is the id.")
+        str | None, Option(metavar="REGEX", help="A pattern for each file's path, whose group is the id.")
     ] = None,
     weather: Annotated[Path | None, Option(help="A weather table to join.")] = None,
-    weather_clock: Annotated[str | None, Option(help="The zone of its stamps, if not the local one.")] = None,
+    weather_clock: Annotated[
+        str | None, Option(help="The zone of the weather's stamps, if not the local one.")
+    ] = None,
     known_ahead: Annotated[list[str] | None, Option(help="A column that is known in advance.")] = None,
     client: Annotated[list[str] | None, Option(help="Take only this client.")] = None,
     sample: Annotated[

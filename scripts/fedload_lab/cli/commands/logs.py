@@ -6,8 +6,8 @@ from typer import Argument, Option
 
 def logs(
     run: Annotated[Path, Argument(help="A run folder.")],
-    round: Annotated[int | None, Option(min=1, help="One round, with each client's part.")] = None,
-    client: Annotated[str | None, Option(help="One client's part in each round.")] = None,
+    round: Annotated[int | None, Option(min=1, help="Show one round, with each client's part.")] = None,
+    client: Annotated[str | None, Option(help="Show one client's part in each round.")] = None,
     follow: Annotated[bool, Option("--follow", help="Keep printing until the run ends.")] = False,
 ) -> None:
     """Print a run's rounds.

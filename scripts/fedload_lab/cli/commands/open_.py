@@ -11,7 +11,7 @@ from fedload_lab.cli.commands.arguments import (
 
 def open_(
     server: Annotated[
-        str | None, Option(metavar="URL", help="A pilot's. The default is the Compose testbed.")
+        str | None, Option(metavar="URL", help="A pilot's server. The default is the Compose testbed.")
     ] = None,
     token: OperatorToken = None,
     ca: Authority = None,

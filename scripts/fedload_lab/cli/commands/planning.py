@@ -9,8 +9,12 @@ def planning(
     clients: Annotated[
         list[int] | None, Option(min=1, max=10**9, help="A fleet size. May be repeated.")
     ] = None,
-    step: Annotated[list[str] | None, Option(help="A reading interval, such as 15min. Likewise.")] = None,
-    history: Annotated[list[str] | None, Option(help="A length of history, such as 730d. Likewise.")] = None,
+    step: Annotated[
+        list[str] | None, Option(help="A reading interval, such as 15min. May be repeated.")
+    ] = None,
+    history: Annotated[
+        list[str] | None, Option(help="A length of history, such as 730d. May be repeated.")
+    ] = None,
 ) -> None:
     """Print a run's accuracy against its bytes, and project its network gain to other deployments.
 

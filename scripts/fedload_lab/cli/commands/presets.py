@@ -4,7 +4,7 @@ from typer import Argument
 
 
 def presets(
-    name: Annotated[str | None, Argument(help="Print this one, as a file to start from.")] = None,
+    name: Annotated[str | None, Argument(help="Print this preset, as a file to start from.")] = None,
 ) -> None:
     """List the presets, or print one.
 

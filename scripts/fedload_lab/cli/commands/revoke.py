@@ -5,7 +5,9 @@ from typer import Argument
 from fedload_lab.cli.commands.arguments import SERVER_STATE, ServerState
 
 
-def revoke(client: Annotated[str, Argument(help="Its id.")], state: ServerState = SERVER_STATE) -> None:
+def revoke(
+    client: Annotated[str, Argument(help="The client's id.")], state: ServerState = SERVER_STATE
+) -> None:
     """Void a client's token, at once. A run that is under way goes on without it.
 
     \b

@@ -13,7 +13,7 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535, help="The port to listen on.")] = 8000,
     cert: Annotated[Path | None, Option(help="The server's certificate, in PEM.")] = None,
-    key: Annotated[Path | None, Option(help="Its private key.")] = None,
+    key: Annotated[Path | None, Option(help="The certificate's private key.")] = None,
     user_files: UserFiles = None,
 ) -> None:
     """Run the server of a pilot, whose clients are on other machines.

@@ -22,7 +22,7 @@ def sweep(
     vary: Annotated[
         list[str] | None, Option(metavar="KEY=A,B", help="Values of a setting, or of scenario.")
     ] = None,
-    seeds: Annotated[int, Option(min=1, help="How many, counting up from --seed.")] = 3,
+    seeds: Annotated[int, Option(min=1, help="How many seeds, counting up from --seed.")] = 3,
     against: Annotated[str | None, Option(help="Pair with this method, not with the first setting.")] = None,
     metric: Annotated[
         Literal["rmse", "mae", "mape", "wmape", "nrmse"], Option(help="The error to compare.")
@@ -38,7 +38,9 @@ def sweep(
     settings: Settings = None,
     workers: Workers = None,
     no_report: NoReport = False,
-    out: Annotated[Path | None, Option(help="Its folder. The same command has the same default.")] = None,
+    out: Annotated[
+        Path | None, Option(help="The sweep's folder. The default is named after the command's arguments.")
+    ] = None,
 ) -> None:
     """Run settings over several seeds and compare them. Run it again to continue where it stopped.
 

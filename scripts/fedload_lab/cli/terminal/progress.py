@@ -32,7 +32,7 @@ def progress_bar(console: Console, rounds: int) -> Iterator[Callable[[Progress],
             if progress.queued_behind and not queued:
                 queued = True
                 console.print(
-                    f"Queued behind run {progress.queued_behind}, which `docker compose logs server` shows."
+                    f"Queued behind run {progress.queued_behind}. The server's log shows that run's rounds."
                 )
             for notice in progress.ignored:
                 if notice not in said:

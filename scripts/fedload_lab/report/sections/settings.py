@@ -21,7 +21,7 @@ def settings_section(run: RunView) -> Section:
         text += " They are in the run's folder: fedload run RUN/experiment.toml"
     versions = Table(
         "versions",
-        "Of the machine that started the run.",
+        "These are the versions on the machine that started the run.",
         pd.DataFrame(facts.items(), columns=["what", "which"]),
     )
     return Section("Settings", [text], [versions], listing=tomli_w.dumps(run.settings))

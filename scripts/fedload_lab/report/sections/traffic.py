@@ -71,7 +71,7 @@ def _bytes_so_far(run: RunView) -> Figure:
     use_log_scale(axes)
     return finished(
         "bytes",
-        "What the run would have moved had it ended after each round, with its opening and closing.",
+        "The run's bytes had it ended after each round, with its opening and its final evaluation.",
         axes,
         1,
     )
