@@ -100,6 +100,8 @@ def _run_to_end(study: Study, folder: RunFolder, options: Options, watch: Watche
                 try:
                     for progress in _follow(testbed, run.id, folder, list(study.roles), options):
                         has_begun = has_begun or progress.round > 0 or bool(progress.rounds)
+                        if progress.run.has_ended and not has_begun:  # It may have begun between two looks.
+                            has_begun = testbed.record(run.id).state.round > 0
                         watch(progress)
                     write_results(testbed, run.id, folder, options, study.dataset)
                 except BaseException:
