@@ -1,10 +1,12 @@
 import os
 import signal
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from fedload_server.database import Database
 from tests.support.fleets import write_fleet
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -35,3 +37,9 @@ def real_data():
     if not (folder := os.environ.get("FEDLOAD_TEST_DATA")):
         pytest.skip("FEDLOAD_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture
+def database(tmp_path):
+    with closing(Database(tmp_path)) as database:
+        yield database

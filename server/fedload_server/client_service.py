@@ -9,7 +9,7 @@ from fedload.experiment.links import Link
 from fedload.federation.engine import Engine
 from fedload.federation.state import Run
 from fedload.protocol.message import Kind
-from fedload.protocol.results import Registration, TaskReport
+from fedload.protocol.results import Failure, Registration, TaskReport
 from fedload.protocol.tasks import Task, kind_of
 from fedload.updates.pipeline import most_update_bytes
 from fedload_server.coordinator import Coordinator
@@ -80,7 +80,7 @@ class ClientService:
             return self._task_of(client) is not task
 
         with coordinator.lock:
-            if delay := self._engine_for(client).delay(client):
+            if not isinstance(report.result, Failure) and (delay := self._engine_for(client).delay(client)):
                 coordinator.step_changed.wait_for(has_closed, delay)
             try:
                 self._engine_for(client).accept(client, task.id, report, update)

@@ -47,6 +47,7 @@ class Coordinator:
         self.lock = threading.RLock()
         self.step_changed = threading.Condition(self.lock)
         self._changed = threading.Condition(self.lock)
+        self._unstored: Engine | None = None  # the engine whose last step could not be stored
         self._export = export
         self._clock = clock or Clock()
         self._version = code_version("fedload")
@@ -57,17 +58,7 @@ class Coordinator:
         """Closes each step when it is due. It runs on a thread of its own, until `close` is called."""
         while not self.is_closing:
             try:
-                with self.lock:
-                    self.wait(self._is_plainly_due, _TICK_SECONDS)
-                    # A full disk may have made the last attempt to open a run fail.
-                    if not self.engine and not self.is_closing:
-                        self.open_next_run()
-                    # Clients must not miss deadlines because the server's disk has failed.
-                    if self.engine and self.trouble:
-                        self.engine.restart_deadlines()
-                    is_due = self.engine and self.engine.is_due(self._gone(self.engine), self.offline)
-                if is_due:
-                    self.close_step()
+                self.tick()
             except StorageError as error:
                 self.note_trouble(str(error))
             except Exception as error:  # Without this thread the server would look healthy, and do nothing.
@@ -75,21 +66,27 @@ class Coordinator:
                 self.note_trouble(f"The server met a {type(error).__name__}; see its log.")
                 time.sleep(5)
 
-    def close_step(self) -> None:
-        """Call this without the lock. The API keeps answering while the next step is computed."""
+    def tick(self) -> None:
+        """Waits a moment for the open step to be due, and closes it if it is."""
         with self.lock:
+            self.wait(self._is_plainly_due, _TICK_SECONDS)
+            # A full disk may have made the last attempt to open a run fail.
+            if not self.engine and not self.is_closing:
+                self.open_next_run()
             if not (engine := self.engine):
                 return
-            unanswered = [row for row in engine.open_rows.values() if not engine.delay(row.client)]
-            engine.close_step(self._gone(engine), while_computing=self._unlocked)
-            if self.engine is not engine:  # The operator stopped the run meanwhile.
-                return
-            self.trouble = None
-            self.offline |= {row.client for row in unanswered if engine.open_rows.get(row.client) != row}
-            if engine.has_ended:
-                self.open_next_run()
-            else:
-                self._announce_step()
+            # Clients must not miss deadlines because the disk refuses their results. But a step that was due
+            # and could not be stored stays due.
+            if self.trouble and self._unstored is not engine:
+                engine.restart_deadlines()
+            if self._unstored is engine or engine.is_due(self._gone(engine), self.offline):
+                self._close_step(engine)
+
+    def close_step(self) -> None:
+        """Closes the open step now, whether it is due or not."""
+        with self.lock:
+            if self.engine:
+                self._close_step(self.engine)
 
     def end(self, run: str, status: Literal["stopped", "canceled"], reason: str) -> None:
         with self.lock:
@@ -109,7 +106,8 @@ class Coordinator:
                 self.links = engine.run.experiment.links.assign(engine.run.clients)
                 self.engine = engine
                 self.offline.clear()
-                self._announce_step()
+                self._wake_clients()
+                self.announce()
 
     def note_trouble(self, trouble: str | None) -> None:
         with self.lock:
@@ -147,6 +145,23 @@ class Coordinator:
             return "has another version of fedload than the server"
         return None
 
+    def _close_step(self, engine: Engine) -> None:
+        """Call this with the lock held once. It is released while the next step is computed."""
+        unanswered = [row for row in engine.open_rows.values() if not engine.delay(row.client)]
+        self._unstored = engine
+        try:
+            engine.close_step(self._gone(engine), while_computing=self._unlocked)
+        finally:
+            self._wake_clients()
+        self._unstored = None
+        if self.engine is not engine:  # The operator stopped the run meanwhile.
+            return
+        self.trouble = None
+        self.offline |= {row.client for row in unanswered if engine.open_rows.get(row.client) != row}
+        if engine.has_ended:
+            self.open_next_run()
+        self.announce()
+
     def _is_plainly_due(self) -> bool:
         """Whether the step is due. This runs after every result, so it skips the slow search in `_gone`."""
         return bool(self.engine and not self.trouble and self.engine.is_due())
@@ -166,14 +181,15 @@ class Coordinator:
         if self.engine:
             self.engine.has_ended = True  # A step that the engine is still computing must not be committed.
             self.engine = None
-            self._announce_step()
+            self._wake_clients()
+            self.announce()
 
-    def _announce_step(self) -> None:
+    def _wake_clients(self) -> None:
+        """Wakes the requests that wait for a task, and those whose results are held back."""
         for client in self.engine.open_rows if self.engine else ():
             if waker := self.wakers.get(client):
                 waker.set()
         self.step_changed.notify_all()
-        self.announce()
 
     @contextmanager
     def _unlocked(self) -> Iterator[None]:

@@ -16,7 +16,7 @@ from fedload.federation.phases.base import AnyPhase
 from fedload.federation.phases.describe import DescribePhase
 from fedload.federation.state import BaseRun, OpeningRun, Run, Setup, TrainingState
 from fedload.federation.step import TaskRow
-from fedload.federation.store import ClientCosts, Snapshot
+from fedload.federation.store import PAUSED, ClientCosts, Snapshot
 from fedload.hashing import sha256
 from fedload.protocol.message import Kind
 from fedload.protocol.results import Failure, TaskReport, report_type
@@ -108,7 +108,7 @@ class SqlRunStore:
         with self.database.transaction(durable=True) as sql:
             self._write_tasks(sql, rows)
             last_task = max(row.task.number for row in rows)
-            sql.execute("UPDATE states SET last_task = ? WHERE run = ?", (last_task, self.id))
+            sql.execute("UPDATE states SET last_task = max(last_task, ?) WHERE run = ?", (last_task, self.id))
 
     def add_result(self, row: TaskRow, report: TaskReport, update: bytes | None) -> None:
         with self.database.transaction() as sql:
@@ -124,7 +124,7 @@ class SqlRunStore:
 
     def commit(self, snapshot: Snapshot, blobs: Mapping[str, bytes], log: RoundLog | None) -> None:
         run, phase, rows, last_task = snapshot
-        needed = {hash[:SHORT_HASH] for hash in run.blobs()}
+        needed = {hash[:SHORT_HASH] for hash in run.blobs() | (phase.blobs() if phase else set())}
         needed |= {hash for row in rows for hash in row.task.downloads().values()}
         # The commit is durable, since the next tasks make clients delete the state they saved earlier.
         with self.database.transaction(durable=True) as sql:
@@ -145,9 +145,8 @@ class SqlRunStore:
 
     def stop(self, reason: str, *, can_resume: bool, keep_results: bool) -> None:
         with self.database.transaction(durable=True) as sql:
-            sql.execute(
-                "DELETE FROM tasks WHERE run = ? AND (report IS NULL OR NOT ?)", (self.id, keep_results)
-            )
+            sql.execute("DELETE FROM tasks WHERE run = ? AND NOT ?", (self.id, keep_results))
+            sql.execute("UPDATE tasks SET deadline = ? WHERE run = ? AND report IS NULL", (PAUSED, self.id))
             sql.execute(
                 "UPDATE runs SET status = 'stopped', error = ?, can_resume = ? WHERE id = ?",
                 (reason, can_resume, self.id),
@@ -173,7 +172,7 @@ class SqlRunStore:
     def _write_tasks(self, sql: sqlite3.Connection, rows: Collection[TaskRow]) -> None:
         values = ((self.id, row.client, row.task.number, row.task.encode(), row.deadline) for row in rows)
         sql.executemany(
-            "INSERT INTO tasks (run, client, number, task, deadline) VALUES (?, ?, ?, ?, ?)", values
+            "REPLACE INTO tasks (run, client, number, task, deadline) VALUES (?, ?, ?, ?, ?)", values
         )
 
 

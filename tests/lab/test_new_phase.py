@@ -41,7 +41,7 @@ class Pledge(Task):
 class PledgePhase(RoundPhase[Pledged]):
     name = "pledge"
 
-    commitments: dict[str, str] | None = None  # None during the first trip
+    commitments: dict[str, bytes] | None = None  # None during the first trip
 
     def participants(self, run):
         return list(self.commitments or run.clients.rosters.able_to_train)
@@ -50,19 +50,21 @@ class PledgePhase(RoundPhase[Pledged]):
         return Pledge(**header, reveal=bool(self.commitments))
 
     def check(self, run, client, result, update):
-        if self.commitments and sha256(bytes.fromhex(result.value)) != self.commitments[client]:
+        if self.commitments and sha256(bytes.fromhex(result.value)) != self.commitments[client].hex():
             raise FedloadError("That is not the secret that it committed to.")
 
     def close(self, run, results, tasks, resources):
         values = {client: result.value for client, result in results.items()}
         if not self.commitments:
-            return Closed(run, PledgePhase(values))
+            return Closed(
+                run, PledgePhase({client: bytes.fromhex(value) for client, value in values.items()})
+            )
         (notes() / f"revealed-{run.round}").write_text(json.dumps(values))
         return Closed(run)
 
 
-def handle_pledge(task, client, blobs):
-    secret = client.open_store(task).once(f"secret-{task.round}", lambda: os.urandom(16))
+def handle_pledge(task, client, blobs, store):
+    secret = store.once(f"secret-{task.round}", lambda: os.urandom(16))
     if not task.reveal:
         with (notes() / "commitments").open("a") as file:
             file.write(f"{task.round} {client.name} {sha256(secret)}\n")

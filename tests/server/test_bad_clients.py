@@ -10,6 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from fedload.errors import StorageError
 from fedload_server import rates
 from fedload_server.tokens import revoke
 from tests.support.server import COUNTS, DESCRIBED, TRAINED, VERSION, Server, weights
@@ -128,6 +129,7 @@ def test_a_round_closes_with_a_quorum_names_the_rest_and_refuses_them(four):
 def test_with_no_quorum_the_run_stops_and_resumes_with_the_answers_it_had(four):
     run = four.open_first_round(training__clients_per_round="all")
     four.upload("a", weights(4, 4, 4))
+    late = four.task("c")
     four.report("b", {"kind": "failure", "message": "no power"})
     four.coordinator.close_step()
     assert four.header(run)["error"] == (
@@ -135,6 +137,7 @@ def test_with_no_quorum_the_run_stops_and_resumes_with_the_answers_it_had(four):
         "b: no power. c, d: missed the deadline."
     )
     four.call("operator", "POST", f"/runs/{run}/resume")
+    assert four.task("c") == late  # So c can send what it has computed meanwhile.
     for client in "bcd":
         four.upload(client, weights(0, 0, 0))
     four.coordinator.close_step()
@@ -201,6 +204,20 @@ def test_a_full_store_refuses_cleanly_and_takes_the_answer_later(server):
     server.database.query("PRAGMA query_only = OFF")
     assert server.upload("a", weights(0, 0, 0)).status_code == 204
     assert not server.operator.progress(run, 0).trouble
+
+
+def test_a_step_that_could_not_be_stored_is_closed_again_without_its_dead_client(server):
+    run = server.open_first_round(training__deadline=10)
+    server.upload("a", weights(0, 0, 0))
+    server.clock.time = 11
+    server.database.query("PRAGMA query_only = ON")
+    with pytest.raises(StorageError) as error:
+        server.coordinator.tick()
+    server.coordinator.note_trouble(str(error.value))
+    server.database.query("PRAGMA query_only = OFF")
+    server.coordinator.tick()
+    progress = server.operator.progress(run, 0)
+    assert (progress.stage, progress.trouble) == ("evaluate", None)
 
 
 GOOD = json.dumps({"result": TRAINED}).encode() + b"\n" + weights(1, 2, 3)

@@ -1,11 +1,15 @@
 """The engine on a real store, with a model of three weights and a clock that the test sets."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from fedload.federation.clock import Clock
 from fedload.federation.engine import Engine
 from fedload.federation.opening import new_run
+from fedload.federation.phases.base import Closed, RoundPhase, model_fields
 from fedload.protocol.results import Surveyed, TaskReport, Trained
+from fedload.protocol.tasks import Train
 from fedload_server.store import Store
 from tests.support.toy import description, export_three_weights
 
@@ -56,3 +60,33 @@ class Played:
 
     def error(self):
         return self.store.header(self.id).error
+
+
+@dataclass(frozen=True)
+class BufferedPhase(RoundPhase):
+    """Closes on two updates, and adds their changes to the model. The other clients go on training."""
+
+    name = "buffered"
+    closes_early = True
+
+    def participants(self, run):
+        return run.clients.rosters.able_to_train
+
+    def task(self, run, client, header):
+        return Train(**header, **model_fields(run, client))
+
+    def check(self, run, client, result, update):
+        pass
+
+    def is_due(self, tally):
+        return tally.results == 2
+
+    def close(self, run, results, tasks, resources):
+        model = resources.blobs.weights(run.training.model, 3)
+        for client, task in tasks.items():
+            model += np.frombuffer(resources.read_update(client), "<f4") - resources.blobs.weights(
+                task.model, 3
+            )
+        hash = resources.blobs.add_vector(model)
+        cluster = run.training.clusters[0].model_copy(update={"model": hash})
+        return Closed(replace(run, training=replace(run.training, model=hash, clusters=(cluster,))), self)

@@ -68,11 +68,11 @@ class ClientLoop:
             self._last_trouble = ""
 
     def _take_turn(self) -> None:
-        """Does the task in hand, or else waits for one."""
+        """Waits for a task unless one is in hand, and does it."""
         if not self._is_registered:
             self._register()
-        task = self._task
-        self._task = self._serve(task) if task else self._receive(self._request_and_wait("GET", "/task"))
+        task = self._task or self._receive(self._request_and_wait("GET", "/task"))
+        self._task = self._serve(task) if task else None
 
     def _note_trouble(self, error: BaseException) -> bool:
         """Whether to try again. The server may have restarted, so the next try begins by registering."""

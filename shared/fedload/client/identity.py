@@ -7,8 +7,6 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from fedload.basics import Role
-from fedload.client.store import ClientStore
-from fedload.protocol.tasks import Task
 from fedload.series.layout import Layout
 from fedload.series.readings import READINGS_FILE, Readings, data_hash, read_readings
 from fedload.series.windows import Windows
@@ -43,9 +41,6 @@ class Client:
 
     def windows(self, layout: Layout) -> Windows:
         return _CACHE.windows(self.data, layout.for_role(self.role))
-
-    def open_store(self, task: Task) -> ClientStore:
-        return ClientStore(self.storage / "private" / task.run, task.number, task.after)
 
 
 def kept_files(storage: Path, run: str) -> Path:

@@ -6,7 +6,7 @@ from fedload.basics import Period, Tensor
 from fedload.client.identity import Client
 from fedload.client.learner import Learner
 from fedload.client.runtime import open_plan
-from fedload.client.store import StoredVector
+from fedload.client.store import ClientStore, StoredVector
 from fedload.client.trainer import Trainer
 from fedload.evaluation.forecasts import Forecasts
 from fedload.hashing import random_stream
@@ -15,15 +15,14 @@ from fedload.protocol.tasks import Blob, Downloads, ModelTask
 
 
 class LocalModel:
-    def __init__(self, task: ModelTask, client: Client, blobs: Downloads) -> None:
+    def __init__(self, task: ModelTask, client: Client, blobs: Downloads, store: ClientStore) -> None:
         self.recipe, runtime = open_plan(blobs["plan"], client.user_files)
         self.learner = Learner(runtime, client.windows(self.recipe.layout))
         self.random = random_stream(self.recipe.seed, task.kind, task.round, client.name)
         self.trainer = Trainer(self.learner, self.recipe.training, task.round, self.random)
-        self.store = client.open_store(task)
         self._is_private = self.recipe.private_weights()
         self.is_shared = ~self._is_private
-        self._private_layers = StoredVector(self.store, "layers")
+        self._private_layers = StoredVector(store, "layers")
         self._blobs = blobs
 
     def received(self, blob: Blob) -> Tensor:

@@ -7,6 +7,7 @@ from fedload.client.gate import release
 from fedload.client.handlers import HANDLERS
 from fedload.client.identity import ERROR_FILE, Client, kept_files
 from fedload.client.outcome import Outcome
+from fedload.client.store import ClientStore
 from fedload.errors import DisclosableError, FedloadError
 from fedload.files import write_atomically
 from fedload.protocol.tasks import Downloads, Task
@@ -19,7 +20,9 @@ def perform(task: Task, client: Client, blobs: Downloads) -> Outcome:
     started = time.monotonic()
     produced: Outcome | Exception
     try:
-        produced = HANDLERS[type(task)](task, client, blobs)
+        # Opening the store rolls back work that did not count, so every task does it.
+        store = ClientStore(client.storage / "private" / task.run, task.number, task.after)
+        produced = HANDLERS[type(task)](task, client, blobs, store)
     except OSError:
         raise
     except Exception as error:

@@ -19,7 +19,7 @@ from fedload.federation.publishing import way_to
 from fedload.federation.round_log import make_round_log
 from fedload.federation.state import BaseRun, Run
 from fedload.federation.step import TaskRow, close_step
-from fedload.federation.store import RunStore, Snapshot
+from fedload.federation.store import PAUSED, RunStore, Snapshot
 from fedload.models.cache import CacheError
 from fedload.protocol.results import Failure, InvalidResultError, TaskReport
 from fedload.protocol.tasks import Task, TaskHeader
@@ -48,9 +48,14 @@ class Engine:
         run, phase, rows, last_task = store.load()
         if not phase:
             raise FedloadError("That run is complete.")
-        if issued := self._issue(run, phase, {row.client for row in rows}, last_task):
-            store.add_tasks(issued)
-        self._open_step(run, phase, [*rows, *issued], last_task + len(issued))
+        # A paused task keeps its id, so that a client which has done it meanwhile need not do it again.
+        deadline = clock.now() + run.experiment.training.deadline
+        resumed = [row._replace(deadline=deadline) for row in rows if row.deadline == PAUSED]
+        issued = self._issue(run, phase, {row.client for row in rows}, last_task)
+        if resumed or issued:
+            store.add_tasks([*resumed, *issued])
+        unchanged = [row for row in rows if row.deadline != PAUSED]
+        self._open_step(run, phase, [*unchanged, *resumed, *issued], last_task + len(issued))
 
     @property
     def open_rows(self) -> Mapping[str, TaskRow]:
@@ -119,7 +124,7 @@ class Engine:
         release its lock inside the context `while_computing`.
         """
         resources = Resources(Blobs(self._store.blob), self._store.update, self._export, self._user_files)
-        kept = self._still_open(gone) if self.phase.keeps_open_tasks else {}
+        kept = self._still_open(gone) if self.phase.closes_early else {}
         rows = [*self._answered, *(row for client, row in self._open.items() if client not in kept)]
         self._is_closing = True
         try:

@@ -1,5 +1,6 @@
 """The storage interface that the engine uses for one run. Each method is atomic."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
@@ -8,6 +9,8 @@ from fedload.federation.state import BaseRun
 from fedload.federation.step import TaskRow
 from fedload.protocol.results import TaskReport
 from fedload.protocol.round_log import RoundLog
+
+PAUSED = math.inf  # A task with this deadline gets a new one when its run resumes.
 
 
 class Snapshot(NamedTuple):
@@ -37,7 +40,8 @@ class RunStore(Protocol):
 
     def round_costs(self, round: int) -> Mapping[str, ClientCosts]: ...
 
-    def add_tasks(self, rows: Collection[TaskRow]) -> None: ...
+    def add_tasks(self, rows: Collection[TaskRow]) -> None:
+        """A row takes the place of any that its client has."""
 
     def add_result(self, row: TaskRow, report: TaskReport, update: bytes | None) -> None: ...
 
@@ -45,4 +49,7 @@ class RunStore(Protocol):
         """Stores the state after a step, and drops the blobs that neither the run nor a task names."""
 
     def stop(self, reason: str, *, can_resume: bool, keep_results: bool) -> None:
-        """Stops the run at a step that could not close. Its unanswered tasks are dropped."""
+        """Stops the run at a step that could not close.
+
+        With `keep_results`, the unanswered tasks stay too, and their deadlines become `PAUSED`.
+        """

@@ -1,20 +1,20 @@
 """The engine on a model of three weights, with no client and no transport."""
 
 import weakref
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import permutations
 
-import numpy as np
 import pytest
 
 from fedload.federation import phases
 from fedload.federation.engine import TaskNotOpenError
 from fedload.federation.phases import train
-from fedload.federation.phases.base import Closed, RoundPhase, model_fields
+from fedload.federation.phases.base import Closed
+from fedload.federation.phases.evaluate import EvaluatePhase
 from fedload.federation.rules.base import Rule
 from fedload.protocol.results import Evaluated, Failure, Finished, InvalidResultError
 from fedload.protocol.tasks import Train
-from tests.support.engine import Played
+from tests.support.engine import BufferedPhase, Played
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description
 
@@ -173,33 +173,25 @@ def test_a_summed_round_holds_the_extra_values_too(database, monkeypatch):
 
 
 @dataclass(frozen=True)
-class BufferedPhase(RoundPhase):
-    """Closes on two updates, and adds their changes to the model. The other clients go on training."""
+class HoardingPhase(EvaluatePhase):
+    name = "hoarding"
 
-    name = "buffered"
-    keeps_open_tasks = True
+    vector: str | None = None
 
-    def participants(self, run):
-        return run.clients.rosters.able_to_train
-
-    def task(self, run, client, header):
-        return Train(**header, **model_fields(run, client))
-
-    def check(self, run, client, result, update):
-        pass
-
-    def is_due(self, tally):
-        return tally.results == 2
+    def blobs(self):
+        return {self.vector} - {None}
 
     def close(self, run, results, tasks, resources):
-        model = resources.blobs.weights(run.training.model, 3)
-        for client, task in tasks.items():
-            model += np.frombuffer(resources.read_update(client), "<f4") - resources.blobs.weights(
-                task.model, 3
-            )
-        hash = resources.blobs.add_vector(model)
-        cluster = run.training.clusters[0].model_copy(update={"model": hash})
-        return Closed(replace(run, training=replace(run.training, model=hash, clusters=(cluster,))), self)
+        return Closed(run, HoardingPhase(resources.blobs.add(b"kept")) if not self.vector else self)
+
+
+def test_a_phase_keeps_its_blobs_between_its_trips(database, monkeypatch):
+    monkeypatch.setattr(phases, "ROUND", [HoardingPhase])
+    run = opened(database)
+    for _ in range(2):
+        run.engine.close_step()
+        run.restart()
+    assert run.store.of(run.id).blob(run.engine.phase.vector) == b"kept"
 
 
 def test_a_task_can_outlast_steps_with_its_own_model_and_deadline(database, monkeypatch):

@@ -70,25 +70,31 @@ class EventLoop:
     def _handle_batch(self) -> None:
         batch_ends = time.monotonic() + BATCH_SECONDS
         with self._database.transaction():
-            while not self._engine.is_due() and time.monotonic() < batch_ends:
+            while not self._engine.is_due():
                 self._handle(heapq.heappop(self._events))
+                if time.monotonic() >= batch_ends:
+                    break
             self._clock.save()
 
     def _handle(self, event: Event) -> None:
         row, line = event.row, self._network.lines[event.row.client]
-        if not event.work:
+        if event.kind != "downloaded":
             self._clock.advance_to(event.time)
-        elif event.kind == "arrived":
-            self._clock.advance_to(event.time, (outcome := event.work.result()).seconds)
-            outcome.deliver(lambda sent: self._accept(row, sent, is_first=sent is outcome))
+        if not event.work:
+            return
+        outcome = event.work.result()
+        if not line.reported:  # Otherwise the result is on its way already.
+            self._network.send_result(row.client, outcome)
+        arrival = line.busy + self._engine.delay(row.client)
+        if arrival >= row.deadline:
+            self._schedule(row.deadline, "timed out", row)
+        elif event.kind == "downloaded" and self._engine.phase.closes_early:
+            self._schedule(arrival, "arrived", row, event.work)
         else:
-            outcome = event.work.result()
-            if not line.reported:  # Otherwise the result was sent before the run was resumed.
-                self._network.send_result(row.client, outcome)
-            if (arrival := line.busy + self._engine.delay(row.client)) < row.deadline:
-                self._schedule(arrival, "arrived", row, event.work)
-            else:
-                self._schedule(row.deadline, "timed out", row)
+            # Unless a step can close early, the order of arrival decides nothing. Storing each result at
+            # once keeps it from being lost in a kill.
+            self._clock.note_arrival(arrival, outcome.seconds)
+            outcome.deliver(lambda sent: self._accept(row, sent, is_first=sent is outcome))
 
     def _accept(self, row: TaskRow, outcome: Outcome, is_first: bool) -> None:
         counts = self._network.lines[row.client].reported if is_first else None

@@ -24,7 +24,7 @@ class Line:
     up: int = 0
     down: int = 0
     busy: float = 0.0  # the virtual time at which its last transfer ends
-    task: str = ""  # the id of the last task that was sent to it
+    task: tuple[str, float] | None = None  # the id and the deadline of the last task that was sent to it
     # The byte counts in the client's report, once it has answered that task.
     reported: tuple[int, int] | None = None
 
@@ -49,9 +49,9 @@ class SimulatedNetwork:
         """Carries a task and its downloads. A transfer that begins before the deadline runs to its end."""
         client, task = row.client, row.task
         line = self.lines.setdefault(client, Line())
-        if line.task == task.id:
+        if line.task == (task.id, row.deadline):
             return line
-        line.task, line.reported, line.busy = task.id, None, max(line.busy, now)
+        line.task, line.reported, line.busy = (task.id, row.deadline), None, max(line.busy, now)
         if line.busy < row.deadline:
             self._transfer(client, "polling", down=len(task.encode()))
         for blob, hash, base in missing_downloads(

@@ -10,9 +10,10 @@ from fedload.client.handlers.survey import handle_survey
 from fedload.client.handlers.train import handle_train
 from fedload.client.identity import Client
 from fedload.client.outcome import Outcome
+from fedload.client.store import ClientStore
 from fedload.protocol.tasks import Describe, Downloads, Evaluate, Finish, Survey, Task, Train
 
-Handler: TypeAlias = Callable[[Any, Client, Downloads], Outcome]
+Handler: TypeAlias = Callable[[Any, Client, Downloads, ClientStore], Outcome]
 
 HANDLERS: dict[type[Task], Handler] = {
     Describe: handle_describe,

@@ -4,11 +4,12 @@ import numpy as np
 
 from fedload.client.identity import Client, ClientData
 from fedload.client.outcome import Outcome
+from fedload.client.store import ClientStore
 from fedload.protocol.results import Description
 from fedload.protocol.tasks import Describe, Downloads
 
 
-def handle_describe(task: Describe, client: Client, blobs: Downloads) -> Outcome:
+def handle_describe(task: Describe, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
     return Outcome(describe(client.data))
 
 

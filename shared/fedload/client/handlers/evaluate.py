@@ -3,11 +3,12 @@
 from fedload.client.identity import Client
 from fedload.client.local_model import LocalModel
 from fedload.client.outcome import Outcome
+from fedload.client.store import ClientStore
 from fedload.protocol.results import Evaluated
 from fedload.protocol.tasks import Downloads, Evaluate
 
 
-def handle_evaluate(task: Evaluate, client: Client, blobs: Downloads) -> Outcome:
-    model = LocalModel(task, client, blobs)
+def handle_evaluate(task: Evaluate, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
+    model = LocalModel(task, client, blobs, store)
     model.save_private_layers(weights := model.fitted("model"))
     return Outcome(Evaluated(rmse=model.forecasts({"model": weights}, "validation").rmse("model")))

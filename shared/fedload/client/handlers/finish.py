@@ -6,6 +6,7 @@ from fedload.client.identity import IMPLAUSIBLE_FILE, Client, kept_files
 from fedload.client.local_model import LocalModel
 from fedload.client.outcome import Outcome
 from fedload.client.personalization import personalize
+from fedload.client.store import ClientStore
 from fedload.evaluation.gain import compressed_size
 from fedload.files import as_npy, write_atomically
 from fedload.protocol.results import Finished
@@ -13,8 +14,8 @@ from fedload.protocol.tasks import Downloads, Finish
 from fedload.series.plausibility import as_csv
 
 
-def handle_finish(task: Finish, client: Client, blobs: Downloads) -> Outcome:
-    model = LocalModel(task, client, blobs)
+def handle_finish(task: Finish, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
+    model = LocalModel(task, client, blobs, store)
     recipe, windows, readings = model.recipe, model.learner.windows, client.data.readings
     shared = model.fitted("model")
     methods = (

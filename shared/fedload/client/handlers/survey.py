@@ -8,6 +8,7 @@ from fedload.basics import PERIODS
 from fedload.client.explanation import summarize
 from fedload.client.identity import Client
 from fedload.client.outcome import Outcome
+from fedload.client.store import ClientStore
 from fedload.federation.correlation import moments_of
 from fedload.protocol.results import Surveyed
 from fedload.protocol.tasks import Downloads, Survey
@@ -17,7 +18,7 @@ from fedload.series.windows import Windows
 log = logging.getLogger(__name__)
 
 
-def handle_survey(task: Survey, client: Client, blobs: Downloads) -> Outcome:
+def handle_survey(task: Survey, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
     windows = client.windows(task.layout)
     for reading in windows.implausible[:20]:
         log.info("implausible, so missing: %s", reading.describe(windows.readings.meter.unit))

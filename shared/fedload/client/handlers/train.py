@@ -10,7 +10,7 @@ from fedload.client.identity import Client
 from fedload.client.local_model import LocalModel
 from fedload.client.outcome import Outcome
 from fedload.client.rule_half import train_with_half
-from fedload.client.store import StoredVector
+from fedload.client.store import ClientStore, StoredVector
 from fedload.federation.rules import find_rule
 from fedload.protocol.results import Trained
 from fedload.protocol.tasks import Downloads, Train
@@ -18,20 +18,22 @@ from fedload.updates.pipeline import Change, encode_change
 from fedload.user_code import user_code_errors
 
 
-def handle_train(task: Train, client: Client, blobs: Downloads) -> Outcome:
-    model = LocalModel(task, client, blobs)
+def handle_train(task: Train, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
+    model = LocalModel(task, client, blobs, store)
     rule, settings = find_rule(*model.recipe.rule, client.user_files)
     start, shared = model.received("model"), model.is_shared
     # Both vectors start afresh in a new cluster, as the rule's state on the server does.
-    memory = StoredVector(model.store, f"rule-{task.since or 1}")
-    residual = StoredVector(model.store, f"left-over-{task.since or 1}")
+    memory = StoredVector(store, f"rule-{task.since or 1}")
+    residual = StoredVector(store, f"left-over-{task.since or 1}")
     if rule.client_half:
         broadcast = np.frombuffer(blobs["broadcast"], "<f4") if "broadcast" in blobs else None
+        remembered = memory.load()
         with user_code_errors(model.recipe.rule[0]):
-            half = rule.client_half(start[shared], broadcast, memory.load(), settings)
+            half = rule.client_half(start[shared], broadcast, remembered, settings)
             (weights, loss), extra = train_with_half(model.trainer, start, shared, rule, half)
-            if half.memory is not None:
-                memory.save(half.memory)
+            remembered = None if half.memory is None else half.memory.astype(np.float32)
+        if remembered is not None:  # A full disk here is no fault of the rule.
+            memory.save(remembered)
     else:
         (weights, loss), extra = model.trainer.train(start), np.empty(0)
     model.save_private_layers(weights)

@@ -9,6 +9,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypedDict, TypeVar
 
+from pydantic import ConfigDict, with_config
+
 from fedload.basics import Tensor
 from fedload.federation.attendance import quorum_of
 from fedload.federation.blobs import Blobs
@@ -53,12 +55,14 @@ class Closed(NamedTuple):
     round_end: RoundEnd | None = None
 
 
+@with_config(ConfigDict(ser_json_bytes="base64", val_json_bytes="base64"))
 class Phase(ABC, Generic[RunT, ResultT]):
     name: ClassVar[str]
     rereads_data: ClassVar[bool] = False  # whether clients read their files anew for the task
     waits_for_offline: ClassVar[bool] = False  # whether to wait for a client that missed its last deadline
-    # Whether unanswered tasks stay open until their own deadlines, if the next step has the same phase.
-    keeps_open_tasks: ClassVar[bool] = False
+    # Set this if `is_due` may close a step while clients are still at work. If the next step has the same
+    # phase, their tasks stay open until their own deadlines.
+    closes_early: ClassVar[bool] = False
 
     @abstractmethod
     def participants(self, run: RunT) -> Sequence[str]:
@@ -93,6 +97,10 @@ class Phase(ABC, Generic[RunT, ResultT]):
     def delay(self, run: RunT, client: str) -> float:
         """For how many seconds the experiment delays this client's result."""
         return 0
+
+    def blobs(self) -> set[str]:
+        """The hashes in the phase's own fields, which must stay available."""
+        return set()
 
     def title(self, run: RunT) -> str:
         """How a message names the step."""

@@ -97,3 +97,7 @@ class Rule:
     needs_whole_updates: bool = False
     # If this is false, the server keeps a running sum, and the rule gets a `SummedRound`.
     needs_single_updates: bool = True
+
+    def __post_init__(self) -> None:
+        if self.needs_importance and not self.needs_single_updates:
+            raise ValueError("importances come with single updates, so needs_single_updates must stay True")
