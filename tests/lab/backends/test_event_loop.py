@@ -62,7 +62,7 @@ def test_a_kill_loses_no_finished_work_and_no_time(database, monkeypatch):
     engine, _ = drive(run, database, is_evaluating, dead="c")
     assert list(engine.open_rows) == ["c"]
     assert drive(run, database, is_evaluating)[1] == 3 * 14
-    assert [row.kind for row in run.store.record(run.id).traffic if row.seconds > 14.1] == []
+    assert max(row.seconds for row in run.store.record(run.id).traffic) < 14.1  # Nothing is counted twice.
 
 
 def test_after_a_lost_quorum_the_late_client_has_its_time_again(database):
