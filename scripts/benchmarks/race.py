@@ -10,7 +10,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
@@ -30,7 +30,7 @@ from fedload_lab.runs.folder import RunFolder
 FEDLOAD = Path(sys.executable).with_name("fedload")
 SETTINGS = ["personalization.epochs=[]", 'baselines=["last_value", "previous_day", "week_mean"]']
 SCENARIOS = {"paper": ["--scenario=3"], "household": []}
-CORES = 2
+CORES, SEEDS = 2, 5
 
 
 def prepare_peer(run: RunFolder, folder: Path) -> None:
@@ -111,9 +111,11 @@ def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> Non
             f"{preset:10}{name:26}{middle!s:20}RMSE {median(rmse for _, rmse in laps):.4f}  ({times} s)",
             flush=True,
         )
-    seeds = [results["fedload"][0][1], *(ours(f"--seed={seed}")[1] for seed in (1, 2))]
-    gap = max(abs(rmse - seeds[0]) for laps in results.values() for _, rmse in laps)
-    print(f"{preset:10}RMSE over 3 seeds: {min(seeds):.4f} to {max(seeds):.4f}. The largest gap: {gap:.4f}.")
+    # Flower shuffles its batches in its own way, so its run is like one more seed.
+    seeds = [results["fedload"][0][1], *(ours(f"--seed={seed}")[1] for seed in range(1, SEEDS))]
+    gap = max(abs(rmse - mean(seeds)) for laps in results.values() for _, rmse in laps)
+    print(f"{preset:10}RMSE over {SEEDS} seeds: {min(seeds):.4f} to {max(seeds):.4f}.")
+    print(f"{preset:10}The largest gap from their mean: {gap:.4f}.")
     if gap > max(seeds) - min(seeds):
         sys.exit("The two sides do not reach the same RMSE.")
 
