@@ -11,12 +11,14 @@ COMPILE := $(UV) pip compile --quiet --universal --python-version 3.11 --fork-st
 # The shell reads these from its environment, so a path with spaces or quotes stays one word.
 export EXPERIMENT BACKEND SCENARIO DATA OUT SEEDS
 
-.PHONY: help install experiment paper down test test-docker test-slow benchmark pins
+.PHONY: help install pretrained experiment paper down test test-docker test-slow benchmark pins
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' Makefile
 
 install: .venv/installed ## Make .venv, with the fedload command
+
+pretrained: .venv/installed-pretrained ## Add Chronos and PyTorch to .venv, for the pretrained baseline
 
 experiment: install ## Run an experiment: SCENARIO=1..4, EXPERIMENT=, DATA=, BACKEND=, OUT=
 	@$(BIN)/fedload run "$$EXPERIMENT" --backend "$$BACKEND" $${SCENARIO:+--scenario "$$SCENARIO"} \
@@ -40,7 +42,7 @@ test: .venv/installed-dev ## Lint, types and tests; needs no Docker
 test-docker: .venv/installed-dev ## The tests that boot Compose
 	$(BIN)/pytest -m docker
 
-test-slow: .venv/installed-dev .peers/installed ## The slower tests: Flower, shap, Ray, Schemathesis and Chromium
+test-slow: .venv/installed-dev .peers/installed pretrained ## The slower tests, against other programs
 	$(BIN)/pytest -m slow -n 2 --dist loadfile
 
 benchmark: .venv/installed-dev .race/installed ## Race against Flower: DATA=
@@ -70,6 +72,11 @@ $(BIN)/python: | $(UV)
 
 .venv/installed-dev: .venv/installed requirements/dev.txt
 	@$(INSTALL) -r requirements/dev.txt
+	@touch $@
+
+# PyTorch has a build for each kind of processor, so pip chooses one by the machine's own settings.
+.venv/installed-pretrained: .venv/installed
+	@.tools/bin/pip --python .venv install --quiet -c requirements/dev.txt torch==2.13.0 chronos-forecasting==3.0.0
 	@touch $@
 
 .peers/installed: requirements/peers.txt | $(UV)

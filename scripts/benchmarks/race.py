@@ -28,7 +28,11 @@ from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
 
 FEDLOAD = Path(sys.executable).with_name("fedload")
-SETTINGS = ["personalization.epochs=[]", 'baselines=["last_value", "previous_day", "week_mean"]']
+SETTINGS = [
+    "personalization.epochs=[]",
+    "personalization.adaptive=false",
+    'baselines=["last_value", "previous_day", "week_mean"]',
+]
 SCENARIOS = {"paper": ["--scenario=3"], "household": []}
 CORES, SEEDS = 2, 5
 

@@ -10,6 +10,7 @@ from fedload.federation.attendance import DROPPED_OUT
 from fedload.federation.cohorts import draw_cohort
 from fedload.federation.faults import dropouts, faulty_clients, slow_clients
 from fedload.protocol.tasks import SHORT_HASH
+from fedload.series.layout import FORMAT_1_FEATURES
 
 _FORMAT_1 = """
 CREATE TABLE tokens (hash TEXT PRIMARY KEY, role TEXT NOT NULL, name TEXT NOT NULL);
@@ -85,6 +86,7 @@ def _to_format_3(sql: sqlite3.Connection) -> None:
 
 def _split_state(sql: sqlite3.Connection, state: dict[str, Any]) -> None:
     run, stage, roles = state["id"], state["stage"], state["enrolled"]
+    state["experiment"]["model"]["features"] = FORMAT_1_FEATURES
     experiment = Experiment.model_validate_json(json.dumps(state["experiment"]))
     slow, faulty = slow_clients(roles, experiment), faulty_clients(roles, experiment)
     for client in roles:

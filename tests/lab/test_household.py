@@ -17,27 +17,14 @@ from fedload.errors import FedloadError
 from fedload.series.readings import read_readings, write_readings
 from tests.support.commands import CHECKOUT, fedload, refusal
 from tests.support.fleets import NAMES, daily_load, make_readings
+from tests.support.heated_homes import HOURS, changed_from, write_homes
 from tests.support.runs import run_unreported
 
-HOURS, TEST_START = 1200, 960
+TEST_START = 960
 CUTOFF = 1055  # a local midnight in the test period
 QUICK = {"training.rounds": 8, "training.learning_rate": 0.02, "personalization.epochs": [2]}
 NAIVE = {"baselines": ["week_mean"]}
-TRAINED = ["global", "personal", "local", "pooled"]
-
-
-def write_homes(folder, change=lambda name, power: power):
-    """Load rises with a temperature that is known in advance. One home exports, and one has gaps."""
-    heat = np.repeat(np.random.default_rng(9).normal(0, 1, HOURS // 12 + 1), 12)[:HOURS].round(2)
-    for seed, name in enumerate(NAMES):
-        power = (daily_load(seed, HOURS) * (1 + 0.3 * heat) - (name == "home-2")).round(3)
-        if name == "home-3":
-            power[300:340] = power[1000:1003] = np.nan
-        write_readings(
-            folder / name,
-            make_readings(change(name, power), timezone="Europe/Berlin", known_ahead=("heat",), heat=heat),
-        )
-    return folder
+TRAINED = ["global", "personal", "adaptive", "local", "pooled"]
 
 
 @pytest.fixture(scope="module")
@@ -114,9 +101,7 @@ def test_the_tables_agree_with_the_forecasts(run):
 
 
 def test_readings_after_a_cutoff_do_not_change_the_forecast_issued_at_it(run, tmp_path):
-    changed = write_homes(
-        tmp_path / "homes", lambda name, power: np.where(np.arange(HOURS) >= CUTOFF, 3 * power + 1, power)
-    )
+    changed = write_homes(tmp_path / "homes", changed_from(CUTOFF))
     again = run_unreported("day-ahead", data=changed, settings=QUICK, out=tmp_path / "run")
     for client in NAMES:
         before, after = issued_at_cutoff(run, client), issued_at_cutoff(again, client)
@@ -130,7 +115,7 @@ def test_forecast_reproduces_the_runs_own_rows(run, homes, latest, tmp_path):
     arguments = "forecast", run.folder.path, "--client", "home-4", "--readings"
     printed = pd.read_csv(io.StringIO(fedload(*arguments, latest / "readings.csv")), parse_dates=["time"])
     assert (printed.time.tolist(), set(printed.unit)) == (expected.ds.tolist(), {"kW"})
-    np.testing.assert_allclose(printed.filter(like="forecast"), expected.filter(like="personal"), rtol=1e-6)
+    np.testing.assert_allclose(printed.filter(like="forecast"), expected.filter(like="adaptive"), rtol=1e-6)
 
     table = pd.read_csv(latest / "readings.csv")
     table.loc[CUTOFF - 1, "power"] = np.nan  # the day's last reading is late, and tomorrow is still next
@@ -175,6 +160,18 @@ def test_a_cold_start_forgets_what_the_testing_client_read_before(homes, tmp_pat
     second = run_again(write_homes(tmp_path / "homes", older), tmp_path / "second", **settings)
     pd.testing.assert_frame_equal(first.forecasts, second.forecasts, check_exact=True)
     assert first.validation.query("client == 'home-4'").points.max() == 3 * 24
+    assert first.table("days").day.min() == 15
+
+
+def test_a_new_meter_is_scored_from_its_first_days(homes, tmp_path):
+    run = run_again(homes, tmp_path / "run", data__test_history=0, baselines=["last_value", "local"])
+    by_day = run.table("days").pivot(index="day", columns="method", values="rmse")
+    assert by_day.index.tolist() == list(range(1, 11))
+    own = run.forecasts.query("unique_id == 'home-4'")
+    third = own[(own.ds >= "2024-02-12 00:00Z") & (own.ds < "2024-02-13 00:00Z")]
+    for method in "adaptive", "local":
+        assert by_day[method][3] == pytest.approx(root_mean_squared_error(third.y, third[method]), rel=1e-5)
+    assert by_day["local"][8:].mean() < 0.8 * by_day["last_value"][8:].mean()
 
 
 def test_a_run_starts_from_another_runs_model(run, homes, tmp_path):
@@ -229,7 +226,7 @@ def test_the_next_hour_at_a_finer_step(tmp_path):
 def test_the_python_example(fleet, tmp_path):
     example = [sys.executable, CHECKOUT / "examples" / "from_python.py", fleet]
     printed = subprocess.run(example, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
-    assert printed.split()[:5] == ["method", "global", "local", "personal", "week_mean"]
+    assert printed.split()[:6] == ["method", "adaptive", "global", "local", "personal", "week_mean"]
 
 
 @pytest.mark.slow

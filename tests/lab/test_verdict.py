@@ -109,4 +109,4 @@ def test_a_loss_on_the_summed_load_is_told(verdict_on):
 
 def test_the_summed_loads_difference_is_that_of_its_errors(real_run):
     feeder = real_run.table("feeder").set_index("method")
-    np.testing.assert_allclose(feeder.result_change, feeder.rmse["personal"] / feeder.rmse - 1, atol=1e-5)
+    np.testing.assert_allclose(feeder.result_change, feeder.rmse["adaptive"] / feeder.rmse - 1, atol=1e-5)

@@ -85,6 +85,17 @@ def test_a_complete_run_is_exported_and_repeated(released):
 
 
 @pytest.mark.slow
+def test_a_run_starts_from_a_stored_model_with_its_features(released):
+    old = api.load(released / "complete")
+    stored = old.folder.experiment().model_dump(mode="json")
+    settings = {"data": stored["data"], "baselines": [], "training.rounds": 1, "training.learning_rate": 1e-9}
+    settings["model"] = {key: stored["model"][key] for key in ("lookback", "hidden", "horizon", "issue")}
+    settings["model"]["start_from"] = str(old.folder.path)
+    run = run_unreported(settings=settings, out=released / "further")
+    assert run.rounds.rmse[0] == pytest.approx(old.rounds.rmse.iloc[-1], rel=1e-4)
+
+
+@pytest.mark.slow
 def test_a_stopped_run_resumes(released):
     fedload("resume", released / "stopped")
     run, expected = api.load(released / "stopped"), pd.read_csv(released / "expected" / "stopped-metrics.csv")

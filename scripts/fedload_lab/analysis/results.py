@@ -55,7 +55,7 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
         inputs_sha256=run.inputs_sha256,
         server=run.server,
         ignored=tuple(dict.fromkeys(run.ignored + state.ignored)),
-        versions=_versions(),
+        versions=_versions("pretrained" in state.experiment.baselines),
         rounds=len(record.rounds),
         stopped_at="target_rmse" if state.reached_target else "round_limit",
         model_sha256=state.models_sha256,
@@ -98,9 +98,10 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
     )
 
 
-def _versions() -> dict[str, str]:
+def _versions(has_pretrained: bool) -> dict[str, str]:
     """The versions of everything that can change a model's weights."""
-    names = "numpy", "ai-edge-litert", "keras", "tensorflow", "tensorflow-cpu", "tzdata", "holidays"
+    names = ["numpy", "ai-edge-litert", "keras", "tensorflow", "tensorflow-cpu", "tzdata", "holidays"]
+    names += ["chronos-forecasting", "torch"] * has_pretrained
     return {
         "fedload": f"{__version__} ({code_version('fedload')})",
         "python": platform.python_version(),

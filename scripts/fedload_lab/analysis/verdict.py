@@ -21,12 +21,13 @@ RIVALS = {
     NAIVE: list(NAIVE_FORECASTS),
     "training alone": ["local"],
     "pooling the readings": ["pooled", "pooled_trees"],
+    "a pretrained model": ["pretrained"],
 }
 
 
 def federated_result(methods: Collection[str]) -> str:
     """The method that a client ends up with. The choice does not depend on the test errors."""
-    return next(name for name in ("personal", "cluster", "global") if name in methods)
+    return next(name for name in ("adaptive", "personal", "cluster", "global") if name in methods)
 
 
 def forecast_task(run: RunFolder) -> str:
@@ -36,6 +37,8 @@ def forecast_task(run: RunFolder) -> str:
     length = f"{seconds // HOUR}h" if seconds == DAY else format_duration(seconds)
     if run.complete_summary().is_estimate:
         task = f"each {step} of power, estimated from the weather measured in it, which is no forecast"
+    elif layout.issue is not None:
+        task = f"the next calendar day of power in steps of {step}, issued at {layout.issue_name} local time"
     else:
         task = f"the next {length} of power" + f" in steps of {step}" * (layout.horizon > 1)
         task += ", issued at local midnight" if layout.at_midnight else ", issued at every step"

@@ -33,6 +33,11 @@ class BaselineContext:
     def runtime(self) -> Runtime:
         return open_plan(self.plan, self.user_files)[1]
 
+    @property
+    def is_adaptive(self) -> bool:
+        """Whether the baselines get the correction that the run's own forecasts get."""
+        return self.recipe.personalization.adaptive
+
     def learner(self, member: BaselineClient) -> Learner:
         return Learner(
             self.runtime, Windows(read_readings(member.readings), self.recipe.layout.for_role(member.role))

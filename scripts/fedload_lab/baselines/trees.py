@@ -5,11 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fedload.basics import Floats, Period, Tensor
-from fedload.client.batches import chunks, usual_scale
+from fedload.basics import Floats, Tensor
+from fedload.client.batches import usual_scale
 from fedload.client.learner import Learner, decode
 from fedload.hashing import random_stream
 from fedload.series.encoders import ENCODERS
+from fedload.series.encoders.base import Encoded
+from fedload.series.windows import Windows
 from fedload_lab.baselines.context import BaselineClient, BaselineContext
 from fedload_lab.baselines.pool import gather
 
@@ -70,14 +72,9 @@ def _binned(table: Tensor, edges: Floats) -> Tensor:
     return np.array(columns, np.float32).T
 
 
-def forecast_with_trees(trees: Trees, learner: Learner, period: Period) -> Floats:
-    windows, horizon = learner.windows, learner.windows.layout.horizon
-    parts: list[Floats] = [np.empty((0, horizon, 1))]
-    for rows in chunks(windows, np.arange(len(windows.origins(period))), 1):
-        encoded = windows.encoded(period, rows)
-        outputs = trees.predict(windows.encoder.by_point(encoded.inputs, windows.layout))
-        parts.append(decode(outputs.reshape(-1, horizon, 1), encoded))
-    return np.concatenate(parts)
+def predict_with_trees(trees: Trees, windows: Windows, encoded: Encoded) -> Floats:
+    outputs = trees.predict(windows.encoder.by_point(encoded.inputs, windows.layout))
+    return decode(outputs.reshape(-1, windows.layout.horizon, 1), encoded)
 
 
 def _validation_table(learner: Learner) -> tuple[Any, Any, Any]:

@@ -1,11 +1,12 @@
 """What the lab does once the server has finished a run: fetch it, train the baselines, write the tables."""
 
-from fedload.experiment.schema import TRAINED_BASELINES
+from fedload.experiment.schema import LAB_BASELINES
 from fedload.federation.opening import model_spec
 from fedload.federation.record import RunState
 from fedload.files import as_npy, write_atomically
 from fedload.models.cache import exported_model
 from fedload.protocol.buffers import decode_weights
+from fedload_lab.analysis.cold_start import errors_by_day
 from fedload_lab.analysis.explanations import method_tables
 from fedload_lab.analysis.fleet_errors import lead_and_feeder_errors
 from fedload_lab.analysis.results import metrics_table, summarize, traffic_table
@@ -36,9 +37,11 @@ def write_results(
     folder.write_table("metrics", metrics := metrics_table(state, "test", baselines))
     folder.write_table("validation", metrics_table(state, "validation", baselines))
     if folder.clients.exists():
-        leads, feeder = lead_and_feeder_errors(
-            folder, state.roles.items(), list(metrics["method"].unique()), state.layout.step
-        )
+        methods = list(metrics["method"].unique())
+        leads, feeder = lead_and_feeder_errors(folder, state.roles.items(), methods, state.layout.step)
+        new_meters = list(metrics.loc[metrics["role"] == "test", "client"].unique())
+        if new_meters and (connected := state.layout.for_role("test").earliest) is not None:
+            folder.write_table("days", errors_by_day(folder, new_meters, methods, connected))
         folder.write_table("leads", leads)
         folder.write_table("feeder", feeder)
     folder.write_checksums()
@@ -48,14 +51,18 @@ def write_results(
 def _trained_baselines(
     state: RunState, plan: bytes, dataset: DataSet | None, folder: RunFolder, options: Options
 ) -> dict[str, Scores]:
-    if not (asked := [name for name in state.experiment.baselines if name in TRAINED_BASELINES]):
+    if not set(state.experiment.baselines) & set(LAB_BASELINES):
         return {}
-    options.say(f"Training the baselines: {', '.join(asked)}.")
     # Baselines start from untrained weights, since the run's first weights may come from another run.
     _, untrained = exported_model(
         model_spec(state.experiment, state.layout), state.experiment.seed, folder.user_files()
     )
     dataset = dataset or DataSet.open(state.experiment.data.path, state.experiment.data.clients)
     return score_baselines(
-        state, BaselineContext(plan, folder.user_files(), untrained), dataset, folder, options.workers
+        state,
+        BaselineContext(plan, folder.user_files(), untrained),
+        dataset,
+        folder,
+        options.workers,
+        options.say,
     )

@@ -1,5 +1,6 @@
 """A complete run as a report may show it: whole or, to share, without what would identify a client."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -84,6 +85,10 @@ class RunView:
             model["start_from"] = model["start_from"] and WITHHELD
             data["source"] = data["source"] and WITHHELD
             model["name"] = WITHHELD if split_user_name(model["name"]) else model["name"]
+            if not re.fullmatch(
+                r"amazon/[\w.-]+", settings.get("pretrained", {}).get("model", "amazon/none")
+            ):
+                settings["pretrained"]["model"] = WITHHELD
             settings["aggregation"] = _without_own_rules(settings["aggregation"])
             with_ids = [(data, "clients"), (data, "test_clients"), (settings["clustering"], "late_joiners")]
             for table, key in [*with_ids, (settings["links"], "by_client")]:

@@ -207,9 +207,9 @@ class RunFolder:
         self.require_complete()
         return self.read(self.plan_file.name, Plan.decode)
 
-    def weights(self, client: str | None = None) -> Tensor:
-        """The weights of a client's personal model or, with no client, of the global model."""
-        name = f"clients/{client}/personal.npy" if client else "model.npy"
+    def weights(self, client: str | None = None, kind: Literal["personal", "shared"] = "personal") -> Tensor:
+        """The weights of one of a client's models or, with no client, of the global model."""
+        name = f"clients/{client}/{kind}.npy" if client else "model.npy"
         size = self.plan().recipe.size
         return self.read(name, lambda content: decode_weights(np.load(BytesIO(content)).tobytes(), size))
 

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from fedload.basics import DAY, Floats
-from fedload.client.learner import predict
+from fedload.client.adaptation import forecast_with
+from fedload.client.learner import Learner
 from fedload.client.runtime import open_plan
 from fedload.errors import FedloadError, name_some
 from fedload.evaluation.forecasts import COLUMN_SUFFIXES
@@ -41,19 +42,23 @@ def next_forecast(
     if file.name == READINGS_FILE and (owner := file.resolve().parent.name) in others:
         raise FedloadError(f"{file} is in the folder of {owner}, not of {client}.")
     readings = found.get(client) or next(iter(found.values()))
-    times, inputs = feeding.next_inputs(readings)
-
-    windows = Windows(replace(readings, meter=feeding.meter), feeding.layout, feeding.scaling)
+    windows, origin = feeding.next_origin(readings)
     if doubt := _unit_doubt(windows, run.forecasts(client)["y"].to_numpy(), is_unit_assumed):
         if not options.unit:
             raise FedloadError(
                 f"{file}: {doubt} Give their unit with --unit, even if it is {readings.meter.unit}."
             )
         warn(f"{file}: {doubt}")
-    for warning in _warnings(readings, windows, int(times[0])):
+    for warning in _warnings(readings, windows, int(origin[0])):
         warn(warning)
-    _, runtime = open_plan(run.plan_file.read_bytes(), run.user_files())
-    [values] = predict(runtime, weights, inputs)
+    recipe, runtime = open_plan(run.plan_file.read_bytes(), run.user_files())
+    is_adaptive = recipe.personalization.adaptive
+    shared = run.weights(client, "shared") if is_adaptive else None
+    is_covered = windows.schedule.is_covered(origin)
+    values = forecast_with(Learner(runtime, windows), weights, origin, is_adaptive, shared)[is_covered]
+    targets = windows.targets(origin)[is_covered]
+    values[feeding.is_dark(readings, targets)] = 0
+    times = readings.times(targets)
     columns = {f"forecast{suffix}": column for suffix, column in zip(COLUMN_SUFFIXES, values.T, strict=False)}
     return pd.DataFrame({"time": format_stamps(times), **columns, "unit": feeding.meter.unit})
 
@@ -99,17 +104,21 @@ def _unit_doubt(windows: Windows, scored: Floats, is_unit_assumed: bool) -> str 
     return None
 
 
-def _warnings(readings: Readings, windows: Windows, start: int) -> Iterator[str]:
-    layout, origin = windows.layout, readings.index(start)
+def _warnings(readings: Readings, windows: Windows, origin: int) -> Iterator[str]:
+    layout, start = windows.layout, readings.start + origin * readings.step
     if dropped := [
         each for each in windows.implausible if each.time >= start - layout.lookback * layout.step
     ]:
         named = name_some([each.describe(readings.meter.unit) for each in dropped])
         yield f"Implausible readings, treated as missing: {named}."
     if read := np.count_nonzero(~np.isnan(readings.power[origin:])):
-        yield f"This is the forecast of the last midnight, and {read} of its steps are read already."
+        yield (
+            f"This is the forecast of the last midnight, and {read} of its steps are read already."
+            if layout.issue is None
+            else f"This is the forecast of the last {layout.issue_name}. It ignores {read} later readings."
+        )
     elif readings.index(int(time.time())) - origin > layout.horizon + layout.max_gap:
-        yield f"The file goes on, but its readings end before {format_stamp(start)}, where this starts."
+        yield f"The file goes on, but its readings end before {format_stamp(start)}, when this is issued."
     day = readings.power[max(origin - DAY // layout.step, 0) : origin]
     if (gaps := np.count_nonzero(np.isnan(day))) > layout.max_gap and layout.encoder != "weather":
         yield f"{gaps} of the {len(day)} steps before the forecast have no reading."

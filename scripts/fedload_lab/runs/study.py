@@ -11,7 +11,7 @@ from fedload.client.handlers.survey import survey
 from fedload.client.identity import ClientData
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.choices import table_of
-from fedload.experiment.schema import BUNDLED_DATA, TRAINED_BASELINES, Experiment
+from fedload.experiment.schema import BUNDLED_DATA, LAB_BASELINES, Experiment
 from fedload.federation.blobs import Blobs
 from fedload.federation.opening import new_run
 from fedload.federation.phases.base import Resources
@@ -23,14 +23,18 @@ from fedload.models.cache import exported_model
 from fedload.protocol.buffers import encode_weights
 from fedload.protocol.operator import Submission
 from fedload.series.encoders import ENCODERS
-from fedload.series.layout import Layout
+from fedload.series.layout import FORMAT_1_FEATURES, Layout
 from fedload.series.windows import Windows
 from fedload.user_code import UserFiles, describe_files, split_user_name
 from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
 
-# Format 1 lacks these settings. At their defaults they are left out of the fingerprint, so its runs resume.
-_ADDED_SETTINGS = {("data", "keep_implausible"): False}
+# Format 1 lacks these settings. With these values they are left out of the fingerprint, so its runs resume.
+_ADDED_SETTINGS = {
+    ("data", "keep_implausible"): False,
+    ("model", "features"): list(FORMAT_1_FEATURES),
+    ("personalization", "adaptive"): False,
+}
 
 
 @dataclass(frozen=True)
@@ -60,13 +64,18 @@ class Study:
         """A study on a pilot's clients. Enrollment fixes their roles, and the lab has no readings."""
         if experiment.model.start_from:
             raise FedloadError("model.start_from needs the readings, to check that nothing leaks from them.")
-        naive = tuple(name for name in experiment.baselines if name not in TRAINED_BASELINES)
+        naive = tuple(name for name in experiment.baselines if name not in LAB_BASELINES)
         experiment = experiment.with_setting("data.path", server).model_copy(update={"baselines": naive})
         if roles:
             testing = tuple(name for name, role in roles.items() if role == "test")
             experiment = experiment.with_setting("data.test_clients", testing)
         experiment, user_files = _resolve_files(experiment)
         return cls(experiment, DataSet(server, {}), roles, user_files, None)
+
+    def rehearse(self) -> Run:
+        """The run as it would be after its opening."""
+        run = new_run("0" * 8, self.experiment, self.dataset.folders, self.dataset.hashes)
+        return _rehearsed(run, self.dataset, self.user_files)
 
     def submission(self, id: str | None = None) -> Submission:
         first = (
@@ -77,6 +86,11 @@ class Study:
     def fingerprint(self) -> str:
         """A hash of all that decides the result: settings, readings, first weights and the user's code."""
         submission = self.submission().model_dump(mode="json")
+        # Settings that have no effect are left out too.
+        if "pretrained" not in self.experiment.baselines:
+            del submission["experiment"]["pretrained"]
+        if self.experiment.model.chosen_encoder != "profile":
+            submission["experiment"]["model"]["features"] = list(FORMAT_1_FEATURES)
         for (section, name), default in _ADDED_SETTINGS.items():
             if submission["experiment"][section][name] == default:
                 del submission["experiment"][section][name]
@@ -101,6 +115,8 @@ def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
     """The experiment as a run records it, with its rule's settings in full; and the user's own files."""
     if start := experiment.model.start_from:
         experiment = experiment.with_setting("model.start_from", str(Path(start).resolve()))
+    if (folder := Path(experiment.pretrained.model)).is_dir():
+        experiment = experiment.with_setting("pretrained.model", str(folder.resolve()))
     files: dict[str, Path] = {}
     for key, name in ("model.name", experiment.model.name), ("aggregation.rule", experiment.aggregation.rule):
         if parts := split_user_name(name):
@@ -134,9 +150,11 @@ def _model_of(run: RunFolder, new: Run) -> Tensor:
     def features(layout: Layout) -> list[str]:
         return ENCODERS[layout.encoder].feature_names(layout)
 
-    if features(recipe.layout) != features(layout):
+    if (features(recipe.layout), recipe.layout.features) != (features(layout), layout.features):
         raise FedloadError(
-            f"The model of {run.path} takes other inputs. It had the columns {[*recipe.layout.columns]}."
+            f"The model of {run.path} takes other inputs. It had the columns {[*recipe.layout.columns]}"
+            + f", and model.features = {json.dumps(recipe.layout.features)}" * (layout.encoder == "profile")
+            + "."
         )
     if recipe.layers != new.setup.layers:
         raise FedloadError(

@@ -2,14 +2,21 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from fedload.basics import Document, Role
 from fedload.errors import FedloadError
+from fedload.experiment.loading import flatten
 from fedload.files import write_atomically
 from fedload_lab.runs.folder import RunFolder
 
 FORMAT = 1
 MARKER = "sweep.json"
+_CHANGED_SINCE_FORMAT_1 = (
+    "model.features",
+    "personalization.adaptive",
+    "training.epsilon",
+)
 
 
 class Focus(Document):
@@ -34,6 +41,15 @@ class Sweep(Document):
 
     def write(self, folder: Path) -> None:
         write_atomically(folder / MARKER, self.encode())
+
+
+def settings_of_format_1(folder: Path | None) -> dict[str, Any]:
+    """What a sweep of format 1 runs must keep when it is continued, although the presets have changed."""
+    for file in sorted(folder.glob("runs/*/summary.json")) if folder else ():
+        if (run := RunFolder.open(file.parent)).summary().format == 1:
+            stored = dict(flatten(run.experiment().model_dump(mode="json")))
+            return {key: stored[key] for key in _CHANGED_SINCE_FORMAT_1}
+    return {}
 
 
 def complete_runs(path: Path) -> tuple[list[RunFolder], Focus]:

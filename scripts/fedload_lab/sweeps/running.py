@@ -9,6 +9,7 @@ from pathlib import Path
 from fedload.errors import FedloadError
 from fedload.files import exclusive, make_private
 from fedload_lab.backends.base import Options
+from fedload_lab.baselines.pretrained import describe_seconds, estimate_seconds
 from fedload_lab.execution.runner import run_study
 from fedload_lab.processes.pool import worker_pool
 from fedload_lab.runs.folder import RunFolder
@@ -40,6 +41,13 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
     with exclusive(folder, f"Another sweep is writing to {folder}."):
         due = [place for place, run in enumerate(runs) if not _is_done(run, studies[place])]
         options.say(f"{len(cells) - len(due)} are done already, in {folder}. Running {len(due)}.")
+        if slow := [place for place in due if "pretrained" in studies[place].experiment.baselines]:
+            by_setting = {cells[place].setting: studies[place] for place in slow}
+            seconds = {
+                setting: estimate_seconds(study, options.workers) for setting, study in by_setting.items()
+            }
+            total = describe_seconds(sum(seconds[cells[place].setting] for place in slow))
+            options.say(f"The pretrained baseline will take {total} in all, on this machine.")
         for place in due:
             # This removes what an interrupted sweep left of the run.
             shutil.rmtree(runs[place].path, ignore_errors=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fedload.basics import DAY, HOUR, Document, Indices
+from fedload.basics import DAY, HOUR, Document, Indices, Mask
 from fedload.errors import DamagedFileError, FedloadError
 from fedload.series.encoders.base import Encoded
 from fedload.series.gaps import take
@@ -44,37 +44,42 @@ class Feeding(Document):
             raise DamagedFileError(path) from None
 
     def next_inputs(self, readings: Readings) -> tuple[Indices, Encoded]:
-        """The times that the next forecast covers, and its inputs.
+        """The times that the next forecast covers, and its inputs."""
+        windows, origin = self.next_origin(readings)
+        targets, encoded = windows.targets(origin), windows.encoder.encode(origin)
+        # The model was not trained on nights, so its forecast for them is set to zero.
+        is_dark = self.is_dark(readings, targets)
+        # The model has outputs enough for the longest day, and `decode` keeps as many as have an offset.
+        steps = int(windows.schedule.is_covered(origin).sum())
+        offset, scale = (np.where(is_dark, 0, part)[:, :steps] for part in (encoded.offset, encoded.scale))
+        return readings.times(targets[0, :steps]), encoded._replace(offset=offset, scale=scale)
 
-        The forecast starts after the last reading. If the model is issued at midnight, the forecast starts at
-        the last midnight.
-        """
+    def next_origin(self, readings: Readings) -> tuple[Windows, Indices]:
+        """The next forecast is issued after the last reading or, if it is daily, at the last issue time."""
         if (readings.step, readings.meter.unit) != (self.layout.step, self.meter.unit):
             raise FedloadError(f"The model needs readings in {self.meter.unit}, every {self.meter.step}.")
-        # Padding reaches a midnight that is only a short gap away, as when the day's last reading is late.
-        slack = self.layout.max_gap * self.layout.at_midnight
+        # Padding reaches an issue time that is only a short gap away, as when the last reading is late.
+        slack = self.layout.max_gap * self.layout.is_daily
         padded = {name: np.append(values, [np.nan] * slack) for name, values in readings.columns.items()}
         windows = Windows(Readings(self.meter, readings.start, padded), self.layout, self.scaling)
         read = np.flatnonzero(~np.isnan(readings.power))
-        origin = windows.issue_times(np.arange(read.max(initial=-1) + 2 + slack))[-1:]
+        origin = windows.schedule.issued(np.arange(read.max(initial=-1) + 2 + slack))[-1:]
         if origin.size:
-            self._require_columns(readings, windows.targets(origin)[0])
+            self._require_columns(readings, windows.targets(origin)[windows.schedule.is_covered(origin)])
         self._require_current(readings, read)
         if origin.size and self.layout.encoder != "weather":
             self._require_history(windows.readings, int(origin[0]))
         if not (origin.size and windows.encoder.can_encode(origin).all()):
             raise FedloadError(
                 f"Too few readings: the model looks back {self.layout.lookback} steps"
-                + (" from the last midnight." if self.layout.at_midnight else ".")
+                + (f" from the last {self.layout.issue_name}." if self.layout.is_daily else ".")
             )
-        targets, encoded = windows.targets(origin), windows.encoder.encode(origin)
-        # The model was not trained on nights, so its forecast for them is set to zero.
-        if self.layout.daylight:
-            is_dark = take(readings.columns[self.layout.daylight], targets) <= 0
-            encoded = encoded._replace(
-                offset=np.where(is_dark, 0, encoded.offset), scale=np.where(is_dark, 0, encoded.scale)
-            )
-        return readings.times(targets[0]), encoded
+        return windows, origin
+
+    def is_dark(self, readings: Readings, targets: Indices) -> Mask:
+        if not self.layout.daylight:
+            return np.zeros(targets.shape, bool)
+        return take(readings.columns[self.layout.daylight], targets) <= 0
 
     def _require_current(self, readings: Readings, read: Indices) -> None:
         """The last reading decides when the forecast starts, so it must really be the latest."""

@@ -1,8 +1,8 @@
 """Training and forecasting with one client's windows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +54,9 @@ class Learner:
         ]
         return np.concatenate(parts) if parts else np.empty((0, *self.runtime.output_shape))
 
+    def predictor(self, weights: Tensor) -> Callable[[Encoded], Floats]:
+        return partial(predict, self.runtime, weights)
+
     def squared_errors(self, weights: Tensor, period: Period) -> Floats:
         """The squared error of each sample, in time order."""
         errors = self.forecast(weights, period)[..., 0] - self.windows.actuals(self.windows.origins(period))
@@ -76,10 +79,17 @@ def decode(outputs: Tensor, encoded: Encoded) -> Floats:
     The axes are the origin, the lead time, and the forecast followed by the two ends of any band.
     """
     _, offset, scale, floor = encoded
+    if offset.shape[1] > 1:  # A forecast of a calendar day may be shorter than the model's outputs.
+        outputs = outputs[:, : offset.shape[1]]
     forecasts: Floats = np.maximum(offset[..., None] + scale[..., None] * outputs, floor[..., None])
     if not np.isfinite(forecasts).all():
         raise DisclosableError("The model's forecasts are not finite. Lower the learning rate.")
-    if forecasts.shape[-1] > 1:  # the band always holds the forecast, so its ends cannot cross
+    return with_ordered_band(forecasts)
+
+
+def with_ordered_band(forecasts: Floats) -> Floats:
+    """Widens any band, in place, until it holds the forecast. So its ends cannot cross."""
+    if forecasts.shape[-1] > 1:
         forecasts[..., 1] = np.minimum(forecasts[..., 1], forecasts[..., 0])
         forecasts[..., 2] = np.maximum(forecasts[..., 2], forecasts[..., 0])
     return forecasts

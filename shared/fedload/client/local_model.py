@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from fedload.basics import Period, Tensor
+from fedload.basics import Floats, Period, Tensor
 from fedload.client.identity import Client
 from fedload.client.learner import Learner
 from fedload.client.runtime import open_plan
@@ -44,6 +44,10 @@ class LocalModel:
         if self._is_private.any():
             self._private_layers.save(weights[self._is_private])
 
-    def forecasts(self, methods: Mapping[str, Tensor], period: Period) -> Forecasts:
+    def forecasts(
+        self, methods: Mapping[str, Tensor], period: Period, adaptive: Floats | None = None
+    ) -> Forecasts:
         learned = {name: self.learner.forecast(weights, period) for name, weights in methods.items()}
+        if adaptive is not None:
+            learned["adaptive"] = adaptive
         return Forecasts.beside_naive(self.learner.windows, period, learned, self.recipe.naive)

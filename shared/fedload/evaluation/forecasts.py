@@ -74,11 +74,11 @@ class Forecasts:
 
     def as_csv(self, client: str) -> bytes:
         """A CSV in Nixtla's long layout. `cutoff` is the time of the last step before the origin."""
-        rows, leads = self._points
+        rows, _ = self._points
         times = self.windows.readings.times
         columns = {
             "unique_id": [spreadsheet_text(client)] * len(rows),
-            "ds": format_stamps(times(self.origins[rows] + leads)),
+            "ds": format_stamps(times(self._steps)),
             "cutoff": format_stamps(times(self.origins[rows] - 1)),
             "y": _as_text(self._actual),
         } | self.columns()
@@ -93,8 +93,12 @@ class Forecasts:
         for values in self.by_method.values():
             scored &= ~np.isnan(values[..., 0])
         rows, leads = np.nonzero(scored)
-        order = np.argsort(self.origins[rows] + leads, kind="stable")
+        order = np.argsort(self.windows.targets(self.origins)[scored], kind="stable")
         return rows[order], leads[order]
+
+    @cached_property
+    def _steps(self) -> Indices:
+        return self.windows.targets(self.origins)[self._points]
 
     @cached_property
     def _actual(self) -> Floats:
@@ -102,8 +106,7 @@ class Forecasts:
 
     def _whole_days(self) -> Indices:
         """A row for each fully scored local day, holding the index of each step's latest forecast."""
-        rows, leads = self._points
-        steps = self.origins[rows] + leads
+        steps = self._steps
         latest = np.flatnonzero(np.diff(steps, append=-1))
         readings = self.windows.readings
         first, last = steps[0] - 1, steps[-1] + 1

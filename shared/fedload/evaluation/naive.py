@@ -26,8 +26,9 @@ def week_mean(windows: Windows, origins: Indices) -> Floats:
 def _days_before(windows: Windows, origins: Indices, days: int) -> Floats:
     steps_a_day = DAY // windows.layout.step
     # For a target more than a day ahead, the previous day has no readings yet, so an earlier day is used.
-    unread_days = np.arange(windows.layout.horizon) // steps_a_day
-    return take(windows.readings.power, windows.targets(origins) - (unread_days + days) * steps_a_day)
+    targets = windows.targets(origins)
+    unread_days = (targets - origins[:, None]) // steps_a_day
+    return take(windows.readings.power, targets - (unread_days + days) * steps_a_day)
 
 
 NAIVE_FORECASTS: dict[str, Callable[[Windows, Indices], Floats]] = {

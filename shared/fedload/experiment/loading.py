@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from fedload.errors import FedloadError, explain
 from fedload.experiment.schema import BUNDLED_DATA, Experiment
+from fedload.series.layout import FORMAT_1_FEATURES
 from fedload.user_code import split_user_name
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
@@ -24,6 +25,13 @@ def load_experiment(
 ) -> Experiment:
     """`overrides` has dotted keys, and wins over the scenario, which wins over the source."""
     settings = _read_settings(source) | _scenario_settings(scenario) | dict(flatten(overrides or {}))
+    # A model that is trained further must keep the features that it had.
+    if (start := settings.get("model.start_from")) and (
+        file := Path(str(start), "experiment.toml")
+    ).is_file():
+        settings.setdefault(
+            "model.features", _read_settings(str(file)).get("model.features", FORMAT_1_FEATURES)
+        )
     known = dict(flatten(Experiment().model_dump()))
     document: dict[str, Any] = {}
     for key, value in settings.items():
@@ -78,6 +86,15 @@ def _read_settings(source: str) -> dict[str, Any]:
             and (key.endswith(("path", "from")) or split_user_name(value))
         ):
             settings[key] = str(path.parent / value)
+    if (
+        isinstance(model := settings.get("pretrained.model"), str)
+        and model
+        and (path.parent / model).is_dir()
+    ):
+        settings["pretrained.model"] = str(path.parent / model)
+    # A run of format 1 did not record its features, and its file must still repeat it.
+    if path.name == "experiment.toml" and path.with_name("summary.json").exists():
+        settings.setdefault("model.features", list(FORMAT_1_FEATURES))
     return settings
 
 

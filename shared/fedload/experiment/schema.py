@@ -1,7 +1,7 @@
 """The experiment file's schema."""
 
 from collections.abc import Collection, Iterable
-from datetime import date
+from datetime import date, time
 from difflib import get_close_matches
 from itertools import cycle
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -26,12 +26,14 @@ from fedload.experiment.choices import RULES, require_valid_chain, table_of
 from fedload.experiment.links import PROFILES, Link
 from fedload.models import MODELS
 from fedload.series.encoders import ENCODERS
+from fedload.series.features import FEATURE_GROUPS
 from fedload.series.times import DURATION_PATTERN
 from fedload.user_code import split_user_name
 
 BUNDLED_DATA = "bundled:fontana"  # The prefix keeps this name apart from a user's folders.
 # The lab trains these baselines outside the federated run.
 TRAINED_BASELINES = ("local", "pooled", "pooled_trees")
+LAB_BASELINES = (*TRAINED_BASELINES, "pretrained")  # The lab computes these, so they need the readings.
 
 
 def _one_of(names: Collection[str]) -> AfterValidator:
@@ -67,6 +69,18 @@ Split: TypeAlias = Annotated[
 ]
 
 
+def _as_clock_time(value: object) -> object:
+    """TOML reads a bare 10:00:00 as a time."""
+    return f"{value:%H:%M}" if isinstance(value, time) and not value.second else value
+
+
+IssueTime: TypeAlias = Annotated[
+    Annotated[str, Field(pattern=r"^(every_step|midnight|([01]?[0-9]|2[0-3]):[0-5][0-9])$")],
+    BeforeValidator(_as_clock_time),
+    _expects('"every_step", "midnight", or a local time such as "10:00"'),
+]
+
+
 class DataSettings(Document):
     path: str = BUNDLED_DATA
     source: str = ""  # where to get the data, for a preset that cannot use the bundled data
@@ -83,7 +97,9 @@ class DataSettings(Document):
     daylight: str = ""
     outliers: Annotated[float, Field(ge=0)] = 0.0
     keep_implausible: StrictBool = False
-    test_history: Annotated[Literal["all"] | Length, _expects('"all", or a duration such as "14d"')] = "all"
+    test_history: Annotated[Literal["all", 0] | Length, _expects('"all", 0, or a duration such as "14d"')] = (
+        "all"
+    )
     max_gap: Annotated[StrictInt, Field(ge=0, le=1000)] = 3
     min_samples: Count = 24
 
@@ -103,7 +119,10 @@ class ModelSettings(Document):
     encoder: Annotated[str, _one_of(["auto", *ENCODERS])] = "auto"
     lookback: Length = 24
     horizon: Length = 1
-    issue: Literal["every_step", "midnight"] = "every_step"
+    issue: IssueTime = "every_step"
+    features: Annotated[tuple[Annotated[str, _one_of(FEATURE_GROUPS)], ...], Field(min_length=1)] = tuple(
+        FEATURE_GROUPS
+    )
     clock: StrictBool = False
     estimate: StrictBool = False
     explain: StrictBool = False
@@ -123,7 +142,17 @@ class ModelSettings(Document):
     def _takes_its_encoder(self) -> Self:
         if self.name in MODELS and self.chosen_encoder not in MODELS[self.name].encoders:
             raise ValueError(f"{self.name} takes the encoder {' or '.join(MODELS[self.name].encoders)}")
+        if self.chosen_encoder == "weather" and self.issue_seconds is not None:
+            raise ValueError("the weather encoder forecasts one step at a time, so it takes no time as issue")
+        if set(self.features) == {"either_clock"}:
+            raise ValueError("either_clock only changes other groups of features, so it needs one of them")
         return self
+
+    @property
+    def issue_seconds(self) -> int | None:
+        """The seconds after local midnight at which the next calendar day is forecast, if it is."""
+        hours, colon, minutes = self.issue.partition(":")
+        return 60 * (60 * int(hours) + int(minutes)) if colon else None
 
     @property
     def chosen_encoder(self) -> str:
@@ -238,6 +267,7 @@ class PersonalizationSettings(Document):
     learning_rate: Annotated[float, Field(gt=0)] = 0.001
     checked: StrictBool = False
     private_layers: tuple[str, ...] = ()
+    adaptive: StrictBool = False
 
     @property
     def methods(self) -> dict[int, str]:
@@ -248,10 +278,14 @@ class PersonalizationSettings(Document):
         }
 
 
+class PretrainedSettings(Document):
+    model: Annotated[str, Field(min_length=1)] = "amazon/chronos-2"
+
+
 class Experiment(Document):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**32)] = 0
     runtime: Literal["litert", "tensorflow"] = "litert"
-    baselines: tuple[Annotated[str, _one_of([*NAIVE_FORECASTS, *TRAINED_BASELINES])], ...] = tuple(
+    baselines: tuple[Annotated[str, _one_of([*NAIVE_FORECASTS, *LAB_BASELINES])], ...] = tuple(
         NAIVE_FORECASTS
     )
     data: DataSettings = DataSettings()
@@ -260,6 +294,7 @@ class Experiment(Document):
     aggregation: AggregationSettings = AggregationSettings()
     clustering: ClusteringSettings = ClusteringSettings()
     personalization: PersonalizationSettings = PersonalizationSettings()
+    pretrained: PretrainedSettings = PretrainedSettings()
     codecs: CodecSettings = CodecSettings()
     links: LinkSettings = LinkSettings()
     faults: FaultSettings = FaultSettings()
@@ -280,7 +315,8 @@ class Experiment(Document):
     def methods(self) -> list[str]:
         """The names of all the methods that a run scores."""
         shared = ["global", "cluster"] if self.clustering.enabled else ["global"]
-        return [*shared, *self.personalization.methods.values(), *self.baselines]
+        personal = [*self.personalization.methods.values(), *["adaptive"] * self.personalization.adaptive]
+        return [*shared, *personal, *self.baselines]
 
     def with_setting(self, key: str, value: object) -> "Experiment":
         """Copies the experiment with one setting changed, for settings that are resolved after validation."""

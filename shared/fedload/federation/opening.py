@@ -1,9 +1,10 @@
 """Opening a run: its table of clients, and its layout from what the clients say of their data."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
-from fedload.basics import PERIODS
+from fedload.basics import HOUR, PERIODS
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment, Length
 from fedload.federation.clients import ClientRow, ClientTable
@@ -19,6 +20,7 @@ from fedload.series.layout import Layout
 from fedload.series.times import format_duration, parse_duration
 
 MAX_HORIZON_STEPS = 1000
+LONGEST_DAY = 25 * HOUR
 
 _ALIKE: dict[str, Callable[[Description], str]] = {
     "unit": lambda found: found.unit,
@@ -62,7 +64,13 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     lookback = _in_steps("model.lookback", experiment.model.lookback, step)
     if experiment.model.name == "lstm" and experiment.runtime == "litert":
         require_unrollable(lookback)
-    horizon = _in_steps("model.horizon", experiment.model.horizon, step)
+    issue = experiment.model.issue_seconds
+    if issue is None:
+        horizon = _in_steps("model.horizon", experiment.model.horizon, step)
+    elif step <= HOUR:
+        horizon = math.ceil(LONGEST_DAY / step)
+    else:
+        raise FedloadError(f"A time as model.issue needs a step of 1h or less, not {format_duration(step)}.")
     if horizon > MAX_HORIZON_STEPS:
         raise FedloadError(f"model.horizon is limited to {MAX_HORIZON_STEPS} steps, not {horizon}.")
     columns = sorted({name for found in descriptions.values() for name in found.columns})
@@ -91,6 +99,7 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
         columns=tuple(columns),
         known_ahead=tuple(name for name in columns if name not in afterwards),
         at_midnight=experiment.model.issue == "midnight",
+        issue=issue,
         test_history=None if history == "all" else _in_steps("data.test_history", history, step),
         lookback=lookback,
         horizon=horizon,

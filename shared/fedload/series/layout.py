@@ -1,6 +1,11 @@
 """How every client of a run splits its readings into periods and windows."""
 
-from fedload.basics import PERIODS, Document, Period, Role
+from pydantic import Field
+
+from fedload.basics import HOUR, PERIODS, Document, Period, Role
+
+# These are the profile encoder's groups of features in format 1, which does not record them.
+FORMAT_1_FEATURES = ("recent", "habits", "follow_ups", "calendar", "inputs")
 
 
 class Layout(Document):
@@ -14,6 +19,9 @@ class Layout(Document):
     lookback: int
     horizon: int
     at_midnight: bool = False  # whether forecasts are issued only at midnight, or at every step
+    issue: int | None = None  # the seconds after local midnight at which the next calendar day is forecast
+    # The survey fills this with the profile encoder's groups of features. The default costs no bytes.
+    features: tuple[str, ...] = Field(FORMAT_1_FEATURES, exclude_if=FORMAT_1_FEATURES.__eq__)
     clock: bool = False  # whether the weather encoder is given the time of day
     # The survey fills this with each weather feature's mean and standard deviation over the fleet.
     fleet_scaling: tuple[tuple[float, float], ...] = ()
@@ -26,6 +34,16 @@ class Layout(Document):
     test_history: int | None = None  # how many steps a testing client has from before the test period
     # Only a single client's layout sets this. The client ignores its readings from before this time.
     earliest: int | None = None
+
+    @property
+    def is_daily(self) -> bool:
+        """Whether one forecast is issued a day."""
+        return self.at_midnight or self.issue is not None
+
+    @property
+    def issue_name(self) -> str:
+        """The time of a daily forecast, for a message."""
+        return "midnight" if self.issue is None else f"{self.issue // HOUR:02}:{self.issue % HOUR // 60:02}"
 
     def span(self, period: Period) -> tuple[int, int]:
         first = PERIODS.index(period)

@@ -1,5 +1,6 @@
 """What a series read at the same time on the local clock, on each of the days before."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,14 @@ class Days(NamedTuple):
     def day(self, back: int) -> Tensor:
         last = min(back, self.values.shape[-1]) - 1
         return np.where(self.present[..., last] > 0, self.values[..., last], np.float32(np.nan))
+
+    def percentiles(self, percents: Iterable[int], days: int) -> Iterator[Tensor]:
+        """The reading at each rank among the latest `days` days, or NaN where none has a reading."""
+        present = self.present[..., :days]
+        ranked = np.sort(np.where(present > 0, self.values[..., :days], np.float32(np.nan)), axis=-1)
+        last = np.maximum(present.sum(axis=-1, keepdims=True) - 1, 0)
+        for percent in percents:
+            yield np.take_along_axis(ranked, np.rint(last * percent / 100).astype(int), -1)[..., 0]
 
 
 class PastDays:
@@ -47,6 +56,12 @@ class PastDays:
         day, slot = np.divmod(positions, self._steps_a_day)
         start = np.minimum(self._last_day - day + days_back, self._windows[0].shape[1] - 1)
         return Days(*(windows[slot, start] for windows in self._windows))
+
+    def means(self, positions: Indices, weights: Tensor) -> Tensor:
+        """Like `before(positions, positions).mean(weights)`, with no copy of the days for each position."""
+        day, slot = np.divmod(positions, self._steps_a_day)
+        means: Tensor = Days(*self._windows).mean(weights)[slot, self._last_day - day + 1]
+        return means
 
 
 def dot(first: Tensor, second: Tensor) -> Tensor:

@@ -6,15 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from fedload.basics import DAY, Floats, Indices, Mask, Period
-from fedload.series.calendar import local_times
+from fedload.basics import Floats, Indices, Period
 from fedload.series.encoders import ENCODERS
-from fedload.series.encoders.base import Encoded, Encoder, Scaling
+from fedload.series.encoders.base import Encoded, Encoder
 from fedload.series.gaps import take
 from fedload.series.layout import Layout
 from fedload.series.outliers import without_outliers
 from fedload.series.plausibility import find_implausible, first_safe_origin, without
 from fedload.series.readings import TARGET, Readings
+from fedload.series.scaling import Scaling
+from fedload.series.schedule import Schedule
 
 # Up to this size a period's inputs are encoded once and kept. Above it, memory matters more than time.
 _MAX_KEPT_BYTES = 8_000_000
@@ -27,7 +28,7 @@ class Windows:
         self.implausible = [] if layout.keep_implausible else find_implausible(known, layout.columns)
         self.readings = without_outliers(without(known, self.implausible), layout)
         self._first_origin = first_safe_origin(known, self.implausible)
-        self.layout = layout
+        self.layout, self.schedule = layout, Schedule(readings, layout)
         self._scaling = scaling
         self._window_bytes = 4 * math.prod(ENCODERS[layout.encoder].input_shape(layout))
         self._targets = self.readings.power
@@ -60,9 +61,7 @@ class Windows:
         """
         if period not in self._origins:
             first, end = map(self.readings.index, self.layout.span(period))
-            origins = self.issue_times(
-                np.arange(max(first, self._first_origin), end - self.layout.horizon + 1)
-            )
+            origins = self._issued_within(first, end)
             # An implausible target keeps its place in training, with no weight. Removing it would
             # reshuffle every batch, which changes a client's error as much as another seed does.
             targets = self._targets_as_read if period == "train" else self._targets
@@ -75,19 +74,10 @@ class Windows:
         """A sample is one step of one forecast, with a real reading to compare it with."""
         return int(self._samples_at(self.origins(period), self._targets).sum())
 
-    def issue_times(self, origins: Indices) -> Indices:
-        """Keeps only the origins at which a forecast is issued."""
-        if not (self.layout.at_midnight and origins.size):
-            return origins
-        # Midnight means the first step of a local day, since a clock change may skip 00:00.
-        days = (
-            local_times(
-                self.readings.times(np.arange(origins[0] - 1, origins[-1] + 1)), self.readings.meter.timezone
-            )
-            // DAY
-        )
-        starts_a_day: Mask = np.diff(days) > 0
-        return np.compress(starts_a_day[origins - origins[0]], origins)
+    def past_origins(self, first: int, end: int) -> Indices:
+        """The origins from step `first` up to `end` at which a forecast could be issued, in any period."""
+        origins = self.schedule.issued(np.arange(max(first, self._first_origin, 0), end))
+        return origins[self.encoder.can_encode(origins)]
 
     def encoded(self, period: Period, rows: Indices) -> Encoded:
         """The encoded inputs for some of the period's origins. `rows` indexes `origins(period)`."""
@@ -103,15 +93,20 @@ class Windows:
 
     def targets(self, origins: Indices) -> Indices:
         """The index of each step of each forecast."""
-        return origins[:, None] + np.arange(self.layout.horizon)
+        return self.schedule.targets(origins)
 
     def actuals(self, origins: Indices) -> Floats:
         """The readings that each forecast is compared with. A missing reading is never filled in."""
-        return take(self._targets, self.targets(origins))
+        return np.where(self.schedule.is_covered(origins), take(self._targets, self.targets(origins)), np.nan)
+
+    def _issued_within(self, first: int, end: int) -> Indices:
+        origins = self.schedule.issued(np.arange(max(first, self._first_origin), end))
+        return origins[self.schedule.spans(origins)[1] <= end]
 
     def _samples_at(self, origins: Indices, targets: Floats) -> Indices:
         present_before = np.concatenate([[0], np.cumsum(~np.isnan(targets))])
-        counts: Indices = present_before[origins + self.layout.horizon] - present_before[origins]
+        first, end = self.schedule.spans(origins)
+        counts: Indices = present_before[end] - present_before[first]
         return counts
 
 

@@ -51,7 +51,7 @@ def test_it_leads_with_the_answer(run):
     answer = (run.folder.path / "report.html").read_text().partition('<section id="section-2">')[0]
     assert f"training alone (local, {errors['local']:.4f} kW)</div>" in answer
     assert all(escape(sentence) in answer for sentence in Verdict([run.folder]).sentences())
-    assert f"mean RMSE of {errors['personal']:.4f} kW" in answer
+    assert f"mean RMSE of {errors['adaptive']:.4f} kW" in answer
     assert f"{run.summary['bytes']['total'] / 4000:.1f} kB</strong> a client" in answer
     assert "names clients and shows their readings" in answer
 
@@ -66,7 +66,7 @@ def test_odd_names_stay_text_in_every_file(run):
     assert "\n=cmd\\_\\$x\\$ & " in latex
     labels = set(ElementTree.parse(files / "timeline.svg").getroot().itertext())
     assert {*NAMES, "trained", "late", "dropped out"} <= labels
-    assert "80% band of personal" in (files / "week-testing.svg").read_text()
+    assert "80% band of adaptive" in (files / "week-testing.svg").read_text()
 
 
 def test_one_to_share_has_no_id_path_or_curve(run):

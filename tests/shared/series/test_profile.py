@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from fedload.client.learner import decode
 from fedload.series.calendar import country_of, local_times
 from fedload.series.encoders.base import Encoded
+from fedload.series.features import FEATURE_GROUPS
 from fedload.series.trailing import trailing_max, trailing_mean, trailing_min
 from fedload.series.windows import Windows
 from tests.support.fleets import HOUR, START, daily_load, make_layout, make_readings
@@ -79,6 +80,39 @@ def test_habits_follow_the_local_clock_when_it_changes():
     )
 
 
+@pytest.mark.parametrize("clock", ["UTC", "Europe/London"])
+def test_either_clock_follows_what_the_home_followed_in_spring_from_the_first_night_in_autumn(clock):
+    stamps = pd.date_range("2024-01-01", "2024-11-05", freq="h", tz="UTC")
+    power = 0.2 + 5 * (stamps.tz_convert(clock).hour == 3)
+    layout = make_layout(0, 5000, 6000, len(stamps), encoder="profile", lookback=84 * 24, horizon=24)
+    readings = make_readings(power, timezone="Europe/London")
+    origin = stamps.get_loc("2024-10-28 00:00Z")
+    for features in ("habits", "either_clock"), ("habits",):
+        windows = Windows(readings, layout.model_copy(update={"features": features}))
+        peak = windows.encoder.encode(np.array([origin])).offset.argmax()
+        assert peak == (4 if (clock, features) == ("UTC", ("habits",)) else 3)
+
+
+def test_the_later_groups_of_features_by_hand():
+    power = daily_load(0)
+    features, level = features_at(500, make_readings(power), features=tuple(FEATURE_GROUPS))
+    load, days = (features.iloc[0] + 1) * level, np.arange(1, 15)
+
+    def usual(step):
+        return np.average(power[step - 24 * days], weights=0.5 ** (days / 10))
+
+    surprise = np.mean([power[step] - usual(step) for step in (497, 498, 499)])
+    assert features.surprise_3h[0] == pytest.approx(surprise / level, rel=1e-4)
+    assert load.around_day_1 == pytest.approx(power[474:479].mean())
+    assert load.week_percentile_100 == pytest.approx(power[500 - 24 * days[:7]].max())
+    deviations = np.abs(power[500 - 24 * days] - usual(500))
+    assert load.deviation == pytest.approx(np.average(deviations, weights=0.5 ** (days / 10)), rel=1e-5)
+    before = np.array([power[476 - 24 * day : 500 - 24 * day].mean() for day in days])
+    covariance = np.cov(before, power[500 - 24 * days], aweights=0.5 ** (days / 30), ddof=0)
+    slope = covariance[0, 1] / (covariance[0, 0] + 0.03 * level**2)
+    assert features.slope_24h[0] == pytest.approx(slope, rel=1e-3)
+
+
 def test_holidays_are_days_of_rest():
     assert [country_of(zone) for zone in ("America/Chicago", "UTC")] == ["US", None]
     readings = make_readings(daily_load(0))
@@ -123,6 +157,7 @@ def test_any_step_gap_zero_or_negative_load_gives_finite_inputs(minutes, spells,
         lookback=lookback,
         horizon=horizon,
         keep_implausible=True,
+        features=tuple(FEATURE_GROUPS),
     )
     origins = np.linspace(0, len(power), 20).astype(int)
     usable = windows.encoder.can_encode(origins)

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 def forecast(
     run: Annotated[Path, Argument(help="A complete run's folder.")],
-    client: Annotated[str, Option(help="The client whose personal model to use.")],
+    client: Annotated[str, Option(help="The client to forecast for.")],
     readings: Annotated[Path, Option(help="Its latest readings: a readings.csv, or any file that imports.")],
     unit: Annotated[str | None, Option(help="The readings' unit, where the file does not say.")] = None,
     timezone: Annotated[

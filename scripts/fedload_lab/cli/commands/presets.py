@@ -16,7 +16,7 @@ def presets(
 
     if name is None:
         for preset, path in PRESETS.items():
-            print(f"{preset:11}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
+            print(f"{preset:14}{path.read_text(encoding='utf-8').splitlines()[0].removeprefix('# ')}")
     elif name in PRESETS:
         print(PRESETS[name].read_text(encoding="utf-8"), end="")
     else:

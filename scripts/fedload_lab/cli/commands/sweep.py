@@ -59,16 +59,17 @@ def sweep(
     from fedload_lab.cli.terminal.sweeps import print_comparison, print_costs, print_paper_tables
     from fedload_lab.sweeps.comparison import compare_runs, gather_scores, verdicts_by_setting
     from fedload_lab.sweeps.costs import gather_rounds
-    from fedload_lab.sweeps.folder import Focus, Sweep
+    from fedload_lab.sweeps.folder import Focus, Sweep, settings_of_format_1
     from fedload_lab.sweeps.grid import default_folder, make_grid, parse_variation, require_method
     from fedload_lab.sweeps.running import run_sweep
 
     console = make_console()
     varied = [parse_variation(text) for text in vary or []]
     overrides = overrides_from(settings, data, seed)
-    cells = make_grid(experiment, scenario, overrides, varied, seeds)
-    require_method(cells, against)
     written = written_keys(experiment, overrides) | {key for key, _ in varied}
+    kept = {key: value for key, value in settings_of_format_1(out).items() if key not in written}
+    cells = make_grid(experiment, scenario, kept | overrides, varied, seeds)
+    require_method(cells, against)
     for sentence in unused_settings(written, [cell.experiment for cell in cells]):
         console.print(sentence)
     if role == "test" and not all(cell.experiment.data.test_clients for cell in cells):

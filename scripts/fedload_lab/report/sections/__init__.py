@@ -8,6 +8,7 @@ from fedload_lab.report.sections.answer import answer_section
 from fedload_lab.report.sections.attendance import attendance_section
 from fedload_lab.report.sections.clients import clients_section
 from fedload_lab.report.sections.clusters import clusters_section
+from fedload_lab.report.sections.cold_start import cold_start_section
 from fedload_lab.report.sections.convergence import convergence_section
 from fedload_lab.report.sections.settings import settings_section
 from fedload_lab.report.sections.traffic import traffic_section
@@ -18,6 +19,7 @@ RUN_SECTIONS: list[Callable[[RunView], Section | None]] = [
     convergence_section,
     clients_section,
     week_section,
+    cold_start_section,
     traffic_section,
     attendance_section,
     clusters_section,

@@ -12,6 +12,8 @@ _MEANINGS = {
     "global": "the federated model",
     "cluster": "its cluster's federated model",
     "personal": "federated, then fine-tuned by each client",
+    "adaptive": "federated, then corrected by each client from its recent errors",
+    "pretrained": "a model trained elsewhere, with no training here",
     "last_value": "the last reading",
     "previous_day": "the reading a day before",
     "week_mean": "the mean of 1 to 7 days before",

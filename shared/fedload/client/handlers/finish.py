@@ -1,5 +1,8 @@
 """The final evaluation. The client personalizes the model, scores every method, and keeps its forecasts."""
 
+import numpy as np
+
+from fedload.client.adaptation import forecast_with
 from fedload.client.explanation import importance
 from fedload.client.forecaster import Feeding
 from fedload.client.identity import IMPLAUSIBLE_FILE, Client, kept_files
@@ -24,13 +27,21 @@ def handle_finish(task: Finish, client: Client, blobs: Downloads, store: ClientS
         else {"global": shared}
     )
     methods |= personalize(model.learner, shared, recipe.personalization, model.random)
-    validation, test = model.forecasts(methods, "validation"), model.forecasts(methods, "test")
+    personal, adaptive = methods.get("personal", shared), {}
+    if recipe.personalization.adaptive:
+        origins = windows.origins("validation"), windows.origins("test")
+        both = forecast_with(model.learner, personal, np.concatenate(origins), True, shared)
+        adaptive = {"validation": both[: len(origins[0])], "test": both[len(origins[0]) :]}
+    validation = model.forecasts(methods, "validation", adaptive.get("validation"))
+    test = model.forecasts(methods, "test", adaptive.get("test"))
     feeding = Feeding(layout=recipe.layout, meter=readings.meter, scaling=windows.encoder.scaling)
     kept = {
         "forecasts.csv": test.as_csv(client.name),
-        "personal.npy": as_npy(methods.get("personal", shared)),
+        "personal.npy": as_npy(personal),
         "feeding.json": feeding.encode(),
     }
+    if adaptive:
+        kept["shared.npy"] = as_npy(shared)
     if windows.implausible:
         kept[IMPLAUSIBLE_FILE] = as_csv(windows.implausible)
     for name, content in kept.items():

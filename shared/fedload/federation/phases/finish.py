@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from fedload.errors import FedloadError
-from fedload.experiment.schema import TRAINED_BASELINES
+from fedload.experiment.schema import LAB_BASELINES
 from fedload.federation.features import check_importance
 from fedload.federation.phases.base import Closed, OpenedPhase, Resources, model_fields
 from fedload.federation.state import Run
@@ -26,7 +26,7 @@ class FinishPhase(OpenedPhase[Finished]):
 
     def check(self, run: Run, client: str, result: Finished, update: bytes) -> None:
         check_importance(run.setup.layout, result.importance, required=False)
-        methods = set(run.experiment.methods) - set(TRAINED_BASELINES)
+        methods = set(run.experiment.methods) - set(LAB_BASELINES)
         for by_method in filter(None, result.scores.values()):
             if set(by_method) != methods or not all("rmse" in metrics for metrics in by_method.values()):
                 raise FedloadError(

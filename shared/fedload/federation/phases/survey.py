@@ -16,6 +16,7 @@ from fedload.federation.state import OpeningRun, Run, Setup, TrainingState
 from fedload.protocol.plan import Plan, Recipe
 from fedload.protocol.results import Surveyed
 from fedload.protocol.tasks import Survey, Task, TaskHeader
+from fedload.series.features import FEATURE_GROUPS
 from fedload.series.layout import Layout
 from fedload.user_code import user_code_errors
 
@@ -42,7 +43,7 @@ class SurveyPhase(Phase[OpeningRun, Surveyed]):
             start, end = layout.for_role(run.clients[client].role).span(period)
             readings = -((start - end) // layout.step)
             days = readings * layout.step // (23 * HOUR) + 1  # The shortest day has 23 hours.
-            origins = days if layout.at_midnight else readings
+            origins = days if layout.is_daily else readings
             if (claimed := getattr(result, period)) > origins * layout.horizon:
                 raise FedloadError(f"{claimed:,} samples are more than the {period} period can hold.")
         if layout.encoder == "weather" and result.train:
@@ -73,6 +74,9 @@ class SurveyPhase(Phase[OpeningRun, Surveyed]):
         require_enough_data(run, surveys)
         moments = (surveys[client].moments or () for client in trainers(run, round=1))
         layout, correlations, distinctness = choose_features(self.layout, moments, experiment.data.select)
+        if layout.encoder == "profile":
+            groups = tuple(name for name in FEATURE_GROUPS if name in experiment.model.features)
+            layout = layout.model_copy(update={"features": groups})
         rule, settings = find_rule(*experiment.aggregation.chosen, resources.user_files)
         if rule.needs_whole_updates and "top_k" in experiment.codecs.updates:
             raise FedloadError(

@@ -4,11 +4,12 @@ import numpy as np
 
 from fedload.basics import DAY, Indices
 from fedload.series.calendar import local_times, weekdays
-from fedload.series.encoders.base import Encoded, Scaling, fit_scaling
+from fedload.series.encoders.base import Encoded
 from fedload.series.encoders.window import WindowEncoder
 from fedload.series.gaps import fill_forward, mean_of_present, take
 from fedload.series.layout import Layout
 from fedload.series.readings import TARGET, Readings
+from fedload.series.scaling import Scaling, fit_scaling
 
 _ADDED = ["change", "next_change_yesterday", "next_change_last_week", "clock_sin", "clock_cos", "is_weekend"]
 _CHANGE = "change of power"  # This key in the scaling cannot clash, since no column's name has a space.

@@ -4,10 +4,11 @@ import numpy as np
 
 from fedload.basics import DAY, Floats, Indices, Mask, Tensor
 from fedload.series.calendar import local_times
-from fedload.series.encoders.base import Encoded, Scaling, fit_scaling
+from fedload.series.encoders.base import Encoded
 from fedload.series.gaps import take
 from fedload.series.layout import Layout
 from fedload.series.readings import TARGET, Readings
+from fedload.series.scaling import Scaling, fit_scaling
 
 
 class WeatherEncoder:

@@ -3,10 +3,11 @@
 import numpy as np
 
 from fedload.basics import Indices, Mask, Tensor
-from fedload.series.encoders.base import Encoded, Scaling, fit_scaling, scaled
+from fedload.series.encoders.base import Encoded
 from fedload.series.gaps import fill_forward
 from fedload.series.layout import Layout
 from fedload.series.readings import TARGET, Readings
+from fedload.series.scaling import Scaling, fit_scaling, scaled
 
 
 class WindowEncoder:
