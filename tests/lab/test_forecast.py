@@ -60,6 +60,10 @@ def test_a_unit_that_changes_within_the_file_is_noticed(forecast, power):
         forecast(power)
 
 
+def test_a_file_that_leaves_out_the_last_weeks_gets_a_warning(forecast, power):
+    assert "has 10 days of readings" in forecast(power[-240:])[2]
+
+
 def test_a_running_total_is_noticed(forecast, power):
     register = followed_by(power, 1, value=0).shift(fill_value=0).cumsum()
     with pytest.raises(FedloadError, match="Add --cumulative"):

@@ -1,6 +1,7 @@
 """Tomorrow's forecast, issued at 10:00, over the weekend on which autumn's clocks go back."""
 
 import io
+import time
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,8 @@ from fedload.client.forecaster import Feeding
 from fedload.errors import FedloadError
 from fedload.series.readings import read_readings
 from fedload_lab.analysis.verdict import Verdict
+from fedload_lab.importing.options import ImportOptions
+from fedload_lab.runs.forecasting import next_forecast
 from tests.support.commands import fedload
 from tests.support.heated_homes import changed_from, write_homes
 from tests.support.runs import run_unreported
@@ -79,6 +82,17 @@ def test_forecast_gives_the_runs_own_rows(run, tmp_path, later):
     expected = long_day(run).query("unique_id == 'home-4'")
     assert printed.time.tolist() == expected.ds.tolist()
     np.testing.assert_allclose(printed.forecast, expected.adaptive, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("now", "day"), [("10:20", 27), ("08:00", 27), ("05:00", 26)])
+def test_late_readings_still_give_tomorrow_once_the_issue_time_is_near(run, tmp_path, monkeypatch, now, day):
+    table = pd.read_csv(run.folder.path.with_name("homes") / "home-4" / "readings.csv")[: ORIGIN + 39]
+    table.loc[ORIGIN - 10 :, "power"] = np.nan
+    table.to_csv(file := tmp_path / "latest.csv", index=False)
+    monkeypatch.setattr(time, "time", pd.Timestamp(f"2024-10-26 {now}", tz="Europe/Berlin").timestamp)
+    printed = next_forecast(run.folder, "home-4", file, ImportOptions(), (warnings := []).append)
+    assert printed.time[0] == f"2024-10-{day - 1}T22:00:00Z"
+    assert ("10 of the 24 steps" if day == 27 else "the forecast for 2024-10-26") in " ".join(warnings)
 
 
 def test_an_export_gives_as_many_times_as_the_day_has(run):

@@ -164,7 +164,9 @@ def test_a_cold_start_forgets_what_the_testing_client_read_before(homes, tmp_pat
 
 
 def test_a_new_meter_is_scored_from_its_first_days(homes, tmp_path):
-    run = run_again(homes, tmp_path / "run", data__test_history=0, baselines=["last_value", "local"])
+    run = run_again(
+        homes, tmp_path / "run", data__test_history=0, baselines=["last_value", "week_mean", "local"]
+    )
     by_day = run.table("days").pivot(index="day", columns="method", values="rmse")
     assert by_day.index.tolist() == list(range(1, 11))
     own = run.forecasts.query("unique_id == 'home-4'")

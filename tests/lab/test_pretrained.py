@@ -1,6 +1,5 @@
 """The `pretrained` baseline. The slow tests download a real model of 35 MB."""
 
-import os
 import subprocess
 import sys
 
@@ -35,7 +34,7 @@ def arguments(homes, out, model):
 def in_python(script, *more):
     """PyTorch stays out of the tests' own process."""
     script = f"import sys, numpy, torch, chronos; {script}"
-    subprocess.run([sys.executable, "-c", script, *map(str, more)], check=True, env=os.environ)
+    subprocess.run([sys.executable, "-c", script, *map(str, more)], check=True)
 
 
 def test_without_the_extra_it_names_the_command(fleet, tmp_path, monkeypatch):
@@ -50,7 +49,7 @@ def test_the_forecast_is_the_mean_of_the_quantile_function():
     assert mean_and_band(np.array([2.0, 1, 7]), [0.1, 0.5, 0.9]).tolist() == pytest.approx([3.2, 1, 7])
 
 
-def test_the_model_sees_the_look_back_and_only_the_weather_that_is_known_ahead():
+def test_the_model_sees_the_past_and_only_the_weather_that_is_known_ahead():
     steps, seen = np.arange(200.0), []
     readings = make_readings(steps, forecast=steps + 0.5, measured=-steps)
     columns = {"columns": ("forecast", "measured"), "known_ahead": ("forecast",)}
@@ -66,9 +65,13 @@ def test_the_model_sees_the_look_back_and_only_the_weather_that_is_known_ahead()
 
     forecasts = forecast_client(count_on, Windows(readings, layout), np.array([106]))
     assert forecasts[0, :24, 0].tolist() == list(range(120, 144))
-    assert seen[0].readings.tolist() == list(range(58, 106))
-    assert {name: values[[0, -1]].tolist() for name, values in seen[0].known_ahead.items()} == {
-        "forecast": [58.5, 144.5]
+    assert seen[0].readings.tolist() == list(range(106))
+    assert {name: values[-1] for name, values in seen[0].columns.items()} == {
+        "forecast": 105.5,
+        "measured": -105,
+    }
+    assert {name: values[[0, -1]].tolist() for name, values in seen[0].ahead.items()} == {
+        "forecast": [106.5, 144.5]
     }
 
 
@@ -98,7 +101,7 @@ def test_it_is_announced_scored_and_judged(first):
 def test_its_band_is_the_one_that_chronos_gives(first, tmp_path):
     run, _ = first
     power = pd.read_csv(run.folder.path.with_name("homes") / "home-1" / "readings.csv").power
-    np.save(file := tmp_path / "values.npy", power[ORIGIN - 14 * 24 : ORIGIN].to_numpy("float32"))
+    np.save(file := tmp_path / "values.npy", power[:ORIGIN].to_numpy("float32"))
     in_python(
         "model = chronos.BaseChronosPipeline.from_pretrained(sys.argv[1]); "
         "band, _ = model.predict_quantiles(torch.tensor(numpy.load(sys.argv[2])), 38, [0.1, 0.9]); "
@@ -126,3 +129,13 @@ def test_a_folder_serves_as_the_model_and_later_readings_change_nothing(first, t
 def test_a_folder_with_no_model_is_refused_before_the_run(fleet, tmp_path):
     assert "cannot be loaded as a Chronos model" in refusal(*arguments(fleet, tmp_path / "run", tmp_path))
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.slow
+def test_a_sweeps_seeds_share_the_same_forecasts(first, tmp_path):
+    run, _ = first
+    _, *rest = arguments(run.folder.path.with_name("homes"), tmp_path / "sweep", MODEL)
+    assert "The pretrained baseline comes first" in fedload("sweep", *rest, "--seeds", 2)
+    for folder in (tmp_path / "sweep" / "runs").iterdir():
+        np.testing.assert_array_equal(api.load(folder).forecasts.pretrained, run.forecasts.pretrained)
+    assert not (tmp_path / "sweep" / "pretrained").exists()

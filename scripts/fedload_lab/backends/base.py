@@ -46,6 +46,7 @@ class Options(NamedTuple):
     workers: int | None = None
     server: ServerAccess | None = None
     ignored: tuple[str, ...] = ()  # a sentence for each setting that has no effect
+    pretrained_cache: Path | None = None  # the folder in which a sweep has put the pretrained forecasts
 
 
 Opener: TypeAlias = Callable[[Study, RunFolder, Options], AbstractContextManager[Testbed]]

@@ -15,8 +15,8 @@ class Context(NamedTuple):
     """What the model is shown for one forecast. NaN marks a gap."""
 
     readings: Floats
-    # Each column that is known in advance, over the same steps and on through the forecast.
-    known_ahead: dict[str, Floats]
+    columns: dict[str, Floats]  # the other columns, over the same steps
+    ahead: dict[str, Floats]  # those that are known in advance, over the steps to forecast
 
 
 def chronos_forecasts(model: str, threads: int, contexts: list[Context], steps: int) -> Floats:
@@ -28,12 +28,12 @@ def chronos_forecasts(model: str, threads: int, contexts: list[Context], steps: 
     torch.set_num_threads(threads)
     torch.manual_seed(0)  # The first Chronos models draw samples.
     inputs: list[Any] = [torch.tensor(context.readings, dtype=torch.float32) for context in contexts]
-    if isinstance(pipeline, Chronos2Pipeline) and contexts[0].known_ahead:
+    if isinstance(pipeline, Chronos2Pipeline) and contexts[0].columns:
         inputs = [
             {
                 "target": target,
-                "past_covariates": {name: values[:-steps] for name, values in context.known_ahead.items()},
-                "future_covariates": {name: values[-steps:] for name, values in context.known_ahead.items()},
+                "past_covariates": context.columns,
+                "future_covariates": context.ahead,
             }
             for target, context in zip(inputs, contexts, strict=True)
         ]
@@ -57,7 +57,9 @@ def mean_and_band(quantiles: Floats, levels: list[float]) -> Floats:
 @lru_cache(maxsize=1)
 def _load(model: str) -> Any:
     from chronos import BaseChronosPipeline
+    from transformers.utils.logging import disable_progress_bar
 
+    disable_progress_bar()  # Its lock would outlive the worker, and Python would warn of that.
     try:
         return BaseChronosPipeline.from_pretrained(model)
     except Exception as error:  # The hub, the folder and the weights each have their own kinds of error.

@@ -1,24 +1,28 @@
 """The `pretrained` baseline: a model that was trained elsewhere, and that each meter could run by itself."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
 import loky
 import numpy as np
 
-from fedload.basics import Floats, Indices
+from fedload.basics import DAY, Floats, Indices
+from fedload.client.correction import MEMORY_DAYS
 from fedload.errors import FedloadError
 from fedload.files import as_npy, write_atomically
+from fedload.hashing import sha256
 from fedload.series.gaps import take
+from fedload.series.layout import Layout
+from fedload.series.readings import data_hash, read_readings
 from fedload.series.windows import Windows
 from fedload_lab.baselines.chronos_model import Context, chronos_forecasts
-from fedload_lab.baselines.context import BaselineClient, BaselineContext
+from fedload_lab.baselines.context import BaselineClient
 from fedload_lab.processes.pool import worker_pool
 from fedload_lab.runs.study import Study
 
@@ -26,6 +30,24 @@ Forecaster: TypeAlias = Callable[[list[Context], int], Floats]
 
 BATCH_SIZE = 16
 PROGRESS_SECONDS = 20
+
+
+class Fleet(NamedTuple):
+    """All that decides the pretrained forecasts of a run. The seed does not."""
+
+    model: str
+    layout: Layout
+    members: tuple[BaselineClient, ...]
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        run = study.rehearse()
+        members = (
+            BaselineClient(name, row.role, study.dataset.folders[name])
+            for name, row in run.clients.items()
+            if row.survey
+        )
+        return cls(study.experiment.pretrained.model, run.setup.layout, tuple(members))
 
 
 @contextmanager
@@ -36,6 +58,8 @@ def open_model(model: str, workers: int | None, log_file: Path | None = None) ->
             'The baseline pretrained needs Chronos. In the clone, run: pip install ".[pretrained]"\n'
             "If make built your .venv, run: make pretrained"
         )
+    if model.startswith((".", "/", "~")) and not Path(model).is_dir():
+        raise FedloadError(f"pretrained.model: there is no folder {model}.")
     threads = loky.cpu_count() if workers is None else max(workers, 1)
     try:
         with worker_pool(0 if workers == 0 else 1, *filter(None, [log_file])) as pool:
@@ -46,15 +70,18 @@ def open_model(model: str, workers: int | None, log_file: Path | None = None) ->
         ) from None
 
 
-def estimate_seconds(study: Study, workers: int | None) -> float:
+def estimate_seconds(run: Fleet, workers: int | None) -> float:
     """Loads the model, and times it on one batch of made-up readings."""
-    run = study.rehearse()
-    layout, surveys = run.setup.layout, (row.survey for row in run.clients.values())
-    forecasts = sum(survey.test for survey in surveys if survey) / layout.horizon
-    length = min(layout.lookback, (layout.boundaries[-1] - layout.boundaries[0]) // layout.step)
+    layout, (start, _, test, end) = run.layout, run.layout.boundaries
+    forecasts = len(run.members) * (end - test) / (DAY if layout.is_daily else layout.step)
+    length = min(_context_steps(layout), (test - start) // layout.step)
     series = np.arange(length + layout.horizon) % 24.0
-    batch = [Context(series[:length], dict.fromkeys(layout.known_ahead, series))] * BATCH_SIZE
-    with open_model(study.experiment.pretrained.model, workers) as forecast:
+    past, ahead = (
+        dict.fromkeys(layout.columns, series[:length]),
+        dict.fromkeys(layout.known_ahead, series[length:]),
+    )
+    batch = [Context(series[:length], past, ahead)] * BATCH_SIZE
+    with open_model(run.model, workers) as forecast:
         forecast(batch[:1], layout.horizon)
         started = time.monotonic()
         forecast(batch, layout.horizon)
@@ -69,15 +96,15 @@ def describe_seconds(seconds: float) -> str:
 
 
 def forecast_fleet(
-    forecast: Forecaster,
-    context: BaselineContext,
-    members: Sequence[BaselineClient],
-    folder: Path,
-    say: Callable[[str], None],
+    forecast: Forecaster, run: Fleet, cache: Path, say: Callable[[str], None]
 ) -> dict[str, Path]:
-    """Writes each client's test forecasts to a file. Those that an interrupted command wrote are kept."""
-    files = {member.name: folder / f"{member.name}.npy" for member in members}
-    due = [member for member in members if not files[member.name].exists()]
+    """Writes each client's test forecasts to a file, unless an interrupted command or another seed has."""
+    layouts = {member.name: run.layout.for_role(member.role) for member in run.members}
+    files = {}
+    for name, _, readings in run.members:
+        key = sha256(f"{run.model} {data_hash(readings)} ".encode() + layouts[name].encode())
+        files[name] = cache / f"{key}.npy"
+    due = [member for member in run.members if not files[member.name].exists()]
     started = said = time.monotonic()
 
     def show(place: int, share: float) -> None:
@@ -88,7 +115,7 @@ def forecast_fleet(
             say(f"pretrained: {done:.0%} done, and {left} to go.")
 
     for place, member in enumerate(due):
-        windows = context.learner(member).windows
+        windows = Windows(read_readings(member.readings), layouts[member.name])
         forecasts = forecast_client(forecast, windows, windows.origins("test"), partial(show, place))
         write_atomically(files[member.name], as_npy(forecasts.astype(np.float32)))
     return files
@@ -97,19 +124,21 @@ def forecast_fleet(
 def forecast_client(
     forecast: Forecaster, windows: Windows, origins: Indices, show: Callable[[float], None] = lambda _: None
 ) -> Floats:
-    """The model sees the readings of the run's look-back, after the same cleaning as every other method."""
+    """The model sees the readings and the other columns after the same cleaning as every other method."""
     readings, layout = windows.readings, windows.layout
     forecasts = np.empty((len(origins), layout.horizon, 3))
-    names = [name for name in layout.known_ahead if name in readings.columns]
+    columns = {name: readings.columns[name] for name in layout.columns if name in readings.columns}
     first_reading = int(np.argmax(~np.isnan(readings.power)))
     for start in range(0, len(origins), BATCH_SIZE):
         batch = origins[start : start + BATCH_SIZE]
         leads = windows.targets(batch) - batch[:, None]
         steps, contexts = int(leads.max()) + 1, []
         for origin in batch.tolist():
-            seen = np.arange(min(max(origin - layout.lookback, first_reading), origin - 1), origin + steps)
-            ahead = {name: take(readings.columns[name], seen) for name in names}
-            contexts.append(Context(take(readings.power, seen[:-steps]), ahead))
+            seen = np.arange(min(max(origin - _context_steps(layout), first_reading), origin - 1), origin)
+            coming = np.arange(origin, origin + steps)
+            past = {name: take(values, seen) for name, values in columns.items()}
+            ahead = {name: take(columns[name], coming) for name in columns if name in layout.known_ahead}
+            contexts.append(Context(take(readings.power, seen), past, ahead))
         values = np.take_along_axis(forecast(contexts, steps), leads[..., None], axis=1)
         # As for the other methods, a forecast is below zero only if a reading of the look-back was.
         floors = np.array([-np.inf if (context.readings < 0).any() else 0 for context in contexts])
@@ -118,3 +147,8 @@ def forecast_client(
     if not np.isfinite(forecasts).all():
         raise FedloadError("The pretrained model gave a forecast that is not finite.")
     return forecasts
+
+
+def _context_steps(layout: Layout) -> int:
+    """A model with a short look-back still learns from older readings, so its rival gets some weeks too."""
+    return max(layout.lookback, MEMORY_DAYS * DAY // layout.step)

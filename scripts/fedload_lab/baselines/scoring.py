@@ -20,7 +20,7 @@ from fedload.series.readings import data_hash
 from fedload_lab.baselines.context import BaselineClient, BaselineContext
 from fedload_lab.baselines.networks import train_local, train_pooled
 from fedload_lab.baselines.newcomer import retrained_forecasts
-from fedload_lab.baselines.pretrained import forecast_fleet, open_model
+from fedload_lab.baselines.pretrained import Fleet, forecast_fleet, open_model
 from fedload_lab.baselines.trees import predict_with_trees, train_trees
 from fedload_lab.processes.pool import worker_pool
 from fedload_lab.runs.dataset import DataSet
@@ -36,6 +36,7 @@ def score_baselines(
     folder: RunFolder,
     workers: int | None,
     say: Callable[[str], None],
+    pretrained_cache: Path,
 ) -> dict[str, Scores]:
     """Returns the baselines' scores by client, and adds their forecasts to each client's file."""
     asked = [name for name in TRAINED_BASELINES if name in state.experiment.baselines]
@@ -52,7 +53,9 @@ def score_baselines(
     if "pretrained" in state.experiment.baselines:
         say(f"Forecasting with the pretrained model, {(model := state.experiment.pretrained.model)}.")
         with open_model(model, workers, folder.logs / "baselines.log") as forecast:
-            pretrained = forecast_fleet(forecast, context, members, folder.state / "pretrained", say)
+            pretrained = forecast_fleet(
+                forecast, Fleet(model, state.layout, tuple(members)), pretrained_cache, say
+            )
     if asked:
         say(f"Training the baselines: {', '.join(asked)}.")
     try:

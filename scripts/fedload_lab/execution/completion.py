@@ -40,7 +40,8 @@ def write_results(
         methods = list(metrics["method"].unique())
         leads, feeder = lead_and_feeder_errors(folder, state.roles.items(), methods, state.layout.step)
         new_meters = list(metrics.loc[metrics["role"] == "test", "client"].unique())
-        if new_meters and (connected := state.layout.for_role("test").earliest) is not None:
+        if new_meters and state.layout.test_history is not None:
+            connected = state.layout.for_role("test").boundaries[0]
             folder.write_table("days", errors_by_day(folder, new_meters, methods, connected))
         folder.write_table("leads", leads)
         folder.write_table("feeder", feeder)
@@ -65,4 +66,5 @@ def _trained_baselines(
         folder,
         options.workers,
         options.say,
+        options.pretrained_cache or folder.state / "pretrained",
     )

@@ -11,7 +11,7 @@ from fedload.protocol.operator import Progress
 from fedload.user_code import UserCodeError
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.registry import BACKENDS, QUICK_TO_START, standing_server
-from fedload_lab.baselines.pretrained import describe_seconds, estimate_seconds
+from fedload_lab.baselines.pretrained import Fleet, describe_seconds, estimate_seconds
 from fedload_lab.execution.completion import write_results
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
@@ -30,8 +30,8 @@ class LastingError(FedloadError):
 
 def run_study(study: Study, backend: str, folder: RunFolder, options: Options, watch: Watcher) -> None:
     study.dataset.require_apart(folder.path)
-    if "pretrained" in study.experiment.baselines:
-        seconds = describe_seconds(estimate_seconds(study, options.workers))
+    if "pretrained" in study.experiment.baselines and not options.pretrained_cache:
+        seconds = describe_seconds(estimate_seconds(Fleet.of(study), options.workers))
         options.say(f"After the rounds, the pretrained baseline will take {seconds}.")
     is_new_folder = not folder.path.exists()
     summary = UnfinishedSummary(

@@ -45,7 +45,8 @@ def export_run(run: RunFolder, client: str | None, out: Path) -> None:
             "outputs": ["forecast", "percentile_10", "percentile_90"][: recipe.model.outputs],
             "unit": run.complete_summary().unit,
             "inputs_from": "fedload.client.forecaster.Feeding.read(FEEDING_FILE).next_inputs(readings)",
-            "decode": "max(offset + scale * output, floor), with those three from next_inputs",
+            "decode": "max(offset + scale * output, floor), with those three from next_inputs"
+            + ", for as many steps as it gives times" * (recipe.layout.issue is not None),
         }
         (draft / "model.json").write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
         draft.replace(out)

@@ -12,6 +12,7 @@ import pandas as pd
 
 from fedload.basics import DAY, Floats
 from fedload.client.adaptation import forecast_with
+from fedload.client.correction import MEMORY_DAYS
 from fedload.client.learner import Learner
 from fedload.client.runtime import open_plan
 from fedload.errors import FedloadError, name_some
@@ -54,6 +55,8 @@ def next_forecast(
     recipe, runtime = open_plan(run.plan_file.read_bytes(), run.user_files())
     is_adaptive = recipe.personalization.adaptive
     shared = run.weights(client, "shared") if is_adaptive else None
+    if is_adaptive and (days := _short_history(windows, int(origin[0]))) is not None:
+        warn(f"The file has {days} days of readings. The correction is better with {MEMORY_DAYS} or more.")
     is_covered = windows.schedule.is_covered(origin)
     values = forecast_with(Learner(runtime, windows), weights, origin, is_adaptive, shared)[is_covered]
     targets = windows.targets(origin)[is_covered]
@@ -104,6 +107,15 @@ def _unit_doubt(windows: Windows, scored: Floats, is_unit_assumed: bool) -> str 
     return None
 
 
+def _short_history(windows: Windows, origin: int) -> int | None:
+    """The days before the origin, if they are few and the file leaves out readings that the run had."""
+    readings = windows.readings
+    first = int(np.argmax(~np.isnan(readings.power)))
+    days = (origin - first) * readings.step // DAY
+    starts_late = readings.start + first * readings.step > windows.layout.boundaries[0] + DAY
+    return days if days < MEMORY_DAYS and starts_late else None
+
+
 def _warnings(readings: Readings, windows: Windows, origin: int) -> Iterator[str]:
     layout, start = windows.layout, readings.start + origin * readings.step
     if dropped := [
@@ -111,13 +123,16 @@ def _warnings(readings: Readings, windows: Windows, origin: int) -> Iterator[str
     ]:
         named = name_some([each.describe(readings.meter.unit) for each in dropped])
         yield f"Implausible readings, treated as missing: {named}."
-    if read := np.count_nonzero(~np.isnan(readings.power[origin:])):
+    first, end = (int(each[0]) for each in windows.schedule.spans(np.array([origin])))
+    if (read := np.count_nonzero(~np.isnan(readings.power[origin:]))) and layout.issue is None:
+        yield f"This is the forecast of the last midnight, and {read} of its steps are read already."
+    elif read:
+        date = np.datetime64(int(windows.schedule.local_times[first]) // DAY, "D")
         yield (
-            f"This is the forecast of the last midnight, and {read} of its steps are read already."
-            if layout.issue is None
-            else f"This is the forecast of the last {layout.issue_name}. It ignores {read} later readings."
+            f"This is the forecast for {date}, as issued at {layout.issue_name} on the day before. "
+            f"It ignores the {read} readings since then."
         )
-    elif readings.index(int(time.time())) - origin > layout.horizon + layout.max_gap:
+    elif readings.index(int(time.time())) > end + layout.max_gap:
         yield f"The file goes on, but its readings end before {format_stamp(start)}, when this is issued."
     day = readings.power[max(origin - DAY // layout.step, 0) : origin]
     if (gaps := np.count_nonzero(np.isnan(day))) > layout.max_gap and layout.encoder != "weather":

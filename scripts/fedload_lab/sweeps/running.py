@@ -1,7 +1,7 @@
 """Running a sweep's runs in parallel, and keeping those that an earlier call finished."""
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, as_completed
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +9,13 @@ from pathlib import Path
 from fedload.errors import FedloadError
 from fedload.files import exclusive, make_private
 from fedload_lab.backends.base import Options
-from fedload_lab.baselines.pretrained import describe_seconds, estimate_seconds
+from fedload_lab.baselines.pretrained import (
+    Fleet,
+    describe_seconds,
+    estimate_seconds,
+    forecast_fleet,
+    open_model,
+)
 from fedload_lab.execution.runner import run_study
 from fedload_lab.processes.pool import worker_pool
 from fedload_lab.runs.folder import RunFolder
@@ -41,17 +47,15 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
     with exclusive(folder, f"Another sweep is writing to {folder}."):
         due = [place for place, run in enumerate(runs) if not _is_done(run, studies[place])]
         options.say(f"{len(cells) - len(due)} are done already, in {folder}. Running {len(due)}.")
-        if slow := [place for place in due if "pretrained" in studies[place].experiment.baselines]:
-            by_setting = {cells[place].setting: studies[place] for place in slow}
-            seconds = {
-                setting: estimate_seconds(study, options.workers) for setting, study in by_setting.items()
-            }
-            total = describe_seconds(sum(seconds[cells[place].setting] for place in slow))
-            options.say(f"The pretrained baseline will take {total} in all, on this machine.")
+        cache = folder / "pretrained"
+        if backend != "ray":  # Ray's nodes share no files, so each run there makes its own forecasts.
+            _forecast_with_pretrained((studies[place] for place in due), cache, options)
         for place in due:
             # This removes what an interrupted sweep left of the run.
             shutil.rmtree(runs[place].path, ignore_errors=True)
-        with runs_on_ray(options.workers) if backend == "ray" else _runs_here(backend, options) as start:
+        with (
+            runs_on_ray(options.workers) if backend == "ray" else _runs_here(backend, options, cache) as start
+        ):
             started = {start(studies[place], runs[place]): cells[place] for place in due}
             for done, future in enumerate(as_completed(started), 1):
                 name = f"{started[future].setting}, seed {started[future].experiment.seed}"
@@ -60,7 +64,19 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
                 except (FedloadError, BrokenExecutor) as error:
                     raise FedloadError(f"The run with {name} stopped: {error}") from None
                 options.say(f"{done}/{len(due)}  {name}")
+        shutil.rmtree(cache, ignore_errors=True)
     return runs
+
+
+def _forecast_with_pretrained(studies: Iterable[Study], cache: Path, options: Options) -> None:
+    """Runs share these forecasts, so they are made once and with one copy of the model in memory."""
+    fleets = dict.fromkeys(Fleet.of(study) for study in studies if "pretrained" in study.experiment.baselines)
+    if fleets:
+        seconds = sum(estimate_seconds(fleet, options.workers) for fleet in fleets)
+        options.say(f"The pretrained baseline comes first, and will take {describe_seconds(seconds)}.")
+    for fleet in fleets:
+        with open_model(fleet.model, options.workers) as forecast:
+            forecast_fleet(forecast, fleet, cache, options.say)
 
 
 def _is_done(run: RunFolder, study: Study) -> bool:
@@ -76,13 +92,19 @@ def _is_done(run: RunFolder, study: Study) -> bool:
 
 
 @contextmanager
-def _runs_here(backend: str, options: Options) -> Iterator[Callable[[Study, RunFolder], Future[None]]]:
+def _runs_here(
+    backend: str, options: Options, cache: Path
+) -> Iterator[Callable[[Study, RunFolder], Future[None]]]:
     """Only `sim` runs go in parallel. Any other has a process for each client, which fills the cores."""
     with worker_pool(options.workers if backend == "sim" else 1) as pool:
-        yield lambda study, run: pool.submit(_run_cell, study, backend, run)
+        yield lambda study, run: pool.submit(_run_cell, study, backend, run, cache)
 
 
-def _run_cell(study: Study, backend: str, run: RunFolder) -> None:
+def _run_cell(study: Study, backend: str, run: RunFolder, cache: Path) -> None:
     run_study(
-        study, backend, run, Options(lambda _: None, workers=0 if backend == "sim" else None), lambda _: None
+        study,
+        backend,
+        run,
+        Options(lambda _: None, workers=0 if backend == "sim" else None, pretrained_cache=cache),
+        lambda _: None,
     )

@@ -21,6 +21,8 @@ FORMAT = 2  # format 1 lacks `layout.keep_implausible`, and is read with its def
 MIN_HISTORY, RECENT = 3 * DAY, 14 * DAY
 # After a gap of more than a day, fewer readings than this are likely stray rows, not a working meter.
 MIN_RETURN = 3 * HOUR
+# A file that ends longer ago than this is taken for history, and not for a late feed.
+MAX_DELAY = 2 * DAY
 
 
 class Feeding(Document):
@@ -59,10 +61,14 @@ class Feeding(Document):
         if (readings.step, readings.meter.unit) != (self.layout.step, self.meter.unit):
             raise FedloadError(f"The model needs readings in {self.meter.unit}, every {self.meter.step}.")
         # Padding reaches an issue time that is only a short gap away, as when the last reading is late.
+        read = np.flatnonzero(~np.isnan(readings.power))
         slack = self.layout.max_gap * self.layout.is_daily
+        # At gate closure, tomorrow's forecast is due even if the readings of the last day or two are late.
+        overdue = (int(time.time()) - readings.start) // readings.step - int(read.max(initial=-1)) - 1
+        if self.layout.issue is not None and 0 < overdue * readings.step <= MAX_DELAY:
+            slack += overdue
         padded = {name: np.append(values, [np.nan] * slack) for name, values in readings.columns.items()}
         windows = Windows(Readings(self.meter, readings.start, padded), self.layout, self.scaling)
-        read = np.flatnonzero(~np.isnan(readings.power))
         origin = windows.schedule.issued(np.arange(read.max(initial=-1) + 2 + slack))[-1:]
         if origin.size:
             self._require_columns(readings, windows.targets(origin)[windows.schedule.is_covered(origin)])

@@ -15,12 +15,20 @@ def last_value(windows: Windows, origins: Indices) -> Floats:
 
 
 def previous_day(windows: Windows, origins: Indices) -> Floats:
-    return _days_before(windows, origins, 1)
+    return _from_the_first_day(windows, origins, _days_before(windows, origins, 1))
 
 
 def week_mean(windows: Windows, origins: Indices) -> Floats:
     week = np.stack([_days_before(windows, origins, days) for days in range(1, 8)])
-    return mean_of_present(week, axis=0)
+    return _from_the_first_day(windows, origins, mean_of_present(week, axis=0))
+
+
+def _from_the_first_day(windows: Windows, origins: Indices, forecasts: Floats) -> Floats:
+    """A new meter has no earlier day at first. Its last value stands in, so that its first day is scored."""
+    if (connected := windows.layout.earliest) is None:
+        return forecasts
+    is_new = windows.readings.times(origins)[:, None] < connected + 2 * DAY
+    return np.where(is_new & np.isnan(forecasts), last_value(windows, origins), forecasts)
 
 
 def _days_before(windows: Windows, origins: Indices, days: int) -> Floats:

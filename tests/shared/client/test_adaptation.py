@@ -6,7 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
-from fedload.client.adaptation import forecast_all
+from fedload.client.adaptation import GUIDING_FEATURES, forecast_all
+from fedload.series.encoders.profile import ProfileEncoder
+from fedload.series.features import FEATURE_GROUPS
 from fedload.series.windows import Windows
 from tests.support.fleets import daily_load, make_layout, make_readings
 
@@ -43,10 +45,18 @@ def test_a_low_forecast_and_a_band_of_the_wrong_width_are_mended(band):
     assert np.mean((low <= power[origins]) & (power[origins] <= high)) == pytest.approx(0.8, abs=0.1)
 
 
-def test_old_readings_and_other_origins_do_not_matter():
+def test_the_guiding_features_exist():
+    layout = make_layout(0, 1, 2, 3, features=tuple(FEATURE_GROUPS))
+    assert set(GUIDING_FEATURES) <= set(ProfileEncoder.feature_names(layout))
+
+
+@pytest.mark.parametrize("horizon", [1, 24])
+def test_old_readings_and_other_origins_do_not_matter(horizon):
     power, origin = daily_load(0, HOURS), 95 * 24 + 7
-    among_many = corrected(power, np.arange(2000, HOURS), [0.8, 0.5, 1.2])[origin - 2000]
-    np.testing.assert_allclose(corrected(power, [origin], [0.8, 0.5, 1.2], start=300)[0], among_many, 1e-9)
+    among_many = corrected(power, np.arange(2000, HOURS), [0.8, 0.5, 1.2], horizon=horizon)[origin - 2000]
+    np.testing.assert_allclose(
+        corrected(power, [origin], [0.8, 0.5, 1.2], start=300, horizon=horizon)[0], among_many, 1e-9
+    )
 
 
 @settings(max_examples=25)

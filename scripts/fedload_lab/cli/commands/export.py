@@ -23,4 +23,6 @@ def export(
     export_run(folder := RunFolder.open(run), client, out)
     if folder.complete_summary().clusters and not client:
         print("This is the global model, which is usually poor. --client exports a client's cluster model.")
+    if folder.plan().recipe.personalization.adaptive:
+        print("This is the model alone. Only `fedload forecast` adds the correction of the method adaptive.")
     print(f"Wrote {', '.join(sorted(path.name for path in out.iterdir()))} to {out}.")
