@@ -115,7 +115,7 @@ def test_a_sweep_and_any_runs_side_by_side(run, fleet, tmp_path):
     varied += ["--role", "test", "--set", f"aggregation.rule={CHECKOUT}/examples/scaffold.py:scaffold"]
     assert "Report: " in fedload("sweep", "frugal", "--data", fleet, *varied, "--out", tmp_path / "sweep")
     answer = pd.read_csv(tmp_path / "sweep/report/answer.csv")
-    expected = pd.read_csv(tmp_path / "sweep/comparison.csv").query("method == 'personal'")
+    expected = pd.read_csv(tmp_path / "sweep/comparison.csv").query("method == 'adaptive'")
     assert answer.setting.tolist() == expected.setting.tolist() == ["training.epochs=1", "training.epochs=3"]
     assert answer["RMSE, kW"].tolist() == pytest.approx(expected.test.tolist())
     fedload("report", tmp_path / "sweep", "--share")

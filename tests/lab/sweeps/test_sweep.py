@@ -71,7 +71,7 @@ def test_the_next_hour_is_never_ranked_against_the_next_day(fleet, tmp_path):
         assert "the next 24h of power" in text
         assert "Below zero" not in text
     assert table.query("setting == 'model.horizon=24h'").difference.isna().all()
-    assert answer["MAE, kW"].tolist() == pytest.approx(table.query("method == 'personal'").test.tolist())
+    assert answer["MAE, kW"].tolist() == pytest.approx(table.query("method == 'adaptive'").test.tolist())
     assert tmp_path.stat().st_mode & 0o077 == 0
 
 
