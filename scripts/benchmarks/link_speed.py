@@ -13,6 +13,7 @@ from fedload.client.work import perform
 from fedload.experiment.links import PROFILES, Link
 from fedload.experiment.loading import load_experiment
 from fedload.hashing import code_version
+from fedload.privacy.policy import LAB_POLICY
 from fedload.protocol.results import Registration
 from fedload.protocol.tasks import decode_task, kind_of
 from fedload.transport.connection import Connection, read_token
@@ -27,7 +28,7 @@ def measure(name: str, link: Link, folder: Path) -> None:
     """Acts as the only client of a `household` run, up to its first update."""
     settings = {"data.clients": [NAME], "data.test_clients": 0, "links.profiles": [link.model_dump()]}
     study = Study.check(load_experiment("household", None, settings))
-    client = Client(NAME, "train", ClientData.read(study.dataset.folders[NAME]), folder)
+    client = Client(NAME, "train", ClientData.read(study.dataset.folders[NAME]), folder, LAB_POLICY)
     with closing(Processes(study, RunFolder(folder))) as testbed:
         testbed.start_server()
         testbed.submit(study.submission("0" * 8))

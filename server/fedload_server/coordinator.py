@@ -15,7 +15,7 @@ from fedload.errors import StorageError
 from fedload.experiment.links import Link
 from fedload.federation.clock import Clock
 from fedload.federation.engine import Engine
-from fedload.federation.phases.base import Exporter
+from fedload.federation.resources import Exporter
 from fedload.hashing import code_version
 from fedload.protocol.results import Registration
 from fedload.user_code import UserFiles

@@ -35,6 +35,7 @@ class Site:
     tls: ssl.SSLContext | None = None
     data: str | None = None  # the name of the clients' data set, which runs record
     first_run: Submission | None = None
+    is_pilot: bool = False  # whether the clients are other people's devices
 
 
 class Server(BaseApplication):  # type: ignore[misc]
@@ -72,7 +73,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._held.enter_context(exclusive(site.state, f"Another server is using {site.state}.", patience=20))
         database = Database(site.state)
         self._coordinator = Coordinator(database, exported_model, site.user_files)
-        operator = OperatorService(self._coordinator, site.data)
+        operator = OperatorService(self._coordinator, site.data, site.is_pilot)
         if site.first_run and not operator.runs():
             operator.submit(site.first_run)
         threading.Thread(target=self._coordinator.drive, daemon=True).start()

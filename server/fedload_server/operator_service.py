@@ -4,6 +4,7 @@ import secrets
 from functools import partial
 
 from fedload.basics import Role
+from fedload.federation.masking import require_maskable
 from fedload.federation.opening import new_run
 from fedload.federation.record import RunRecord
 from fedload.federation.rules import find_rule, require_valid_tables
@@ -29,10 +30,10 @@ def server_version() -> str:
 
 
 class OperatorService:
-    def __init__(self, coordinator: Coordinator, data: str | None = None) -> None:
+    def __init__(self, coordinator: Coordinator, data: str | None = None, is_pilot: bool = False) -> None:
         self._coordinator = coordinator
         self._store = coordinator.store
-        self._data = data
+        self._data, self._is_pilot = data, is_pilot
         self._version = server_version()
 
     def fleet(self) -> Fleet:
@@ -113,6 +114,8 @@ class OperatorService:
         experiment = submission.experiment.with_setting(
             "data.path", self._data or submission.experiment.data.path
         )
+        if self._is_pilot and experiment.privacy.masking == "auto":
+            experiment = experiment.with_setting("privacy.masking", True)
         run = new_run(id, experiment, roles, submission.data)
         if any(row.role != roles[client] for client, row in run.clients.items()):
             testing = [name for name, role in roles.items() if role == "test"]
@@ -121,7 +124,7 @@ class OperatorService:
             raise ConflictError("A run takes all enrolled clients, so data.clients must be those.")
         supplied_file(experiment.model.name, user_files)
         require_valid_tables(experiment.aggregation)
-        find_rule(*experiment.aggregation.chosen, user_files)
+        require_maskable(experiment, find_rule(*experiment.aggregation.chosen, user_files)[0])
         self._store.add_run(run, submission.first_weights())
 
     def _presence(self, client: str, role: Role) -> Presence:

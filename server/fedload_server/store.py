@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 from fedload.federation.engine import Engine
+from fedload.federation.masking import notices_of
 from fedload.federation.record import RunRecord, state_of
 from fedload.federation.state import OpeningRun, Run
 from fedload.protocol.operator import Artifact, Progress, RunHeader, Status, TrafficRow
@@ -81,7 +82,7 @@ class Store:
             revision=revision,
             trouble=trouble,
             rounds=rounds,
-            ignored=engine.run.setup.ignored if isinstance(engine.run, Run) else (),
+            ignored=notices_of(engine.run) if isinstance(engine.run, Run) else (),
             stage=engine.phase.name,
             round=engine.run.round,
             tasks=engine.task_count,

@@ -13,6 +13,7 @@ PERIODS: tuple[Period, ...] = ("train", "validation", "test")
 Floats: TypeAlias = NDArray[np.floating]
 Tensor: TypeAlias = NDArray[np.float32]
 Indices: TypeAlias = NDArray[np.int64]
+Words: TypeAlias = NDArray[np.uint32]
 Mask: TypeAlias = NDArray[np.bool_]
 
 BAND = (0.1, 0.9)  # the quantiles at the two ends of a forecast's uncertainty band

@@ -123,7 +123,9 @@ def test_a_pilot_keeps_its_runs_and_resumes_the_stopped_one(released):
         stack.enter_context(started("serve", "--state", pilot / "server", "--port", port))
         for name in DEVICES:
             files = ["--token", pilot / f"{name}.token", "--readings", released / "homes" / name]
-            stack.enter_context(started("client", "--server", access.url, *files, "--state", pilot / name))
+            stack.enter_context(
+                started("client", "--server", access.url, *files, "--state", pilot / name, "--allow-plain")
+            )
         operator = stack.enter_context(closing(Pilot(access)))
         assert [run.status for run in operator.runs()] == ["complete", "stopped"]
         assert len(operator.record("00000001").rounds) == 2

@@ -1,7 +1,9 @@
 """A TCP proxy on loopback that keeps everything that crosses it. It shares no code with fedload."""
 
+import re
 import socket
 import threading
+import zlib
 from contextlib import suppress
 
 
@@ -42,3 +44,12 @@ class RecordingProxy:
                     self.cuts += 1
                     source.shutdown(socket.SHUT_RDWR)
             sink.shutdown(socket.SHUT_WR)
+
+
+def bodies_sent(stream):
+    while stream:
+        head, _, stream = stream.partition(b"\r\n\r\n")
+        length = int(match[1]) if (match := re.search(rb"Content-Length: (\d+)", head)) else 0
+        body = zlib.decompress(stream[:length]) if b"deflate" in head else stream[:length]
+        yield head.split()[1].decode().partition("?")[0], body
+        stream = stream[length:]

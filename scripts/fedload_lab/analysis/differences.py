@@ -68,6 +68,12 @@ def typical_difference(errors: Floats, rival: Floats) -> Difference:
     return _with_interval(kept.mean(), variances)
 
 
+def difference_from_sums(clients: int, total: float, squares: float) -> Difference:
+    """The mean of the clients' log ratios, from their sum and the sum of their squares."""
+    variance = np.float64(max(squares - total**2 / clients, 0) / (clients - 1))
+    return _with_interval(total / clients, [(variance / clients, clients - 1)])
+
+
 def mean_interval(differences: Floats) -> tuple[float, float]:
     """The 95% interval of the mean of a table of clients by seeds. Both count as random samples."""
     means = [each for each in (differences.mean(axis=1), differences.mean(axis=0)) if len(each) > 1]

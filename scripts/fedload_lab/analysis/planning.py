@@ -32,6 +32,10 @@ def projections(
 ) -> pd.DataFrame:
     """A row for the measured run, and one for every combination. docs/network.md gives the assumptions."""
     summary, step = folder.complete_summary(), folder.plan().recipe.layout.step
+    if not summary.centralized_bytes:
+        raise FedloadError(
+            "This run's clients did not tell the size of their readings, so it has no gain to project."
+        )
     start, end = map(datetime.fromisoformat, (summary.periods.train, summary.periods.end))
     clients, history = len(summary.roles), int((end - start).total_seconds())
     # All traffic grows with the fleet, except the training clients' when the cohort has a fixed size.

@@ -1,5 +1,6 @@
 """From the server's record of a complete run to its tables and its summary."""
 
+import math
 import platform
 from collections import Counter
 from importlib.metadata import distributions
@@ -12,15 +13,19 @@ from fedload.evaluation.gain import network_gain
 from fedload.evaluation.metrics import COUNTS, METRICS
 from fedload.federation.record import RunRecord, RunState
 from fedload.hashing import code_version
+from fedload.privacy.accountant import cost_of, epsilon_of
 from fedload.protocol.message import KINDS
 from fedload.protocol.operator import TrafficRow
 from fedload.protocol.round_log import Cost, Timing
 from fedload.series.times import format_stamp
+from fedload_lab.analysis.fleet_scores import fleet_metrics
 from fedload_lab.baselines.scoring import Scores
-from fedload_lab.runs.summary import ByteComparison, ByteTotals, CompleteSummary, Identity, Periods
+from fedload_lab.runs.summary import ByteComparison, ByteTotals, CompleteSummary, Identity, Periods, Privacy
 
 
 def metrics_table(state: RunState, period: Period, baselines: dict[str, Scores]) -> pd.DataFrame:
+    if not state.finished:
+        return fleet_metrics(state.fleet_sums or {} if period == "test" else {}, state.experiment.methods)
     table = pd.DataFrame(
         {"client": client, "role": state.enrolled[client], "method": method, **metrics}
         for client, finished in state.finished.items()
@@ -47,6 +52,10 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
         "csv": sum(client.csv_bytes for client in state.finished.values()),
         "compressed": sum(client.compressed_bytes for client in state.finished.values()),
     }
+    if not state.finished:  # A masked pilot has these sizes only as sums, if at all.
+        centralized = {
+            name: round(sums[f"{name}_bytes"]) for name in centralized if (sums := state.fleet_sums)
+        }
     by_round = [round.bytes_up + round.bytes_down for round in record.rounds]
     gains = {name: network_gain(size, int(sizes.sum()), by_round) for name, size in centralized.items()}
     return CompleteSummary(
@@ -70,6 +79,8 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
             transfer=round(sum(timing.transfer for timing in timings), 3),
             waiting=round(sum(timing.waiting for timing in timings), 3),
         ),
+        privacy=_privacy(state),
+        fleet_sums=None if state.finished else state.fleet_sums or {},
         weights=state.size,
         unit=state.unit,
         data_hashes=state.data,
@@ -98,6 +109,16 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
     )
 
 
+def _privacy(state: RunState) -> Privacy:
+    settings = state.experiment.privacy
+    if not state.noise:
+        return Privacy(masking=settings.is_masked)
+    spent = epsilon_of(state.noisy_sums * cost_of(state.noise), settings.delta)
+    # Rounding up keeps the stated epsilon a true bound.
+    rounded = min(math.ceil(spent * 1e4) / 1e4, settings.epsilon)
+    return Privacy(masking=True, epsilon=rounded, delta=settings.delta, repeatable=settings.repeatable)
+
+
 def _versions(has_pretrained: bool) -> dict[str, str]:
     """The versions of everything that can change a model's weights."""
     names = ["numpy", "ai-edge-litert", "keras", "tensorflow", "tensorflow-cpu", "tzdata", "holidays"]
@@ -112,9 +133,11 @@ def _versions(has_pretrained: bool) -> dict[str, str]:
 
 def _compare_counts(record: RunRecord, traffic: pd.DataFrame) -> ByteComparison:
     """A client's last report cannot hold its own size, so the comparison leaves those reports out."""
-    rows = traffic[(traffic["round"] <= len(record.rounds)) | (traffic.kind != "metrics")]
-    finished = record.opened_state().finished
-    rows = rows[rows.client.isin(finished)]
+    state = record.opened_state()
+    is_final_report = (traffic["round"] > len(record.rounds)) & (traffic.kind == "metrics")
+    # A masked run ends with several reports from each client, which the server's count does not tell apart.
+    rows = traffic if state.experiment.privacy.is_masked else traffic[~is_final_report]
+    rows = rows[rows.client.isin(finished := state.roles)]
     return ByteComparison(
         server=int(rows.bytes_up.sum() + rows.bytes_down.sum()),
         clients=sum(record.reported[client] for client in finished),

@@ -1,7 +1,7 @@
 """A run's conclusions as sentences, which the terminal, the report and a sweep all print."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fedload.basics import DAY, HOUR, Role
+from fedload.evaluation.fleet import federated_result
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.series.times import format_duration
 from fedload_lab.analysis.differences import Difference, typical_difference
@@ -23,11 +24,6 @@ RIVALS = {
     "pooling the readings": ["pooled", "pooled_trees"],
     "a pretrained model": ["pretrained"],
 }
-
-
-def federated_result(methods: Collection[str]) -> str:
-    """The method that a client ends up with. The choice does not depend on the test errors."""
-    return next(name for name in ("adaptive", "personal", "cluster", "global") if name in methods)
 
 
 def forecast_task(run: RunFolder) -> str:

@@ -1,5 +1,9 @@
 """What the lab does once the server has finished a run: fetch it, train the baselines, write the tables."""
 
+from dataclasses import replace
+
+from fedload.client.own_results import OwnResults
+from fedload.errors import FedloadError
 from fedload.experiment.schema import LAB_BASELINES
 from fedload.federation.opening import model_spec
 from fedload.federation.record import RunState
@@ -26,6 +30,9 @@ def write_results(
     plan = testbed.latest(run, "plan")
     folder.checksums_file.unlink(missing_ok=True)
     testbed.copy_client_files(run, state.roles, folder.clients)
+    if state.experiment.privacy.is_masked and folder.clients.exists():
+        state = _with_own_results(state, folder)
+        record = record.model_copy(update={"state": state})
     write_atomically(folder.plan_file, plan)
     write_atomically(
         folder.path / "model.npy", as_npy(decode_weights(testbed.latest(run, "model"), state.size))
@@ -47,6 +54,15 @@ def write_results(
         folder.write_table("feeder", feeder)
     folder.write_checksums()
     folder.write_summary(summarize(record, folder.summary()))
+
+
+def _with_own_results(state: RunState, folder: RunFolder) -> RunState:
+    """The server of a masked run never saw these. The lab takes them from the clients' storage."""
+    own = {client: OwnResults.read(folder.clients / client) for client in state.roles}
+    if not any(each.finished.scores.get("test") for each in own.values()):
+        raise FedloadError("Too little data: no test point has a forecast from every baseline.")
+    surveys = state.surveys | {client: each.survey for client, each in own.items()}
+    return replace(state, surveys=surveys, finished={client: each.finished for client, each in own.items()})
 
 
 def _trained_baselines(

@@ -1,5 +1,6 @@
 """A complete run as a report may show it: whole or, to share, without what would identify a client."""
 
+import random
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
+from fedload.evaluation.fleet import federated_result
 from fedload.experiment.choices import RULES, table_of
 from fedload.experiment.schema import BUNDLED_DATA
 from fedload.files import spreadsheet_text
 from fedload.protocol.round_log import RoundLog
 from fedload.user_code import split_user_name
 from fedload_lab.analysis.formatting import format_number
-from fedload_lab.analysis.verdict import federated_result
 from fedload_lab.report.parts import Format
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.summary import CompleteSummary
@@ -48,6 +49,8 @@ class RunView:
         ids = [*self.summary.roles, *self.summary.left_out]
         if not self.is_shared:
             return {id: id for id in ids}
+        if self.summary.fleet_sums is not None:  # With no errors to go by, the order is random.
+            return {id: f"client {number}" for number, id in enumerate(random.sample(ids, len(ids)), 1)}
         errors = self.errors_by_client[self.result].reindex(ids).sort_values(kind="stable")
         return {id: f"client {number}" for number, id in enumerate(errors.index, 1)}
 

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import jinja2
 
+from fedload.errors import FedloadError
 from fedload.files import write_atomically
 from fedload_lab.report.drawing import figure_style
 from fedload_lab.report.exhibit_files import replace_exhibits
 from fedload_lab.report.parts import Figure, Section, Table
 from fedload_lab.report.run_view import RunView
-from fedload_lab.report.sections import RUN_SECTIONS
+from fedload_lab.report.sections import FLEET_SECTIONS, RUN_SECTIONS
 from fedload_lab.report.several import sections_of_several
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.sweeps.folder import Focus
@@ -25,7 +26,12 @@ def write_report(
     views = [RunView(run, is_shared) for run in runs]
     with figure_style():
         if len(views) == 1:
-            sections = [section for make in RUN_SECTIONS if (section := make(views[0]))]
+            makers = RUN_SECTIONS if views[0].summary.fleet_sums is None else FLEET_SECTIONS
+            sections = [section for make in makers if (section := make(views[0]))]
+        elif masked := [view.folder.path for view in views if view.summary.fleet_sums is not None]:
+            raise FedloadError(
+                f"{masked[0]} is a masked pilot. Runs are compared client by client, so report it alone."
+            )
         else:
             sections = sections_of_several(views, focus or Focus())
     subject = (

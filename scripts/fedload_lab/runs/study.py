@@ -11,11 +11,11 @@ from fedload.client.handlers.survey import survey
 from fedload.client.identity import ClientData
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.choices import table_of
-from fedload.experiment.schema import BUNDLED_DATA, LAB_BASELINES, Experiment
+from fedload.experiment.schema import BUNDLED_DATA, LAB_BASELINES, Experiment, PrivacySettings
 from fedload.federation.blobs import Blobs
 from fedload.federation.opening import new_run
-from fedload.federation.phases.base import Resources
 from fedload.federation.phases.describe import fix_layout
+from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule, require_valid_tables
 from fedload.federation.state import OpeningRun, Run
 from fedload.hashing import sha256
@@ -89,6 +89,8 @@ class Study:
         # Settings that have no effect are left out too.
         if "pretrained" not in self.experiment.baselines:
             del submission["experiment"]["pretrained"]
+        if self.experiment.privacy == PrivacySettings():
+            del submission["experiment"]["privacy"]
         if self.experiment.model.chosen_encoder != "profile":
             submission["experiment"]["model"]["features"] = list(FORMAT_1_FEATURES)
         for (section, name), default in _ADDED_SETTINGS.items():

@@ -61,6 +61,13 @@ class ByteComparison(Document):
     clients: int
 
 
+class Privacy(Document):
+    masking: bool = False
+    epsilon: float = 0  # the most that any home spent, or 0 if the run had no noise
+    delta: float = 0
+    repeatable: bool = False  # whether the noise came from the run's seed, which voids the guarantee
+
+
 class CompleteSummary(Identity):
     status: Literal["complete"] = "complete"
     versions: dict[str, str]
@@ -71,6 +78,9 @@ class CompleteSummary(Identity):
     clusters: dict[str, int]
     aggregation: Cost
     seconds: Timing
+    privacy: Privacy = Privacy()  # Format 1 lacks it.
+    # Only a masked pilot has this field. It holds the sums that `evaluation/fleet.py` lists, or none.
+    fleet_sums: dict[str, float] | None = None
     weights: int
     unit: str
     data_hashes: dict[str, str]

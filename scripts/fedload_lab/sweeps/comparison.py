@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from fedload.errors import FedloadError
+from fedload.evaluation.fleet import federated_result
 from fedload.hashing import sha256
 from fedload_lab.analysis.differences import mean_interval
 from fedload_lab.analysis.formatting import unit_of
-from fedload_lab.analysis.verdict import Verdict, federated_result, forecast_task
+from fedload_lab.analysis.verdict import Verdict, forecast_task
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell

@@ -17,6 +17,7 @@ from fedload.client.outcome import Outcome
 from fedload.client.work import perform
 from fedload.errors import FedloadError
 from fedload.hashing import code_version
+from fedload.privacy.policy import Policy
 from fedload.protocol.results import Failure, InvalidResultError, Registration, Welcome
 from fedload.protocol.tasks import Describe, Task, decode_task
 from fedload.series.readings import data_hash
@@ -43,7 +44,9 @@ class ClientLoop:
         data: ClientData,
         make_client: Callable[[Welcome, ClientData], Client],
         storage: Path,
+        policy: Policy,
     ) -> None:
+        self._name_data = partial(policy.name_data, storage=storage)
         self._connection = connection
         self._readings = readings
         self._data = data
@@ -105,7 +108,7 @@ class ClientLoop:
 
     def _register(self) -> None:
         # The registration's bytes stay on the counter, and are charged with the next request.
-        registration = Registration(version=self._version, data=self._data.data_hash)
+        registration = Registration(version=self._version, data=self._name_data(self._data.data_hash))
         answer = self._connection.request("PUT", "/registration", registration.encode())
         self._client = self._make_client(Welcome.model_validate_json(answer), self._data)
         self._health_file.touch()
@@ -133,9 +136,8 @@ class ClientLoop:
                     self._data = ClientData.read(self._readings)
             except (FedloadError, OSError) as error:
                 log.error("%s", error)  # The text may quote a reading, so it stays in the client's log.
-                return release(
-                    task, Outcome(Failure(message="cannot read its readings; see the client's log."))
-                )
+                failure = Failure(message="cannot read its readings; see the client's log.")
+                return release(task, Outcome(failure), self._client.policy)
             if self._data is not self._client.data:
                 self._register()
         blobs = self._cache.fetch(task, lambda path: self._connection.request("GET", path))
@@ -154,7 +156,7 @@ class ClientLoop:
     def _send(self, task: Task, outcome: Outcome) -> Task | None:
         self._cache.count(*self._connection.counter.take())
         route, body, headers = outcome.message(self._cache.save_counts())
-        request = self._connection.request if task.kind == "finish" else self._request_and_wait
+        request = self._connection.request if task.may_end_run else self._request_and_wait
         try:
             answer = request("PUT", f"/tasks/{task.id}/{route}", body, headers)
         except RefusedError as refusal:

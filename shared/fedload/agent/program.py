@@ -12,7 +12,10 @@ from fedload.basics import Role
 from fedload.client.identity import Client, ClientData
 from fedload.client.state_folder import require_known_format
 from fedload.errors import FedloadError
+from fedload.experiment.schema import MIN_GROUP
 from fedload.files import exclusive, make_private
+from fedload.privacy.ledger import Ledger
+from fedload.privacy.policy import Policy
 from fedload.protocol.results import Welcome
 from fedload.transport import COMPOSE_SERVER, TOKEN_FILE
 from fedload.transport.connection import Connection, read_token
@@ -20,7 +23,12 @@ from fedload.user_code import UserFiles
 
 
 def serve_tasks(
-    connection: Connection, readings: Path, storage: Path, user_files: UserFiles, role: Role | None = None
+    connection: Connection,
+    readings: Path,
+    storage: Path,
+    user_files: UserFiles,
+    policy: Policy,
+    role: Role | None = None,
 ) -> NoReturn:
     """If `role` is None, the client takes the role that its token has."""
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout, force=True)
@@ -32,7 +40,7 @@ def serve_tasks(
         if role not in (None, welcome.role):
             raise FedloadError(f"This token is for a {welcome.role}ing client.")
         logging.info("connected as %s, a %sing client", welcome.client, welcome.role)
-        return Client(welcome.client, welcome.role, data, storage, user_files)
+        return Client(welcome.client, welcome.role, data, storage, policy, user_files)
 
     storage.mkdir(parents=True, exist_ok=True, mode=0o700)
     with exclusive(storage, f"Another client is using {storage}.", patience=5):
@@ -40,7 +48,9 @@ def serve_tasks(
         # The storage folder may have existed already, and be open to other users.
         for name in "runs", "private":
             make_private(storage / name)
-        ClientLoop(connection, readings, first_data, make_client, storage).run_forever()
+        if spent := Ledger(storage, policy).spent():
+            logging.info("this device has spent an epsilon of %.3f so far", spent)
+        ClientLoop(connection, readings, first_data, make_client, storage, policy).run_forever()
 
 
 def run_client(role: Role) -> None:
@@ -50,12 +60,16 @@ def run_client(role: Role) -> None:
     parser.add_argument("--state", type=Path, default=Path("/state"))
     parser.add_argument("--token", type=Path, default=Path("/state") / TOKEN_FILE, help="its file")
     parser.add_argument("--user-file", type=Path, action="append", default=[], help="your own model or rule")
+    parser.add_argument("--allow-plain", action="store_true", help="the default on the Compose network")
+    parser.add_argument("--min-group", type=int, default=MIN_GROUP)
+    parser.add_argument("--max-epsilon", type=float)
     options = parser.parse_args()
     try:
+        policy = Policy(options.allow_plain or not options.server, options.min_group, options.max_epsilon)
         connection = Connection(
             options.server or COMPOSE_SERVER, read_token(options.token), is_private_network=not options.server
         )
-        serve_tasks(connection, options.readings, options.state, tuple(options.user_file), role)
+        serve_tasks(connection, options.readings, options.state, tuple(options.user_file), policy, role)
     except (FedloadError, OSError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

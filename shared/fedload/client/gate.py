@@ -2,7 +2,18 @@
 
 from fedload.client.outcome import Outcome
 from fedload.errors import DamagedFileError, DisclosableError, FedloadError
-from fedload.protocol.results import Description, Evaluated, Failure, Finished, Result, Surveyed, Trained
+from fedload.privacy.policy import Policy
+from fedload.protocol.masking import Masked, PublicKeys, Revealed, SealedShares
+from fedload.protocol.results import (
+    Description,
+    Done,
+    Evaluated,
+    Failure,
+    Finished,
+    Result,
+    Surveyed,
+    Trained,
+)
 from fedload.protocol.tasks import Task
 from fedload.user_code import UserCodeError
 
@@ -14,16 +25,32 @@ DISCLOSED: dict[type[Result], set[str]] = {
     Evaluated: {"rmse"},
     Finished: {"scores", "importance", "csv_bytes", "compressed_bytes"},
     Failure: {"message", "is_lasting"},
+    PublicKeys: {"keys"},
+    SealedShares: {"boxes"},
+    Masked: {"numbers"},
+    Revealed: {"shares"},
+    Done: set(),
 }
+# Only these results say nothing about the home's load. All others need the owner's --allow-plain.
+_HIDING = (Description, Failure, PublicKeys, SealedShares, Masked, Revealed, Done)
 
 
-def release(task: Task, produced: Outcome | Exception) -> Outcome:
+def release(task: Task, produced: Outcome | Exception, policy: Policy) -> Outcome:
     """What the server may be told of a task's outcome, or of the exception that ended it."""
     if isinstance(produced, Exception):
         return Outcome(_failure(produced))
     if withheld := _undisclosed(task, produced):
         return Outcome(Failure.saying(f"The client does not disclose {withheld}.", is_lasting=True))
+    if not (policy.allow_plain or _hides_the_home(produced.result)):
+        message = "This device sends only masked values. Set privacy.masking, or start it with --allow-plain."
+        return Outcome(Failure.saying(message, is_lasting=True))
     return produced
+
+
+def _hides_the_home(result: Result) -> bool:
+    if isinstance(result, Surveyed):
+        return result == result.without_counts()
+    return isinstance(result, _HIDING)
 
 
 def _undisclosed(task: Task, outcome: Outcome) -> str | None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from fedload.basics import Role
+from fedload.privacy.policy import Policy
 from fedload.series.layout import Layout
 from fedload.series.readings import READINGS_FILE, Readings, data_hash, read_readings
 from fedload.series.windows import Windows
@@ -37,6 +38,7 @@ class Client:
     role: Role
     data: ClientData
     storage: Path
+    policy: Policy
     user_files: UserFiles = ()  # the operator's own model or rule
 
     def windows(self, layout: Layout) -> Windows:

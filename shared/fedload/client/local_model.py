@@ -18,7 +18,7 @@ class LocalModel:
     def __init__(self, task: ModelTask, client: Client, blobs: Downloads, store: ClientStore) -> None:
         self.recipe, runtime = open_plan(blobs["plan"], client.user_files)
         self.learner = Learner(runtime, client.windows(self.recipe.layout))
-        self.random = random_stream(self.recipe.seed, task.kind, task.round, client.name)
+        self.random = random_stream(self.recipe.seed, task.activity, task.round, client.name)
         self.trainer = Trainer(self.learner, self.recipe.training, task.round, self.random)
         self._is_private = self.recipe.private_weights()
         self.is_shared = ~self._is_private

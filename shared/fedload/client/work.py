@@ -29,7 +29,7 @@ def perform(task: Task, client: Client, blobs: Downloads) -> Outcome:
         if not isinstance(error, DisclosableError):
             _record(error, task, client)
         produced = error
-    return release(task, produced)._replace(seconds=round(time.monotonic() - started, 3))
+    return release(task, produced, client.policy)._replace(seconds=round(time.monotonic() - started, 3))
 
 
 def _record(error: Exception, task: Task, client: Client) -> None:

@@ -31,6 +31,7 @@ from fedload.series.times import DURATION_PATTERN
 from fedload.user_code import split_user_name
 
 BUNDLED_DATA = "bundled:fontana"  # The prefix keeps this name apart from a user's folders.
+MIN_GROUP = 5  # By default, a masked sum must hold at least this many homes.
 # The lab trains these baselines outside the federated run.
 TRAINED_BASELINES = ("local", "pooled", "pooled_trees")
 LAB_BASELINES = (*TRAINED_BASELINES, "pretrained")  # The lab computes these, so they need the readings.
@@ -278,6 +279,28 @@ class PersonalizationSettings(Document):
         }
 
 
+class PrivacySettings(Document):
+    # The server turns "auto" into true for a pilot. Anywhere else, and in a run of format 1, it means false.
+    masking: Annotated[Literal["auto"] | StrictBool, _expects('"auto", true or false')] = "auto"
+    min_group: Annotated[StrictInt, Field(ge=2, le=1000)] = MIN_GROUP
+    epsilon: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    delta: Annotated[float, Field(ge=1e-30, le=0.01)] = 1e-5
+    clip: Annotated[float, Field(ge=1e-9, le=1e6)] = 0.1
+    repeatable: StrictBool = False
+
+    @model_validator(mode="after")
+    def _hides_its_noise(self) -> Self:
+        if self.epsilon and self.masking is False:
+            raise ValueError(
+                "clients add the noise of epsilon inside a masked sum, so masking cannot be false"
+            )
+        return self
+
+    @property
+    def is_masked(self) -> bool:
+        return self.masking is True or self.epsilon > 0
+
+
 class PretrainedSettings(Document):
     model: Annotated[str, Field(min_length=1)] = "amazon/chronos-2"
 
@@ -295,6 +318,7 @@ class Experiment(Document):
     clustering: ClusteringSettings = ClusteringSettings()
     personalization: PersonalizationSettings = PersonalizationSettings()
     pretrained: PretrainedSettings = PretrainedSettings()
+    privacy: PrivacySettings = PrivacySettings()
     codecs: CodecSettings = CodecSettings()
     links: LinkSettings = LinkSettings()
     faults: FaultSettings = FaultSettings()
@@ -305,6 +329,12 @@ class Experiment(Document):
             self.data.select or self.model.clock or self.model.estimate
         ):
             raise ValueError("data.select, model.clock and model.estimate are for the weather encoder")
+        if self.privacy.epsilon and self.training.target_rmse:
+            raise ValueError(
+                "with privacy.epsilon no client sends an error, so training.target_rmse cannot work"
+            )
+        if self.privacy.epsilon and self.model.chosen_encoder == "weather":
+            raise ValueError("the weather encoder needs the fleet's moments, which privacy.epsilon withholds")
         if self.clustering.every and not self.clustering.enabled:
             raise ValueError("clustering.every needs clustering.enabled")
         if self.clustering.late_joiners and self.clustering.join_round > self.training.rounds:

@@ -45,6 +45,12 @@ def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
             "personalization.epochs is empty",
             ["personalization.learning_rate", "personalization.checked"],
         ),
+        (
+            not experiment.privacy.epsilon,
+            "privacy.epsilon is 0",
+            ["privacy.delta", "privacy.clip", "privacy.repeatable"],
+        ),
+        (experiment.privacy.is_masked, "the run is masked", ["codecs.updates", "training.max_share"]),
         (not faults.slow, "faults.slow is 0", ["faults.delay"]),
         (not faults.faulty, "faults.faulty is 0", ["faults.fault", "faults.strength"]),
         (

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, pairwise
 from statistics import fmean
+from typing import TypeAlias
 
 import numpy as np
 
@@ -20,50 +21,57 @@ from fedload.protocol.results import Trained
 from fedload.updates.pipeline import Change
 from fedload.user_code import user_code_errors
 
+# This decodes a client's update against the shared weights that the client was sent.
+ReadChange: TypeAlias = Callable[[str, Tensor], Change]
+
 
 class Aggregator:
-    """Aggregates one round's updates.
+    """Aggregates one round's updates."""
 
-    `read_change` decodes a client's update against the shared weights that the client was sent.
-    """
-
-    def __init__(
-        self,
-        run: Run,
-        rule: Rule,
-        settings: Document,
-        blobs: Blobs,
-        read_change: Callable[[str, Tensor], Change],
-    ) -> None:
+    def __init__(self, run: Run, rule: Rule, settings: Document, blobs: Blobs) -> None:
         self._run, self._rule, self._settings, self._blobs = run, rule, settings, blobs
-        self._read_change = read_change
         self._is_shared = run.shared_weights()
         sizes = (layer.size for layer in run.setup.layers if self._is_shared[layer.start])
         self._layers = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
         self._distinctness = np.array(run.setup.distinctness)
         self._profiler = Profiler()
 
-    def aggregate(self, results: Mapping[str, Trained]) -> TrainingState:
+    def aggregate(self, results: Mapping[str, Trained], read_change: ReadChange) -> TrainingState:
         """The results are in client order, so that every sum gives the same bits every time."""
         run, clusters = self._run, list(self._run.training.clusters)
         for number, cluster in enumerate(clusters):
             if members := [client for client in results if (run.clients[client].cluster or 0) == number]:
                 samples = capped_samples(run, members, peers=len(results))
-                round = self._collect(number, samples, results)
+                round = self._collect(number, samples, results, read_change)
                 clusters[number] = self._next_cluster(cluster, *self._apply_rule(round))
         model = clusters[0].model if len(clusters) == 1 else self._combine(clusters)
         cost = self._profiler.cost()
         return replace(run.training, cohort=tuple(results), clusters=tuple(clusters), model=model, cost=cost)
 
+    def aggregate_sum(self, clients: tuple[str, ...], mean_change: Floats, extra: Floats) -> TrainingState:
+        """Applies the rule to changes that were added up elsewhere. The fleet must be one cluster."""
+        run, [cluster] = self._run, self._run.training.clusters
+        model = self._shared_part(cluster.model).astype(np.float64)
+        state, fleet_size = (
+            StoredVectors(cluster.rule_state, self._blobs),
+            run.clients.rosters.cluster_sizes[0],
+        )
+        round = SummedRound(
+            run.round, model, mean_change, extra, len(clients), state, self._layers, fleet_size
+        )
+        cluster = self._next_cluster(cluster, *self._apply_rule(round))
+        cost = self._profiler.cost()
+        return replace(run.training, cohort=clients, clusters=(cluster,), model=cluster.model, cost=cost)
+
     def _collect(
-        self, number: int, samples: Mapping[str, int], results: Mapping[str, Trained]
+        self, number: int, samples: Mapping[str, int], results: Mapping[str, Trained], read_change: ReadChange
     ) -> Round | SummedRound:
         """Reads one cluster's updates. If the rule needs only their sum, they are read one at a time."""
         run, cluster = self._run, self._run.training.clusters[number]
         start = self._shared_part(cluster.model)
         model, state = start.astype(np.float64), StoredVectors(cluster.rule_state, self._blobs)
         fleet_size = run.clients.rosters.cluster_sizes[number]
-        changes = ((client, self._read_change(client, start)) for client in samples)
+        changes = ((client, read_change(client, start)) for client in samples)
         if self._rule.needs_single_updates:
             updates = [
                 _update(client, change, samples[client], results[client]) for client, change in changes

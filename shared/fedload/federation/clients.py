@@ -21,6 +21,7 @@ class ClientRow:
     accepted: int | None = None  # the number of its last accepted train or evaluate task
     trained: Trained | None = None  # its latest training result
     finished: Finished | None = None
+    noisy_sums: int = 0  # how many sums with noise it has joined
 
     @property
     def samples(self) -> int:
@@ -36,6 +37,7 @@ class Rosters:
         validating = [name for name, row in active.items() if row.survey and row.survey.validation]
         self.active = list(active)
         self.able_to_train = [name for name, row in active.items() if row.role == "train" and row.samples]
+        self.able_to_validate = validating
         # The training clients evaluate only if no testing client has validation samples.
         self.evaluators = [name for name in validating if active[name].role == "test"] or validating
         self.cluster_sizes = Counter(active[name].cluster or 0 for name in self.able_to_train)

@@ -14,8 +14,10 @@ from fedload.errors import FedloadError, StorageError
 from fedload.federation.attendance import NoQuorumError
 from fedload.federation.blobs import Blobs
 from fedload.federation.clock import Clock
-from fedload.federation.phases.base import AnyPhase, Closed, Exporter, Resources, Tally
+from fedload.federation.masking import notices_of
+from fedload.federation.phases.base import AnyPhase, Closed, Tally
 from fedload.federation.publishing import way_to
+from fedload.federation.resources import Exporter, Resources
 from fedload.federation.round_log import make_round_log
 from fedload.federation.state import BaseRun, Run
 from fedload.federation.step import TaskRow, close_step
@@ -186,7 +188,7 @@ class Engine:
         if run.round != before.round:
             self._round_started = now
         if isinstance(run, Run) and not isinstance(before, Run):
-            for notice in run.setup.ignored:
+            for notice in notices_of(run):
                 log.info("%s", notice)
         if round_log:
             log.info("%s", round_log)

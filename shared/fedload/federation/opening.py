@@ -10,6 +10,7 @@ from fedload.experiment.schema import Experiment, Length
 from fedload.federation.clients import ClientRow, ClientTable
 from fedload.federation.cohorts import assign_roles, trainers
 from fedload.federation.faults import faulty_clients, slow_clients
+from fedload.federation.masking import require_a_group, require_maskable
 from fedload.federation.span import split_boundaries
 from fedload.federation.state import OpeningRun
 from fedload.models.spec import ModelSpec, require_unrollable
@@ -32,6 +33,8 @@ _ALIKE: dict[str, Callable[[Description], str]] = {
 def new_run(id: str, experiment: Experiment, clients: Iterable[str], data: Mapping[str, str]) -> OpeningRun:
     """`data` may give the hash that each client's readings must have."""
     roles = assign_roles(clients, experiment)
+    require_maskable(experiment)
+    require_a_group(experiment, list(roles.values()).count("train"))
     slow, faulty = slow_clients(roles, experiment), faulty_clients(roles, experiment)
     rows = {
         name: ClientRow(role, data.get(name), name in slow, name in faulty) for name, role in roles.items()

@@ -42,6 +42,7 @@ class RunState(OpeningState, Setup, TrainingState):
     finished: dict[str, Finished]
     slow: tuple[str, ...]
     faulty: tuple[str, ...]
+    noisy_sums: int = 0  # the most sums with noise that any client has joined
 
 
 class RunRecord(Document):
@@ -78,4 +79,5 @@ def state_of(run: BaseRun, stage: str) -> RunState | OpeningState:
         finished={client: row.finished for client, row in rows if row.finished},
         slow=tuple(client for client, row in rows if row.is_slow),
         faulty=tuple(client for client, row in rows if row.is_faulty),
+        noisy_sums=max(row.noisy_sums for _, row in rows),
     )

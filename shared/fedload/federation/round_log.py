@@ -18,8 +18,8 @@ def make_round_log(
     for client, cost in costs.items():
         row, timing = run.clients[client], None
         trained = row.trained if client in cohort else None
-        if trained or client in end.rmse_by_client:
-            held_back = run.experiment.faults.delay if trained and row.is_slow else 0
+        if client in cohort or client in end.rmse_by_client:
+            held_back = run.experiment.faults.delay if client in cohort and row.is_slow else 0
             timing = _timing(cost.computing + held_back, cost.transfer, length)
             computing.append(timing.computing)
             transfer.append(timing.transfer)
@@ -38,12 +38,14 @@ def make_round_log(
         clients=run.training.cohort,
         absent=end.absent,
         rmse=end.rmse and round(end.rmse, 7),
+        loss=run.training.loss,
+        limited=run.training.limited or None,
         unit=run.setup.unit,
         bytes_up=sum(cost.up for cost in costs.values()),
         bytes_down=sum(cost.down for cost in costs.values()),
         seconds=round(wall_seconds, 3),
         timing=_timing(fmean(computing or [0]), fmean(transfer or [0]), length),
-        aggregation=run.training.cost,
+        aggregation=run.training.cost if cohort else None,
         model_sha256=run.training.models_sha256,
         by_client=by_client,
     )

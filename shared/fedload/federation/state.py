@@ -12,6 +12,7 @@ from fedload.experiment.schema import Experiment
 from fedload.federation.clients import ClientRow, ClientTable
 from fedload.hashing import sha256
 from fedload.models.spec import Layer, private_weights
+from fedload.protocol.masking import Noise
 from fedload.protocol.round_log import Cost
 from fedload.series.layout import Layout
 
@@ -52,6 +53,7 @@ class Setup:
     extra_values: int  # how many values the rule's client half adds to an update
     needs_importance: bool
     first_model: str
+    noise: Noise | None = None
 
     @property
     def size(self) -> int:
@@ -70,6 +72,10 @@ class TrainingState:
     absent: dict[str, str] = field(default_factory=dict)  # why each other client of this round is missing
     cost: Cost | None = None
     reached_target: bool = False
+    # Only a masked run has the fields below. `RoundLog` explains the first two.
+    loss: float | None = None
+    limited: int = 0
+    fleet_sums: dict[str, float] | None = None  # the sums of the clients' final scores
 
     @property
     def models_sha256(self) -> str:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from fedload.federation.attendance import absences, require_a_fleet, require_quorum
 from fedload.federation.phases import following
-from fedload.federation.phases.base import AnyPhase, Closed, Resources
+from fedload.federation.phases.base import AnyPhase, Closed
+from fedload.federation.resources import Resources
 from fedload.federation.state import BaseRun, Run
 from fedload.protocol.results import Result
 from fedload.protocol.tasks import Task

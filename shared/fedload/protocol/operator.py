@@ -84,7 +84,8 @@ class Progress(Document):
     queued_behind: str | None = None
     # This says what is wrong with the server, usually its disk. The run goes on once that is fixed.
     trouble: str | None = None
-    ignored: tuple[str, ...] = ()  # what a user's model asks for and the run does not do
+    # These are notices: what a user's model asks for and the run does not do, and the size of any noise.
+    ignored: tuple[str, ...] = ()
     stage: str = ""
     round: int = 0
     tasks: int = 0

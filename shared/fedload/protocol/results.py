@@ -72,6 +72,10 @@ class Surveyed(Result):
     moments: tuple[Vector, ...] | None = None  # cross-products of the features and the output
     summary: Vector | None = None  # a summary of the training period, for clustering
 
+    def without_counts(self) -> "Surveyed":
+        """Says only whether the client has samples in each period."""
+        return Surveyed(train=min(self.train, 1), validation=min(self.validation, 1), test=min(self.test, 1))
+
 
 class Trained(Result):
     kind: Literal["train"] = "train"
@@ -104,6 +108,12 @@ class Finished(Result):
             ):
                 raise ValueError("has a count that is no whole number")
         return scores
+
+
+class Done(Result):
+    """The client has done the task, and keeps what it found."""
+
+    kind: Literal["done"] = "done"
 
 
 class Failure(Result):

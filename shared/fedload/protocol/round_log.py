@@ -45,21 +45,26 @@ class RoundLog(Document):
     clients: tuple[str, ...]  # the clients that trained
     absent: dict[str, str] = {}  # why each other client that was asked is missing
     rmse: float | None = None  # None if no client evaluated the round's model
+    loss: float | None = None  # in a masked round, the clients' mean training loss
+    limited: int | None = None  # in a masked round, how many values were too large for the sum, if any
     unit: str
     bytes_up: int
     bytes_down: int
     seconds: float
     timing: Timing | None = None  # the mean over the clients whose work counted
-    aggregation: Cost | None
+    aggregation: Cost | None = None
     model_sha256: str
     by_client: dict[str, ClientRound]
 
     def __str__(self) -> str:
         error = "not evaluated" if self.rmse is None else f"RMSE {self.rmse:.4f} {self.unit}"
+        limited = (
+            f"{self.limited:,} values were too large to mask, and were limited.  " if self.limited else ""
+        )
         return (
             f"round {self.round:>2}  {len(self.clients)} clients  {error}  "
             f"up {format_bytes(self.bytes_up)}  down {format_bytes(self.bytes_down)}  "
-            f"{self.seconds:.1f} s  {describe_absences(self.absent)}"
+            f"{self.seconds:.1f} s  {limited}{describe_absences(self.absent)}"
         ).rstrip()
 
     def encode(self) -> bytes:

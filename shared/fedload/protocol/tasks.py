@@ -9,7 +9,17 @@ from pydantic import Field, TypeAdapter
 
 from fedload.basics import Document
 from fedload.hashing import sha256
-from fedload.protocol.results import Description, Evaluated, Finished, Result, Surveyed, Trained
+from fedload.protocol.masking import (
+    Inbox,
+    Masked,
+    PublicKeys,
+    Purpose,
+    Revealed,
+    SealedShares,
+    Terms,
+    WithBytes,
+)
+from fedload.protocol.results import Description, Done, Evaluated, Finished, Result, Surveyed, Trained
 from fedload.series.layout import Layout
 
 Blob: TypeAlias = Literal["plan", "model", "broadcast", "global_model"]
@@ -51,6 +61,11 @@ class Task(Document):
     def number(self) -> int:
         return int(self.id.partition("-")[2])
 
+    @property
+    def may_end_run(self) -> bool:
+        """Whether the client should send its result without waiting for a next task."""
+        return False
+
     def downloads(self) -> dict[Blob, str]:
         """The hash of each thing that the task needs."""
         return {}
@@ -80,6 +95,11 @@ class ModelTask(Task):
     plan: str
     model: str  # the model of the client's cluster, which may be the whole fleet
     since: int | None = None  # the round in which the client's cluster was formed, if not the first
+
+    @property
+    def activity(self) -> str:
+        """The kind of the plain task. It seeds the client's draws, so that masking does not change them."""
+        return self.kind.removeprefix("masked_").removeprefix("private_")
 
     def downloads(self) -> dict[Blob, str]:
         return {"plan": self.plan, "model": self.model}
@@ -114,11 +134,96 @@ class Finish(ModelTask):
     kind: Literal["finish"] = "finish"
     global_model: str | None = None  # Only a run with clusters has a global model besides `model`.
 
+    @property
+    def may_end_run(self) -> bool:
+        return True
+
     def downloads(self) -> dict[Blob, str]:
         return super().downloads() | ({"global_model": self.global_model} if self.global_model else {})
 
 
+class SurveyPrivately(Survey):
+    """Say only whether you have enough samples in each period, as 1 or 0."""
+
+    kind: Literal["private_survey"] = "private_survey"  # type: ignore[assignment]
+
+
+class FinishPrivately(Finish):
+    """Personalize the model and score every method, and keep the scores."""
+
+    result_type = Done  # type: ignore[assignment]
+
+    kind: Literal["private_finish"] = "private_finish"  # type: ignore[assignment]
+
+
+class JoinSum(Task):
+    """Make new keys for a masked sum, and send the public ones."""
+
+    result_type = PublicKeys
+
+    kind: Literal["keys"] = "keys"
+    terms: Terms
+
+
+class ShareSeeds(Task, WithBytes):
+    """Split your seeds into shares, and seal one box of shares for each neighbor."""
+
+    result_type = SealedShares
+
+    kind: Literal["shares"] = "shares"
+    purpose: Purpose
+    place: int  # the client's place in the ring
+    size: Annotated[int, Field(ge=2, le=1_000_000)]  # how many clients the ring has
+    keys: bytes  # the neighbors' public keys, in their order
+
+
+class MaskedMoments(Task):
+    result_type = Masked
+
+    kind: Literal["masked_moments"] = "masked_moments"
+    layout: Layout
+    inbox: Inbox
+
+
+class MaskedTrain(Train):
+    result_type = Masked  # type: ignore[assignment]
+
+    kind: Literal["masked_train"] = "masked_train"  # type: ignore[assignment]
+    inbox: Inbox
+
+
+class MaskedEvaluate(ModelTask):
+    result_type = Masked
+
+    kind: Literal["masked_evaluate"] = "masked_evaluate"
+    inbox: Inbox
+
+
+class MaskedScores(Task):
+    result_type = Masked
+
+    kind: Literal["masked_scores"] = "masked_scores"
+    inbox: Inbox
+
+
+class Unmask(Task):
+    """Send one share for each neighbor. Its kind depends on whether that neighbor dropped out."""
+
+    result_type = Revealed
+
+    kind: Literal["unmask"] = "unmask"
+    purpose: Purpose
+    dropped: tuple[int, ...]  # the neighbors that sent their boxes, and no vector
+    survivors: int  # how many vectors the sum holds
+
+    @property
+    def may_end_run(self) -> bool:
+        return self.purpose == "scores"
+
+
 TASKS: list[type[Task]] = [Describe, Survey, Train, Evaluate, Finish]
+TASKS += [SurveyPrivately, FinishPrivately, JoinSum, ShareSeeds, Unmask]
+TASKS += [MaskedMoments, MaskedTrain, MaskedEvaluate, MaskedScores]
 
 
 def any_task() -> Any:

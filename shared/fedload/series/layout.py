@@ -49,6 +49,13 @@ class Layout(Document):
         first = PERIODS.index(period)
         return self.boundaries[first], self.boundaries[first + 1]
 
+    def max_samples(self, period: Period) -> int:
+        """No client can have more samples than this in the period."""
+        start, end = self.span(period)
+        readings = -((start - end) // self.step)
+        days = readings * self.step // (23 * HOUR) + 1  # The shortest day has 23 hours.
+        return (days if self.is_daily else readings) * self.horizon
+
     def for_role(self, role: Role) -> "Layout":
         """A testing client with a short history keeps up to a quarter of it for validation."""
         start, validation, test, end = self.boundaries

@@ -32,7 +32,7 @@ def test_a_pilot(fleet, tmp_path, monkeypatch):
 
     def client(name, host="localhost", port=port, ca="server.pem"):
         where = ["--server", f"https://{host}:{port}", "--ca", ca, "--token", f"{name}.token"]
-        return ["client", *where, "--readings", fleet / name, "--state", name]
+        return ["client", *where, "--readings", fleet / name, "--state", name, "--allow-plain"]
 
     with ExitStack() as stack:
         server = stack.enter_context(
@@ -50,7 +50,7 @@ def test_a_pilot(fleet, tmp_path, monkeypatch):
         arguments = tiny_arguments(
             fleet, "pilot", "--server", f"https://localhost:{port}", "--ca", "server.pem"
         )
-        assert "Network gain" in fedload(*arguments[:2], *arguments[4:])
+        assert "Network gain" in fedload(*arguments[:2], *arguments[4:], "--set=privacy.masking=false")
         assert "shows no client's readings" in (tmp_path / fedload("report", "pilot").split()[1]).read_text()
         crossed = bytes(proxy.up + proxy.down)
 
@@ -75,7 +75,14 @@ def test_each_run_takes_the_readings_as_they_are_when_it_opens(tmp_path, monkeyp
         write_fleet(tmp_path / "homes", change=lambda name, power: power[:hours])
 
     def run(out, command=fedload, *more):
-        settings = ["--set", "baselines=[]", "--set", "training.deadline=20", *more]
+        settings = [
+            "--set",
+            "baselines=[]",
+            "--set",
+            "training.deadline=20",
+            "--set=privacy.masking=false",
+            *more,
+        ]
         return command("run", "frugal", "--server", url, "--no-report", "--out", out, *settings)
 
     monkeypatch.chdir(tmp_path)
@@ -88,7 +95,7 @@ def test_each_run_takes_the_readings_as_they_are_when_it_opens(tmp_path, monkeyp
         stack.enter_context(started("serve", "--port", port))
         for name in NAMES:
             files = ["--token", f"{name}.token", "--readings", f"homes/{name}", "--state", name]
-            client = stack.enter_context(started("client", "--server", url, *files))
+            client = stack.enter_context(started("client", "--server", url, *files, "--allow-plain"))
             assert any("connected" in line for line in client.stdout)
         run("first")
         assert "past the readings' end" in run("late", refusal, "--set", "data.split=[2024-01-20,2024-01-25]")

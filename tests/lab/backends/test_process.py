@@ -4,7 +4,6 @@ import json
 import os
 import re
 import signal
-import zlib
 from contextlib import ExitStack, closing
 from itertools import pairwise
 
@@ -22,7 +21,7 @@ from fedload_server.routes import AnyReport
 from tests.support.commands import children_of
 from tests.support.disclosure import documented_fields
 from tests.support.fleets import NAMES, tiny_experiment, write_fleet
-from tests.support.proxy import RecordingProxy
+from tests.support.proxy import RecordingProxy, bodies_sent
 
 RUN = Identity(id="0" * 8, backend="process")
 
@@ -105,15 +104,6 @@ def test_the_clients_counts_are_the_servers(watched):
     compared = summarize(record, RUN).bytes_compared
     assert compared.clients == compared.server > 0
     assert set(traffic_table(record).kind) == {"plan", "model", "update", "metrics", "polling"}
-
-
-def bodies_sent(stream):
-    while stream:
-        head, _, stream = stream.partition(b"\r\n\r\n")
-        length = int(match[1]) if (match := re.search(rb"Content-Length: (\d+)", head)) else 0
-        body = zlib.decompress(stream[:length]) if b"deflate" in head else stream[:length]
-        yield head.split()[1].decode().partition("?")[0], body
-        stream = stream[length:]
 
 
 def readings_in(stream, power):

@@ -7,11 +7,14 @@ import pytest
 from fedload.client import gate
 from fedload.client.outcome import Outcome
 from fedload.errors import DamagedFileError, DisclosableError, FedloadError
-from fedload.protocol.results import Evaluated, Registration, Result, TaskReport, Trained
-from fedload.protocol.tasks import Evaluate
+from fedload.privacy.policy import LAB_POLICY, Policy
+from fedload.protocol.results import Evaluated, Registration, Result, Surveyed, TaskReport, Trained
+from fedload.protocol.tasks import Evaluate, Survey, Train
 from tests.support.disclosure import documented_fields
+from tests.support.fleets import make_layout
 
 TASK = Evaluate(id="00000000-1", round=1, plan="", model="")
+SURVEY = Survey(id="00000000-1", round=0, layout=make_layout(0, 1, 2, 3), summary=False)
 
 
 class Readings(Result):
@@ -29,15 +32,33 @@ def test_the_manual_lists_exactly_what_the_gate_lets_through():
     "outcome", [Outcome(Readings(values=(2.71,))), Outcome(Trained(loss=2.71)), Outcome(Evaluated(), b"2.71")]
 )
 def test_what_the_task_did_not_ask_for_is_withheld(outcome):
-    body = gate.release(TASK, outcome).message((0, 0)).body
+    body = gate.release(TASK, outcome, LAB_POLICY).message((0, 0)).body
     assert (b"does not disclose" in body, b"2.71" in body) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("task", "result", "is_sent"),
+    [
+        (TASK, Evaluated(rmse=2.71), False),
+        (Train(id="00000000-1", round=1, plan="", model=""), Trained(loss=2.71), False),
+        (SURVEY, Surveyed(train=271, validation=1, test=1), False),
+        (SURVEY, Surveyed(train=1, validation=1, test=1, summary=(2.71,)), False),
+        (SURVEY, Surveyed(train=1, validation=0, test=1), True),
+    ],
+)
+def test_by_default_a_device_sends_nothing_of_its_own_load(task, result, is_sent):
+    released = gate.release(task, Outcome(result), Policy()).result
+    assert released == result if is_sent else "--allow-plain" in released.message
 
 
 def test_a_field_that_is_not_listed_is_withheld(monkeypatch):
     outcome = Outcome(Evaluated(rmse=2.71))
-    assert gate.release(TASK, outcome) == outcome
+    assert gate.release(TASK, outcome, LAB_POLICY) == outcome
     monkeypatch.setitem(gate.DISCLOSED, Evaluated, set())
-    assert gate.release(TASK, outcome).result.message == "The client does not disclose Evaluated.rmse."
+    assert (
+        gate.release(TASK, outcome, LAB_POLICY).result.message
+        == "The client does not disclose Evaluated.rmse."
+    )
 
 
 @pytest.mark.parametrize(
@@ -50,5 +71,5 @@ def test_a_field_that_is_not_listed_is_withheld(monkeypatch):
     ],
 )
 def test_an_errors_text_stays_unless_it_is_marked_disclosable(error, message, is_lasting):
-    failure = gate.release(TASK, error).result
+    failure = gate.release(TASK, error, LAB_POLICY).result
     assert (failure.message, failure.is_lasting) == (message, is_lasting)

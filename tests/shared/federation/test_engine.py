@@ -163,8 +163,8 @@ def test_a_summed_round_holds_the_extra_values_too(database, monkeypatch):
         return round.extra / round.clients, {}
 
     rule = Rule(extras_per_client, extra_values=lambda weights: weights, needs_single_updates=False)
-    for module in "survey", "train":
-        monkeypatch.setattr(f"{phases.__name__}.{module}.find_rule", lambda *_: (rule, rule.settings()))
+    for module in "setting_up", "phases.train":
+        monkeypatch.setattr(f"fedload.federation.{module}.find_rule", lambda *_: (rule, rule.settings()))
     run = opened(database)
     run.upload("a", [0, 0, 0, 1, 2, 3])
     run.upload("b", [0, 0, 0, 3, 6, 9])

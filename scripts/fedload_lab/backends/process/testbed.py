@@ -70,6 +70,7 @@ class Processes(Operator):
                 str(self._folder.logs / "clients" / f"{client}.log"),
                 [
                     f"--server=http://127.0.0.1:{port}",
+                    "--allow-plain",
                     f"--readings={self._study.dataset.folders[client]}",
                     f"--state={self._folder.client_states / client}",
                     f"--token={self.token_file(client)}",

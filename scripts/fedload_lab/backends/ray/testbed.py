@@ -13,6 +13,7 @@ from fedload.basics import Role
 from fedload.client.identity import Client, ClientData
 from fedload.client.outcome import Outcome
 from fedload.client.work import perform
+from fedload.privacy.policy import LAB_POLICY
 from fedload.protocol.tasks import Downloads, Task, decode_task
 from fedload.series.readings import METER_FILE, READINGS_FILE
 from fedload.user_code import UserFiles
@@ -81,7 +82,9 @@ def _perform(
             unpack(readings, folder)
             _DATA[data_hash] = ClientData.read(folder)
         unpack(kept, storage)
-        client = Client(name, role, _DATA[data_hash], storage, _user_files(code)[1] if code else ())
+        client = Client(
+            name, role, _DATA[data_hash], storage, LAB_POLICY, _user_files(code)[1] if code else ()
+        )
         return perform(decode_task(message), client, blobs), pack(storage)
 
 

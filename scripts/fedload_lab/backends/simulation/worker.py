@@ -8,6 +8,7 @@ from fedload.basics import Role
 from fedload.client.identity import Client, ClientData
 from fedload.client.outcome import Outcome
 from fedload.client.work import perform
+from fedload.privacy.policy import LAB_POLICY
 from fedload.protocol.tasks import Downloads, decode_task
 from fedload.user_code import UserFiles
 
@@ -25,7 +26,9 @@ class SimulatedClient:
     def perform(self, message: bytes, blobs: Downloads) -> Outcome:
         task = decode_task(message)
         data = _read_data(self.readings, task.run)
-        return perform(task, Client(self.name, self.role, data, self.storage, self.user_files), blobs)
+        return perform(
+            task, Client(self.name, self.role, data, self.storage, LAB_POLICY, self.user_files), blobs
+        )
 
 
 @lru_cache(maxsize=MAX_CACHED_CLIENTS)

@@ -50,4 +50,4 @@ def serve(
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout, force=True)
     logging.info("serving on %s, port %d, %s TLS", host, port, "with" if tls else "without")
     logging.info("the operator's token is in %s", state / OPERATOR_TOKEN)
-    Server(Site(state, f"fd://{listener.detach()}", tuple(user_files or ()), tls)).run()
+    Server(Site(state, f"fd://{listener.detach()}", tuple(user_files or ()), tls, is_pilot=True)).run()

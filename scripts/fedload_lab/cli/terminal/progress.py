@@ -17,6 +17,11 @@ _ACTIVITIES = {
     "train": "round {round}: training",
     "evaluate": "round {round}: evaluating",
     "finish": "personalizing and scoring",
+    "masked_moments": "summing the weather's moments, masked",
+    "masked_train": "round {round}: training, masked",
+    "masked_evaluate": "round {round}: evaluating, masked",
+    "private_finish": "personalizing and scoring",
+    "masked_scores": "summing the scores, masked",
 }
 
 
@@ -51,7 +56,7 @@ def _rounds_done(progress: Progress, rounds: int) -> float:
     within = {"train": 0.9 * share, "evaluate": 0.9 + 0.1 * share}
     if progress.stage in within:
         return progress.round - 1 + within[progress.stage]
-    return rounds + share if progress.stage == "finish" else max(progress.round - 1, 0)
+    return rounds + share if progress.stage in ("finish", "private_finish") else max(progress.round - 1, 0)
 
 
 def _activity(progress: Progress) -> str:

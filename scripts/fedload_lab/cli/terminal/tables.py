@@ -12,6 +12,7 @@ from rich.text import Text
 from fedload.errors import name_some
 from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.caveats import caveats
+from fedload_lab.analysis.fleet_scores import fleet_verdict
 from fedload_lab.analysis.formatting import format_number
 from fedload_lab.analysis.verdict import Verdict
 from fedload_lab.runs.folder import RunFolder
@@ -45,11 +46,16 @@ def print_verdict(console: Console, verdict: Verdict, title: str = "Verdict") ->
 
 def print_results(console: Console, folder: RunFolder) -> None:
     summary, metrics = folder.complete_summary(), folder.table("metrics")
-    _print_errors(console, metrics, "rmse", f"RMSE on the test period, {summary.unit}")
-    _print_errors(console, metrics, "wmape", "WMAPE on the test period, %")
-    if metrics["client"].nunique() <= _FEW_CLIENTS:
-        _print_by_client(console, metrics, summary)
-    _print_more(console, metrics, folder.table("feeder") if folder.clients.exists() else None, summary.unit)
+    if summary.fleet_sums is None:
+        _print_errors(console, metrics, "rmse", f"RMSE on the test period, {summary.unit}")
+        _print_errors(console, metrics, "wmape", "WMAPE on the test period, %")
+        if metrics["client"].nunique() <= _FEW_CLIENTS:
+            _print_by_client(console, metrics, summary)
+        _print_more(
+            console, metrics, folder.table("feeder") if folder.clients.exists() else None, summary.unit
+        )
+    elif not metrics.empty:
+        _print_fleet_means(console, metrics, summary.unit)
     _print_gain(console, summary)
     console.print()
     for caveat in caveats(folder):
@@ -68,7 +74,11 @@ def print_results(console: Console, folder: RunFolder) -> None:
             )
     if summary.stopped_at == "target_rmse":
         console.print(f"The target RMSE was reached in round {summary.rounds}.")
-    print_verdict(console, Verdict([folder]))
+    if summary.fleet_sums is None:
+        print_verdict(console, Verdict([folder]))
+    else:
+        console.print("\nVerdict", style="bold")
+        console.print(*fleet_verdict(folder), sep="\n")
     console.print(f"\nResults: {folder.path}  (model {summary.model_sha256[:12]})")
 
 
@@ -119,6 +129,16 @@ def _print_means(
     print_table(console, title, ["method", *(heading for heading, _ in shown.values())], rows)
 
 
+def _print_fleet_means(console: Console, metrics: pd.DataFrame, unit: str) -> None:
+    size = metrics["rmse"].mean()
+    columns = {
+        name: (f"{label}, {unit}", size)
+        for name, label in (("rmse", "RMSE"), ("mae", "MAE"), ("bias", "bias"))
+    }
+    columns |= {"pinball": ("pinball", size), "coverage": ("in band, %", 100)}
+    _print_means(console, "The fleet's means on the test period", metrics.set_index("method"), columns)
+
+
 def _print_more(console: Console, metrics: pd.DataFrame, feeder: pd.DataFrame | None, unit: str) -> None:
     means = metrics.groupby("method", sort=False).mean(numeric_only=True)
     means["skill"] *= 100
@@ -156,7 +176,8 @@ def _print_gain(console: Console, summary: CompleteSummary) -> None:
         for name, size in summary.centralized_bytes.items()
     )
     header = ["centralized upload", "size", "gain", "one-round gain", "negative from round"]
-    print_table(console, "Network gain", header, rows)
+    if summary.centralized_bytes:
+        print_table(console, "Network gain", header, rows)
     moved = {name: format_bytes(count) for name, count in summary.bytes}
     kinds = ", ".join(f"{kind} {format_bytes(count)}" for kind, count in summary.bytes_by_kind.items())
     console.print(f"\nThe run moved {moved['total']}: {moved['up']} up, {moved['down']} down ({kinds}).")

@@ -10,6 +10,7 @@ from fedload_lab.report.sections.clients import clients_section
 from fedload_lab.report.sections.clusters import clusters_section
 from fedload_lab.report.sections.cold_start import cold_start_section
 from fedload_lab.report.sections.convergence import convergence_section
+from fedload_lab.report.sections.fleet_answer import fleet_answer_section
 from fedload_lab.report.sections.settings import settings_section
 from fedload_lab.report.sections.traffic import traffic_section
 from fedload_lab.report.sections.week import week_section
@@ -23,5 +24,13 @@ RUN_SECTIONS: list[Callable[[RunView], Section | None]] = [
     traffic_section,
     attendance_section,
     clusters_section,
+    settings_section,
+]
+# A masked pilot has no figures of single clients.
+FLEET_SECTIONS: list[Callable[[RunView], Section | None]] = [
+    fleet_answer_section,
+    convergence_section,
+    traffic_section,
+    attendance_section,
     settings_section,
 ]

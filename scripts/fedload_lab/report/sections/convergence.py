@@ -9,7 +9,9 @@ from fedload_lab.report.parts import Figure, Section
 from fedload_lab.report.run_view import RunView
 
 
-def convergence_section(run: RunView) -> Section:
+def convergence_section(run: RunView) -> Section | None:
+    if all(round.rmse is None for round in run.rounds):
+        return None
     return Section("Error by round", [], [error_by_round({"": [run]})])
 
 
@@ -23,7 +25,7 @@ def error_by_round(groups: Mapping[str, Sequence[RunView]]) -> Figure:
         axes.fill_between(errors.columns, errors.min(), errors.max(), color=color, alpha=0.15, linewidth=0)
     if 0 < 20 * axes.dataLim.ymin < axes.dataLim.ymax:
         use_log_scale(axes)
-    caption = "The shared model's error, over the testing clients or, with none, the training clients."
+    caption = "The shared model's error, over the testing clients or, if they are too few, all clients."
     if any(len(runs) > 1 for runs in groups.values()):
         caption += " A line is the mean over seeds, in a band from the lowest to the highest."
     return finished("error-by-round", caption, axes, legend_columns=1)

@@ -17,6 +17,8 @@ def settings_section(run: RunView) -> Section:
     text = (
         "With the same readings, these settings and versions give the same model, on one kind of processor."
     )
+    if summary.privacy.delta and not summary.privacy.repeatable:
+        text = "The privacy noise is secret, so the same settings give another model each time."
     if not run.is_shared and not summary.server:
         text += " They are in the run's folder: fedload run RUN/experiment.toml"
     versions = Table(

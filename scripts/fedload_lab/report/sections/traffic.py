@@ -23,6 +23,8 @@ def traffic_section(run: RunView) -> Section:
         f"The run moved {format_bytes(summary.bytes.total)}: {kinds}. {counted}",
         f"A client's time in the rounds: {summary.seconds}.",
     ]
+    if not summary.centralized_bytes:
+        return Section("Bytes", text, [])
     gains = pd.DataFrame(
         (upload, summary.centralized_bytes[name], summary.network_gain[name], _break_even(run, name))
         for name, upload in _UPLOADS.items()

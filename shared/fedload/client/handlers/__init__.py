@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+from fedload.client.handlers import masked
 from fedload.client.handlers.describe import handle_describe
 from fedload.client.handlers.evaluate import handle_evaluate
 from fedload.client.handlers.finish import handle_finish
@@ -11,6 +12,7 @@ from fedload.client.handlers.train import handle_train
 from fedload.client.identity import Client
 from fedload.client.outcome import Outcome
 from fedload.client.store import ClientStore
+from fedload.protocol import tasks
 from fedload.protocol.tasks import Describe, Downloads, Evaluate, Finish, Survey, Task, Train
 
 Handler: TypeAlias = Callable[[Any, Client, Downloads, ClientStore], Outcome]
@@ -21,4 +23,13 @@ HANDLERS: dict[type[Task], Handler] = {
     Train: handle_train,
     Evaluate: handle_evaluate,
     Finish: handle_finish,
+    tasks.SurveyPrivately: handle_survey,
+    tasks.FinishPrivately: masked.handle_finish_privately,
+    tasks.JoinSum: masked.handle_join,
+    tasks.ShareSeeds: masked.handle_share,
+    tasks.Unmask: masked.handle_unmask,
+    tasks.MaskedMoments: masked.handle_masked_moments,
+    tasks.MaskedTrain: masked.handle_masked_train,
+    tasks.MaskedEvaluate: masked.handle_masked_evaluate,
+    tasks.MaskedScores: masked.handle_masked_scores,
 }

@@ -10,7 +10,8 @@ from fedload.protocol.tasks import Describe, Downloads
 
 
 def handle_describe(task: Describe, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
-    return Outcome(describe(client.data))
+    name = client.policy.name_data(client.data.data_hash, client.storage)
+    return Outcome(describe(client.data).model_copy(update={"data": name}))
 
 
 def describe(data: ClientData) -> Description:

@@ -9,6 +9,9 @@ from fedload.protocol.tasks import Downloads, Evaluate
 
 
 def handle_evaluate(task: Evaluate, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
-    model = LocalModel(task, client, blobs, store)
+    return Outcome(Evaluated(rmse=validation_error(LocalModel(task, client, blobs, store))))
+
+
+def validation_error(model: LocalModel) -> float | None:
     model.save_private_layers(weights := model.fitted("model"))
-    return Outcome(Evaluated(rmse=model.forecasts({"model": weights}, "validation").rmse("model")))
+    return model.forecasts({"model": weights}, "validation").rmse("model")

@@ -11,7 +11,7 @@ from fedload.client.outcome import Outcome
 from fedload.client.store import ClientStore
 from fedload.federation.correlation import moments_of
 from fedload.protocol.results import Surveyed
-from fedload.protocol.tasks import Downloads, Survey
+from fedload.protocol.tasks import Downloads, Survey, SurveyPrivately
 from fedload.series.encoders.weather import WeatherEncoder
 from fedload.series.windows import Windows
 
@@ -22,7 +22,8 @@ def handle_survey(task: Survey, client: Client, blobs: Downloads, store: ClientS
     windows = client.windows(task.layout)
     for reading in windows.implausible[:20]:
         log.info("implausible, so missing: %s", reading.describe(windows.readings.meter.unit))
-    return Outcome(survey(windows, task.summary))
+    found = survey(windows, task.summary)
+    return Outcome(found.without_counts() if isinstance(task, SurveyPrivately) else found)
 
 
 def survey(windows: Windows, with_summary: bool = False) -> Surveyed:

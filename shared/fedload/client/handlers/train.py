@@ -20,11 +20,18 @@ from fedload.user_code import user_code_errors
 
 def handle_train(task: Train, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
     model = LocalModel(task, client, blobs, store)
+    change, trained = train_change(task, client, model, blobs, store)
+    # The residual starts afresh in a new cluster, as the rule's state on the server does.
+    residual = StoredVector(store, f"left-over-{task.since or 1}")
+    return Outcome(trained, encode_change(change, model.recipe.codecs, residual))
+
+
+def train_change(
+    task: Train, client: Client, model: LocalModel, blobs: Downloads, store: ClientStore
+) -> tuple[Change, Trained]:
     rule, settings = find_rule(*model.recipe.rule, client.user_files)
     start, shared = model.received("model"), model.is_shared
-    # Both vectors start afresh in a new cluster, as the rule's state on the server does.
     memory = StoredVector(store, f"rule-{task.since or 1}")
-    residual = StoredVector(store, f"left-over-{task.since or 1}")
     if rule.client_half:
         broadcast = np.frombuffer(blobs["broadcast"], "<f4") if "broadcast" in blobs else None
         remembered = memory.load()
@@ -39,8 +46,7 @@ def handle_train(task: Train, client: Client, blobs: Downloads, store: ClientSto
     model.save_private_layers(weights)
     loss = round(loss, 6)
     trained = _explained(model, weights, loss) if rule.needs_importance else Trained(loss=loss)
-    change = Change(start[shared], weights[shared], extra)
-    return Outcome(trained, encode_change(change, model.recipe.codecs, residual))
+    return Change(start[shared], weights[shared], extra), trained
 
 
 def _explained(model: LocalModel, weights: Tensor, loss: float) -> Trained:

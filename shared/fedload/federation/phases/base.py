@@ -5,31 +5,20 @@ and reach outside only through `Resources`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypedDict, TypeVar
 
 from pydantic import ConfigDict, with_config
 
-from fedload.basics import Tensor
 from fedload.federation.attendance import quorum_of
-from fedload.federation.blobs import Blobs
+from fedload.federation.resources import Resources
 from fedload.federation.state import BaseRun, Run
-from fedload.models.spec import Graphs, ModelSpec
 from fedload.protocol.results import Result
 from fedload.protocol.tasks import SHORT_HASH, Task, TaskHeader
-from fedload.user_code import UserFiles
 
-Exporter: TypeAlias = Callable[[ModelSpec, int, UserFiles], tuple[Graphs, Tensor]]
 RunT = TypeVar("RunT", bound=BaseRun)
 ResultT = TypeVar("ResultT", bound=Result)
-
-
-class Resources(NamedTuple):
-    blobs: Blobs  # the run's stored vectors, and those that this step adds
-    read_update: Callable[[str], bytes]  # gives the encoded weights that a client sent in this step
-    export: Exporter  # converts a model for the plan
-    user_files: UserFiles
 
 
 class Tally(NamedTuple):

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from fedload.errors import FedloadError
 from fedload.federation.opening import agree_on_layout, odd_ones_out
-from fedload.federation.phases.base import Closed, Phase, Resources
+from fedload.federation.phases.base import Closed, Phase
 from fedload.federation.phases.survey import SurveyPhase
+from fedload.federation.resources import Resources
 from fedload.federation.span import beyond_span, outside_span
 from fedload.federation.state import OpeningRun
 from fedload.protocol.results import Description

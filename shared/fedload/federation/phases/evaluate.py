@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from fedload.errors import FedloadError
-from fedload.federation.phases.base import Closed, Resources, RoundEnd, RoundPhase, model_fields
+from fedload.federation.phases.base import Closed, RoundEnd, RoundPhase, model_fields
+from fedload.federation.resources import Resources
 from fedload.federation.state import Run
 from fedload.protocol.results import Evaluated
 from fedload.protocol.tasks import Evaluate, Task, TaskHeader
@@ -31,13 +32,17 @@ class EvaluatePhase(RoundPhase[Evaluated]):
         all_answered = len(results) == len(self.participants(run))
         if run.round == 1 and results and all_answered and not errors:
             raise FedloadError("Too little data: no validation point has a forecast from every baseline.")
-        rmse, target = fmean(errors.values()) if errors else None, run.experiment.training.target_rmse
-        # All clients must answer, since a mean without those with the largest errors could reach the target.
-        reached_target = target > 0 and all_answered and rmse is not None and rmse <= target
-        training = replace(run.training, round=run.round + 1, reached_target=reached_target, absent={})
-        round_end = RoundEnd(rmse, errors, dict(sorted(run.training.absent.items())))
-        return Closed(replace(run, training=training), round_end=round_end)
+        return end_round(run, fmean(errors.values()) if errors else None, errors, all_answered)
 
     def quorum(self, run: Run, asked: Collection[str]) -> int:
         """An evaluation changes no model, so the run can go on without any result."""
         return 0
+
+
+def end_round(run: Run, rmse: float | None, by_client: dict[str, float], all_answered: bool) -> Closed:
+    target = run.experiment.training.target_rmse
+    # All clients must answer, since a mean without those with the largest errors could reach the target.
+    reached_target = target > 0 and all_answered and rmse is not None and rmse <= target
+    training = replace(run.training, round=run.round + 1, reached_target=reached_target, absent={})
+    round_end = RoundEnd(rmse, by_client, dict(sorted(run.training.absent.items())))
+    return Closed(replace(run, training=training), round_end=round_end)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from fedload.errors import FedloadError
 from fedload.experiment.schema import LAB_BASELINES
 from fedload.federation.features import check_importance
-from fedload.federation.phases.base import Closed, OpenedPhase, Resources, model_fields
+from fedload.federation.phases.base import Closed, OpenedPhase, model_fields
+from fedload.federation.resources import Resources
 from fedload.federation.state import Run
 from fedload.protocol.results import Finished
 from fedload.protocol.tasks import SHORT_HASH, Finish, Task, TaskHeader

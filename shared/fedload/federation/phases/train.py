@@ -14,7 +14,8 @@ from fedload.federation.clusters import form_clusters
 from fedload.federation.cohorts import draw_cohort, trainers
 from fedload.federation.faults import dropouts
 from fedload.federation.features import check_importance
-from fedload.federation.phases.base import Closed, Resources, RoundPhase, model_fields
+from fedload.federation.phases.base import Closed, RoundPhase, model_fields
+from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import BROADCAST
 from fedload.federation.state import Run
@@ -44,8 +45,7 @@ class TrainPhase(RoundPhase[Trained]):
         return self.cohort
 
     def task(self, run: Run, client: str, header: TaskHeader) -> Train:
-        broadcast = run.cluster(client).rule_state.get(BROADCAST)
-        return Train(**header, **model_fields(run, client), broadcast=broadcast and broadcast[:SHORT_HASH])
+        return Train(**header, **model_fields(run, client), broadcast=broadcast_for(run, client))
 
     def check(self, run: Run, client: str, result: Trained, update: bytes) -> None:
         check_importance(run.setup.layout, result.importance, required=run.setup.needs_importance)
@@ -70,8 +70,8 @@ class TrainPhase(RoundPhase[Trained]):
             return decode_change(body, start, experiment.codecs, run.setup.extra_values, fault)
 
         rule, settings = find_rule(*experiment.aggregation.chosen, resources.user_files)
-        aggregator = Aggregator(run, rule, settings, resources.blobs, read_change)
-        return Closed(replace(run, training=aggregator.aggregate(results)))
+        aggregator = Aggregator(run, rule, settings, resources.blobs)
+        return Closed(replace(run, training=aggregator.aggregate(results, read_change)))
 
     def quorum(self, run: Run, asked: Collection[str]) -> int:
         """Clients that the experiment delays past the deadline do not count against the quorum."""
@@ -83,3 +83,8 @@ class TrainPhase(RoundPhase[Trained]):
 
     def title(self, run: Run) -> str:
         return f"train task of round {run.round}"
+
+
+def broadcast_for(run: Run, client: str) -> str | None:
+    broadcast = run.cluster(client).rule_state.get(BROADCAST)
+    return broadcast and broadcast[:SHORT_HASH]

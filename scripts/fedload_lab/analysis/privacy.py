@@ -1,0 +1,26 @@
+"""What a run's privacy settings gave, as sentences for the terminal and the report."""
+
+from fedload_lab.runs.summary import Privacy
+
+
+def describe_privacy(privacy: Privacy) -> list[str]:
+    if not privacy.masking:
+        return []
+    masked = (
+        "The run was masked: the server saw sums over the clients, and no single client's update or errors."
+    )
+    if not privacy.delta:
+        return [masked]
+    spent = f"an epsilon of {privacy.epsilon:g}, at a delta of {privacy.delta:g}"
+    if privacy.repeatable:
+        return [
+            masked,
+            f"Its noise came from the run's seed, so the privacy guarantee does not hold. "
+            f"With secret noise, no home would have spent more than {spent}.",
+        ]
+    return [
+        masked,
+        f"No home spent more than {spent}. That covers its updates. It does not cover that the home "
+        "took part, the span and the column names of its readings, in which periods it has enough of them, "
+        "or how long its tasks took.",
+    ]

@@ -1,0 +1,102 @@
+"""The tasks of a masked run. Each does the work of a plain task, and puts what it finds into a masked sum."""
+
+import numpy as np
+
+from fedload.client.handlers.evaluate import validation_error
+from fedload.client.handlers.finish import handle_finish
+from fedload.client.handlers.survey import survey
+from fedload.client.handlers.train import train_change
+from fedload.client.identity import Client
+from fedload.client.local_model import LocalModel
+from fedload.client.masked_sum import MaskedSum
+from fedload.client.outcome import Outcome
+from fedload.client.own_results import OwnResults
+from fedload.client.store import ClientStore
+from fedload.errors import DisclosableError
+from fedload.evaluation.fleet import fleet_numbers
+from fedload.hashing import random_stream
+from fedload.privacy.noise import clip_to_units
+from fedload.privacy.vectors import round_at_random
+from fedload.protocol.buffers import is_sound
+from fedload.protocol.masking import MAX_CHANGE
+from fedload.protocol.results import Done, Finished
+from fedload.protocol.tasks import (
+    Downloads,
+    FinishPrivately,
+    JoinSum,
+    MaskedEvaluate,
+    MaskedMoments,
+    MaskedScores,
+    MaskedTrain,
+    ShareSeeds,
+    Unmask,
+)
+
+
+def handle_join(task: JoinSum, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
+    return MaskedSum(task, task.terms.purpose, client, store).join(task)
+
+
+def handle_share(task: ShareSeeds, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
+    return MaskedSum(task, task.purpose, client, store).share(task)
+
+
+def handle_unmask(task: Unmask, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
+    return MaskedSum(task, task.purpose, client, store).unmask(task)
+
+
+def handle_masked_moments(
+    task: MaskedMoments, client: Client, blobs: Downloads, store: ClientStore
+) -> Outcome:
+    moments = np.array(survey(client.windows(task.layout)).moments)
+    return MaskedSum(task, "moments", client, store).send(
+        task.inbox, moments[np.triu_indices(len(moments))].tolist()
+    )
+
+
+def handle_masked_train(task: MaskedTrain, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
+    sum, model = MaskedSum(task, "train", client, store), LocalModel(task, client, blobs, store)
+    change, trained = train_change(task, client, model, blobs, store)
+    rounding = random_stream(model.recipe.seed, "rounding", task.round, client.name)
+    difference = change.end.astype(np.float64) - change.start
+    if noise := sum.terms.noise:
+        # Even a failure would tell the server something about the readings, so a broken update becomes zero.
+        values = np.concatenate([difference, change.extra])
+        values = values if is_sound(values) else np.zeros(len(values))
+        return sum.send(task.inbox, [], clip_to_units(values, noise, rounding))
+    if not is_sound(change.end):
+        raise DisclosableError("The update has a weight that is far too large. Lower the learning rate.")
+    windows = model.learner.windows
+    sample_weight = min(windows.samples("train") / model.recipe.layout.max_samples("train"), 1)
+    values = np.concatenate([sample_weight * difference, change.extra])
+    numbers = [sample_weight, sample_weight * trained.loss, float(np.sum(np.abs(values) > MAX_CHANGE))]
+    return sum.send(
+        task.inbox, numbers, round_at_random(values.clip(-MAX_CHANGE, MAX_CHANGE) * sum.terms.scale, rounding)
+    )
+
+
+def handle_masked_evaluate(
+    task: MaskedEvaluate, client: Client, blobs: Downloads, store: ClientStore
+) -> Outcome:
+    # A client with nothing to add leaves the sum, since it would not help to hide the others.
+    if (rmse := validation_error(LocalModel(task, client, blobs, store))) is None:
+        raise DisclosableError("No validation point has a forecast from every baseline.")
+    return MaskedSum(task, "evaluate", client, store).send(task.inbox, [rmse])
+
+
+def handle_finish_privately(
+    task: FinishPrivately, client: Client, blobs: Downloads, store: ClientStore
+) -> Outcome:
+    finished = handle_finish(task, client, blobs, store).result
+    assert isinstance(finished, Finished)
+    windows = LocalModel(task, client, blobs, store).learner.windows
+    OwnResults(survey=survey(windows), finished=finished).write(client.storage, task.run)
+    return Outcome(Done())
+
+
+def handle_masked_scores(task: MaskedScores, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
+    finished = OwnResults.of_run(client.storage, task.run).finished
+    if not (scores := finished.scores.get("test")):
+        raise DisclosableError("No test point has a forecast from every baseline.")
+    numbers = fleet_numbers(scores, finished.csv_bytes, finished.compressed_bytes)
+    return MaskedSum(task, "scores", client, store).send(task.inbox, list(numbers.values()))
