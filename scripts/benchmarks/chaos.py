@@ -1,6 +1,6 @@
 """Kill the server or a client at random moments, and compare the run with an undisturbed one.
 
-python scripts/benchmarks/chaos.py FOLDER [--kills 50] [--seed 0] [--data DIR]
+python scripts/benchmarks/chaos.py FOLDER [--kills 50] [--seed 0] [--data DIR] [--masked]
 """
 
 import argparse
@@ -25,6 +25,7 @@ SETTINGS = [
     f"training.rounds={ROUNDS}",
     'baselines=["last_value"]',
 ]
+MASKED = ["privacy.masking=true", "codecs.updates=[]", "faults.dropout=0.3"]
 
 
 def outcome(run: Path) -> tuple[list[tuple[int, str]], bytes, bytes]:
@@ -52,8 +53,10 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=50)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--data", default="bundled:fontana")
+    parser.add_argument("--masked", action="store_true", help="with masked sums and dropouts")
     options = parser.parse_args()
-    command = [FEDLOAD, "run", "--no-report", "--data", options.data, *(f"--set={each}" for each in SETTINGS)]
+    settings = SETTINGS + MASKED * options.masked
+    command = [FEDLOAD, "run", "--no-report", "--data", options.data, *(f"--set={each}" for each in settings)]
     undisturbed, disturbed = options.folder / "undisturbed", options.folder / "chaos"
     subprocess.run([*command, "--out", undisturbed], check=True, stdout=subprocess.DEVNULL)
 

@@ -11,6 +11,8 @@ STATEFUL = {
     "codecs.models": ["difference", "top_k", "int8", "deflate"],
 }
 
+MASKED = ["--set=privacy.masking=true", "--set=privacy.min_group=2", "--set=training.clients_per_round=3"]
+
 
 def stateful(rounds):
     settings = STATEFUL | {"training.rounds": rounds}

@@ -12,7 +12,7 @@ from fedload.privacy.vectors import round_at_random
 from fedload.protocol.masking import MAX_VARIANCE, Noise
 
 _MAX_UNITS = 2**20
-_MAX_USEFUL_NOISE = 0.5  # Beyond this share of the clip, the noise drowns much of what a round learns.
+_MAX_USEFUL_NOISE = 1  # Noise that is longer than the clip drowns much of what a round learns.
 _HEADROOM = 10  # A sum wraps only if its noise is this many standard deviations from zero.
 
 

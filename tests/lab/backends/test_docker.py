@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from fedload_lab.backends.docker.compose_file import service_name
-from tests.support.chaos import outcome, stateful
+from tests.support.chaos import MASKED, outcome, stateful
 from tests.support.commands import CHECKOUT, fedload, refusal, started, summary_of, wait_until
 from tests.support.fleets import tiny_arguments, write_fleet
 from tests.support.rules import write_rule
@@ -160,6 +160,12 @@ def test_clusters_and_a_rule_with_state_give_the_same_bits_everywhere(tmp_path, 
         len({summary_of(tmp_path / backend)["model_sha256"] for backend in ("docker", "process", "sim")}) == 1
     )
     assert len(set(summary_of(tmp_path / "docker")["clusters"].values())) == 2
+
+
+def test_a_masked_run_gives_the_same_bits_in_containers(odd_fleet, tmp_path):
+    for backend in "docker", "sim":
+        fedload(*tiny_arguments(odd_fleet, tmp_path / backend, "--backend", backend, *MASKED))
+    assert outcome(tmp_path / "docker") == outcome(tmp_path / "sim")
 
 
 def test_the_text_of_a_clients_error_is_shown_and_stays_off_the_server(odd_fleet, tmp_path):

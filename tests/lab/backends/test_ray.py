@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from fedload_lab.backends.ray.cluster import private_ray_environment
-from tests.support.chaos import outcome, stateful
+from tests.support.chaos import MASKED, outcome, stateful
 from tests.support.commands import children_of, fedload, started, wait_until
 from tests.support.fleets import tiny_arguments
 
@@ -76,6 +76,12 @@ def test_a_run_outlasts_the_loss_of_a_node(fleet, tmp_path, monkeypatch):
             assert (tmp_path / "ray" / "rounds.jsonl").read_text().count("\n") < 100
             printed = command.communicate(timeout=200)[0]
     assert command.returncode == 0, printed
+    assert outcome(tmp_path / "ray") == outcome(tmp_path / "sim")
+
+
+def test_a_masked_run_gives_the_same_bits_on_ray(fleet, tmp_path):
+    for backend in "ray", "sim":
+        fedload(*tiny_arguments(fleet, tmp_path / backend, "--backend", backend, *MASKED))
     assert outcome(tmp_path / "ray") == outcome(tmp_path / "sim")
 
 

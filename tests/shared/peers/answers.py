@@ -1,4 +1,4 @@
-"""Runs in the peers' own environment: reads a question as JSON, and prints Flower's or shap's answer."""
+"""Runs in the peers' own environment: reads a question as JSON, and prints another library's answer."""
 
 import json
 import sys
@@ -42,5 +42,17 @@ def shapley(mixing, rows, background):
     ).tolist()
 
 
+def epsilons(cases):
+    import dp_accounting
+
+    return [
+        dp_accounting.rdp.RdpAccountant()
+        .compose(dp_accounting.GaussianDpEvent(multiplier), rounds)
+        .get_epsilon(delta)
+        for multiplier, rounds, delta in cases
+    ]
+
+
 if __name__ == "__main__":
-    print(json.dumps({"flower": flower, "shapley": shapley}[sys.argv[1]](**json.load(sys.stdin))))
+    peers = {"flower": flower, "shapley": shapley, "epsilons": epsilons}
+    print(json.dumps(peers[sys.argv[1]](**json.load(sys.stdin))))

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from fedload.evaluation.shapley import shapley_values
+from fedload.experiment.schema import PrivacySettings
+from fedload.privacy.noise import calibrate
 from tests.support.commands import CHECKOUT
 from tests.support.rules import play
 
@@ -59,3 +61,18 @@ def test_shapley_values_match_shaps():
     np.testing.assert_allclose(
         ours, ask("shapley", mixing=mixing, rows=rows, background=background), atol=1e-9
     )
+
+
+def test_the_noise_is_never_less_than_dp_accounting_asks_for():
+    targets = [
+        (epsilon, rounds, delta)
+        for epsilon in (0.1, 1, 3, 8)
+        for rounds in (1, 14, 200)
+        for delta in (1e-5, 1e-9)
+    ]
+    cases = []
+    for epsilon, rounds, delta in targets:
+        noise = calibrate(PrivacySettings(epsilon=epsilon, delta=delta), rounds, 95, 100, 90)
+        cases.append((np.sqrt(noise.variance * noise.survivors) / noise.units, rounds, delta))
+    for (epsilon, _, _), theirs in zip(targets, ask("epsilons", cases=cases), strict=True):
+        assert 0.97 * epsilon < theirs <= epsilon
