@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from fedload import __version__
+from fedload_lab.cli.commands.audit import audit
 from fedload_lab.cli.commands.cancel import cancel
 from fedload_lab.cli.commands.client import client
 from fedload_lab.cli.commands.collect import collect
@@ -49,7 +50,7 @@ app = typer.Typer(
 )
 for command in (
     *(import_, presets, run, sweep, resume, cancel),
-    *(logs, report, planning, forecast, export),
+    *(logs, report, audit, planning, forecast, export),
     *(compose, collect, open_),
     *(serve, enroll, revoke, client),
 ):

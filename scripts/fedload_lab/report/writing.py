@@ -22,7 +22,6 @@ def write_report(
     runs: Sequence[RunFolder], page: Path, focus: Focus | None = None, *, is_shared: bool = False
 ) -> None:
     """The tables and figures go into a folder of the page's name. `focus` is for several runs."""
-    exhibits_folder = page.with_suffix("")
     views = [RunView(run, is_shared) for run in runs]
     with figure_style():
         if len(views) == 1:
@@ -37,6 +36,11 @@ def write_report(
     subject = (
         f"{len(views)} runs" if len(views) > 1 else "a run" if is_shared else runs[0].path.resolve().name
     )
+    write_page(subject, sections, page, is_shared=is_shared)
+
+
+def write_page(subject: str, sections: list[Section], page: Path, *, is_shared: bool = False) -> None:
+    exhibits_folder = page.with_suffix("")
     html = _page(subject, sections, exhibits_folder.name, is_shared)
 
     files = {}

@@ -33,17 +33,18 @@ Workers: TypeAlias = Callable[[], AbstractContextManager[StartTask]]
 
 
 def open_sim(study: Study, folder: RunFolder, options: Options) -> AbstractContextManager[Testbed]:
-    @contextmanager
-    def workers() -> Iterator[StartTask]:
-        def start(client: str, task: Task, blobs: Downloads) -> Future[Outcome]:
-            readings, storage = study.dataset.folders[client], folder.client_states / client
-            who = SimulatedClient(client, study.roles[client], readings, storage, study.user_files)
-            return pool.submit(client, partial(who.perform, task.encode(), blobs))
+    return simulation(study, folder, partial(local_workers, study, folder, options.workers))
 
-        with sticky_pool(options.workers, folder.logs / "workers.log") as pool:
-            yield start
 
-    return simulation(study, folder, workers)
+@contextmanager
+def local_workers(study: Study, folder: RunFolder, count: int | None) -> Iterator[StartTask]:
+    def start(client: str, task: Task, blobs: Downloads) -> Future[Outcome]:
+        readings, storage = study.dataset.folders[client], folder.client_states / client
+        who = SimulatedClient(client, study.roles[client], readings, storage, study.user_files)
+        return pool.submit(client, partial(who.perform, task.encode(), blobs))
+
+    with sticky_pool(count, folder.logs / "workers.log") as pool:
+        yield start
 
 
 @contextmanager
