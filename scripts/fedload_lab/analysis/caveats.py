@@ -15,7 +15,8 @@ _MAX_NAMED = 5
 
 def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
     """The warnings as sentences. With `is_shared`, they give counts in place of ids, readings and names."""
-    summary, found = run.complete_summary(), describe_privacy(run.complete_summary().privacy)
+    summary = run.complete_summary()
+    found = describe_privacy(summary.privacy)
 
     def who(clients: Collection[str]) -> str:
         return f"{len(clients):,} of the clients" if is_shared else name_some(clients)

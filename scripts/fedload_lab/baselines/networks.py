@@ -11,7 +11,6 @@ from fedload.client.batches import Examples, batches, usual_scale
 from fedload.client.descent import Adam, Descent
 from fedload.client.learner import Learner
 from fedload.hashing import random_stream
-from fedload.series.windows import Windows
 from fedload_lab.baselines.context import BaselineClient, BaselineContext
 from fedload_lab.baselines.pool import gather
 
@@ -36,11 +35,7 @@ def _with_own_validation(learner: Learner) -> Learner:
     origins = windows.origins("train")
     start, end = windows.layout.span("train")
     cut = int(windows.readings.times(origins)[3 * len(origins) // 4])
-    cleaned_already = {"outliers": 0, "keep_implausible": True}
-    layout = windows.layout.model_copy(
-        update={"boundaries": (start, cut, end, end), "min_samples": 1, **cleaned_already}
-    )
-    held_out = Windows(windows.readings, layout, windows.encoder.scaling)
+    held_out = windows.split_at((start, cut, end, end), windows.encoder.scaling)
     return Learner(learner.runtime, held_out) if held_out.samples("train") else learner
 
 

@@ -21,10 +21,7 @@ def retrained_forecasts(context: BaselineContext, learner: Learner, client: str,
     for now, until in pairwise([*_retraining_times(windows), layout.span("test")[1]]):
         if (rows := np.flatnonzero((now <= times) & (times < until))).size:
             # With no validation period, `train_local` holds out the last quarter of the history.
-            boundaries = layout.boundaries[0], now, now, now
-            cleaned_already = {"outliers": 0, "keep_implausible": True}
-            changes = {"boundaries": boundaries, "min_samples": 1, **cleaned_already}
-            grown = Learner(learner.runtime, Windows(windows.readings, layout.model_copy(update=changes)))
+            grown = Learner(learner.runtime, windows.split_at((layout.boundaries[0], now, now, now)))
             weights = train_local(context, grown, client)
             forecasts[rows] = forecast_with(grown, weights, origins[rows], context.is_adaptive)
     return forecasts

@@ -1,12 +1,10 @@
 """Whether a run can be masked, and how much noise it needs."""
 
-import math
-from fractions import Fraction
-
 from fedload.errors import FedloadError
 from fedload.experiment.schema import Experiment
+from fedload.federation.attendance import quorum_of
 from fedload.federation.rules.base import Rule
-from fedload.federation.state import Run
+from fedload.federation.state import BaseRun, Run
 from fedload.privacy.noise import calibrate, describe_noise
 from fedload.protocol.masking import Noise
 
@@ -42,14 +40,14 @@ def require_a_group(experiment: Experiment, trainers: int) -> None:
         )
 
 
-def noise_for(experiment: Experiment, trainers: int, length: int) -> Noise | None:
+def noise_for(run: BaseRun, length: int) -> Noise | None:
     """The noise is sized for the fewest clients that make a quorum. A round with fewer is void."""
-    privacy, training = experiment.privacy, experiment.training
+    privacy = run.experiment.privacy
     if not privacy.epsilon:
         return None
-    cohort = _cohort_size(experiment, trainers)
-    survivors = max(math.ceil(Fraction(str(training.quorum)) * cohort), privacy.min_group)
-    return calibrate(privacy, training.rounds, length, cohort, survivors)
+    cohort = _cohort_size(run.experiment, len(run.clients.rosters.able_to_train))
+    survivors = max(quorum_of(run, cohort), privacy.min_group)
+    return calibrate(privacy, run.experiment.training.rounds, length, cohort, survivors)
 
 
 def notices_of(run: Run) -> tuple[str, ...]:

@@ -74,7 +74,7 @@ def set_up(run: OpeningRun, draft: Draft, moments: Iterable[Moments], resources:
         extra_values=extra_values,
         needs_importance=rule.needs_importance,
         first_model=first.model,
-        noise=noise_for(experiment, len(run.clients.rosters.able_to_train), shared + extra_values),
+        noise=noise_for(run, shared + extra_values),
     )
     training = TrainingState(round=1, model=first.model, clusters=(first,))
     return Run(run.id, experiment, run.clients, setup, training)

@@ -48,6 +48,11 @@ class Windows:
     def encoder(self) -> Encoder:
         return ENCODERS[self.layout.encoder](self.readings, self.layout, self._scaling)
 
+    def split_at(self, boundaries: tuple[int, int, int, int], scaling: Scaling | None = None) -> "Windows":
+        """The same readings in other periods, of any length. They are not cleaned a second time."""
+        changes = {"boundaries": boundaries, "min_samples": 1, "outliers": 0, "keep_implausible": True}
+        return Windows(self.readings, self.layout.model_copy(update=changes), scaling)
+
     def slim(self) -> bool:
         """Frees all that an evaluation does not need, and returns whether any encoded inputs are left."""
         vars(self).pop("encoder", None)

@@ -18,7 +18,10 @@ from fedload.series.plausibility import as_csv
 
 
 def handle_finish(task: Finish, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
-    model = LocalModel(task, client, blobs, store)
+    return Outcome(finish(task, client, LocalModel(task, client, blobs, store)))
+
+
+def finish(task: Finish, client: Client, model: LocalModel) -> Finished:
     recipe, windows, readings = model.recipe, model.learner.windows, client.data.readings
     shared = model.fitted("model")
     methods = (
@@ -46,11 +49,9 @@ def handle_finish(task: Finish, client: Client, blobs: Downloads, store: ClientS
         kept[IMPLAUSIBLE_FILE] = as_csv(windows.implausible)
     for name, content in kept.items():
         write_atomically(kept_files(client.storage, task.run) / name, content)
-    return Outcome(
-        Finished(
-            scores={"validation": validation.metrics(), "test": test.metrics()},
-            importance=importance(model.learner, shared, model.random) if recipe.explain else None,
-            csv_bytes=client.data.csv_bytes,
-            compressed_bytes=compressed_size(readings, recipe.layout.columns),
-        )
+    return Finished(
+        scores={"validation": validation.metrics(), "test": test.metrics()},
+        importance=importance(model.learner, shared, model.random) if recipe.explain else None,
+        csv_bytes=client.data.csv_bytes,
+        compressed_bytes=compressed_size(readings, recipe.layout.columns),
     )

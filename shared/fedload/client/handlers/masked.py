@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedload.client.handlers.evaluate import validation_error
-from fedload.client.handlers.finish import handle_finish
+from fedload.client.handlers.finish import finish
 from fedload.client.handlers.survey import survey
 from fedload.client.handlers.train import train_change
 from fedload.client.identity import Client
@@ -19,7 +19,7 @@ from fedload.privacy.noise import clip_to_units
 from fedload.privacy.vectors import round_at_random
 from fedload.protocol.buffers import is_sound
 from fedload.protocol.masking import MAX_CHANGE
-from fedload.protocol.results import Done, Finished
+from fedload.protocol.results import Done
 from fedload.protocol.tasks import (
     Downloads,
     FinishPrivately,
@@ -55,23 +55,25 @@ def handle_masked_moments(
 
 
 def handle_masked_train(task: MaskedTrain, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
-    sum, model = MaskedSum(task, "train", client, store), LocalModel(task, client, blobs, store)
+    masked_sum, model = MaskedSum(task, "train", client, store), LocalModel(task, client, blobs, store)
     change, trained = train_change(task, client, model, blobs, store)
     rounding = random_stream(model.recipe.seed, "rounding", task.round, client.name)
     difference = change.end.astype(np.float64) - change.start
-    if noise := sum.terms.noise:
+    if noise := masked_sum.terms.noise:
         # Even a failure would tell the server something about the readings, so a broken update becomes zero.
         values = np.concatenate([difference, change.extra])
         values = values if is_sound(values) else np.zeros(len(values))
-        return sum.send(task.inbox, [], clip_to_units(values, noise, rounding))
+        return masked_sum.send(task.inbox, [], clip_to_units(values, noise, rounding))
     if not is_sound(change.end):
         raise DisclosableError("The update has a weight that is far too large. Lower the learning rate.")
     windows = model.learner.windows
     sample_weight = min(windows.samples("train") / model.recipe.layout.max_samples("train"), 1)
     values = np.concatenate([sample_weight * difference, change.extra])
     numbers = [sample_weight, sample_weight * trained.loss, float(np.sum(np.abs(values) > MAX_CHANGE))]
-    return sum.send(
-        task.inbox, numbers, round_at_random(values.clip(-MAX_CHANGE, MAX_CHANGE) * sum.terms.scale, rounding)
+    return masked_sum.send(
+        task.inbox,
+        numbers,
+        round_at_random(values.clip(-MAX_CHANGE, MAX_CHANGE) * masked_sum.terms.scale, rounding),
     )
 
 
@@ -87,10 +89,9 @@ def handle_masked_evaluate(
 def handle_finish_privately(
     task: FinishPrivately, client: Client, blobs: Downloads, store: ClientStore
 ) -> Outcome:
-    finished = handle_finish(task, client, blobs, store).result
-    assert isinstance(finished, Finished)
-    windows = LocalModel(task, client, blobs, store).learner.windows
-    OwnResults(survey=survey(windows), finished=finished).write(client.storage, task.run)
+    model = LocalModel(task, client, blobs, store)
+    finished = finish(task, client, model)
+    OwnResults(survey=survey(model.learner.windows), finished=finished).write(client.storage, task.run)
     return Outcome(Done())
 
 

@@ -76,8 +76,12 @@ class Phase(ABC, Generic[RunT, ResultT]):
         return not (tally.awaits_online if can_do_without_offline else tally.awaits_any)
 
     def quorum(self, run: RunT, asked: Collection[str]) -> int:
-        """How many of the clients that were asked must give a result."""
-        return quorum_of(run, len(asked))
+        """How many of the clients that were asked must give a result.
+
+        Clients that the experiment delays past the deadline do not count against the quorum.
+        """
+        deadline = run.experiment.training.deadline
+        return quorum_of(run, sum(self.delay(run, client) < deadline for client in asked))
 
     def record_attendance(self, run: RunT, present: Mapping[str, Task], absent: dict[str, str]) -> RunT:
         """By default, a client that misses the step is left out of the run."""

@@ -6,7 +6,6 @@ from typing import Self
 
 from fedload.errors import FedloadError
 from fedload.federation.aggregation import Aggregator
-from fedload.federation.attendance import quorum_of
 from fedload.federation.phases.base import Closed, RoundPhase, model_fields
 from fedload.federation.phases.evaluate import end_round
 from fedload.federation.phases.masked_sum import MaskedSumPhase, Reply, Total
@@ -77,11 +76,6 @@ class MaskedTrainPhase(MaskedRoundPhase):
         return Closed(
             replace(run, training=replace(training, cohort=(), absent=absent, loss=None, limited=0))
         )
-
-    def quorum(self, run: Run, asked: Collection[str]) -> int:
-        """Clients that the experiment delays past the deadline do not count against the quorum."""
-        deadline = run.experiment.training.deadline
-        return quorum_of(run, sum(self.delay(run, client) < deadline for client in asked))
 
     def delay(self, run: Run, client: str) -> float:
         return run.experiment.faults.delay if self.trip == "vectors" and run.clients[client].is_slow else 0

@@ -1,6 +1,6 @@
 """A round's first step. The cohort trains the model, and the server aggregates the updates."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from fedload.basics import Tensor
 from fedload.errors import FedloadError
 from fedload.federation.aggregation import Aggregator
-from fedload.federation.attendance import DROPPED_OUT, quorum_of
+from fedload.federation.attendance import DROPPED_OUT
 from fedload.federation.clusters import form_clusters
 from fedload.federation.cohorts import draw_cohort, trainers
 from fedload.federation.faults import dropouts
@@ -72,11 +72,6 @@ class TrainPhase(RoundPhase[Trained]):
         rule, settings = find_rule(*experiment.aggregation.chosen, resources.user_files)
         aggregator = Aggregator(run, rule, settings, resources.blobs)
         return Closed(replace(run, training=aggregator.aggregate(results, read_change)))
-
-    def quorum(self, run: Run, asked: Collection[str]) -> int:
-        """Clients that the experiment delays past the deadline do not count against the quorum."""
-        deadline = run.experiment.training.deadline
-        return quorum_of(run, sum(self.delay(run, client) < deadline for client in asked))
 
     def delay(self, run: Run, client: str) -> float:
         return run.experiment.faults.delay if run.clients[client].is_slow else 0
