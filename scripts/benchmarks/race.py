@@ -40,7 +40,7 @@ CORES, SEEDS = 2, 5
 def prepare_peer(run: RunFolder, folder: Path) -> None:
     """Encodes Flower's inputs and builds its model in advance, so that neither counts in its time."""
     experiment, recipe, roles = run.experiment(), run.plan().recipe, run.complete_summary().roles
-    for client, readings in DataSet.open(experiment.data.path).folders.items():
+    for client, readings in DataSet.open(experiment.data.path, experiment.data.clients).folders.items():
         windows = Windows(read_readings(readings), recipe.layout)
         rows = {period: np.arange(len(windows.origins(period))) for period in PERIODS}
         inputs, targets, _, error_scale = training_examples(windows, rows["train"], usual_scale(windows))
@@ -74,6 +74,12 @@ def prepare_peer(run: RunFolder, folder: Path) -> None:
     (folder / "job.json").write_text(json.dumps(job))
 
 
+def flower_environment(folder: Path, uses_xla: bool) -> dict[str, str]:
+    env = os.environ | {"RACE_FOLDER": str(folder), "RACE_XLA": str(int(uses_xla))}
+    env |= {"FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1"} | private_ray_environment(folder)
+    return env | {"PYTHONPATH": str(Path(__file__).resolve().with_name("peer")), "OMP_NUM_THREADS": "1"}
+
+
 def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> None:
     def ours(*more: str, **env: str) -> tuple[Measured, float]:
         command = [FEDLOAD, "run", preset, *SCENARIOS[preset], f"--data={data}", "--no-report", *more]
@@ -84,11 +90,7 @@ def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> Non
         return measured, float(RunFolder(out).table("metrics").query("method == 'global'")["rmse"].mean())
 
     def flower(uses_xla: bool) -> tuple[Measured, float]:
-        env = os.environ | {"RACE_FOLDER": str(folder), "RACE_XLA": str(int(uses_xla))}
-        env |= {"FLWR_TELEMETRY_ENABLED": "0", "FLWR_DISABLE_UPDATE_CHECK": "1"} | private_ray_environment(
-            folder
-        )
-        env |= {"PYTHONPATH": str(Path(__file__).resolve().with_name("peer")), "OMP_NUM_THREADS": "1"}
+        env = flower_environment(folder, uses_xla)
         measured = measure([peers / "bin" / "python", "-c", "import flower_app; flower_app.main()"], env)
         return measured, float((folder / "rmse").read_text())
 

@@ -17,6 +17,7 @@ from fedload_lab.analysis.caveats import caveats
 from fedload_lab.backends.base import Options
 from fedload_lab.backends.registry import check_for, choose_backend
 from fedload_lab.execution.runner import run_study
+from fedload_lab.execution.unprotected import repeat_unprotected
 from fedload_lab.importing.on_demand import with_data_set
 from fedload_lab.runs.folder import RunFolder, new_run_folder
 
@@ -91,6 +92,7 @@ def run(
     for caveat in caveats(folder):
         log.warning("%s", caveat)
     if report:
+        repeat_unprotected(folder, Options(lambda _: None, workers))
         # The report is imported late, since that takes half a second.
         from fedload_lab.report.writing import write_report
 

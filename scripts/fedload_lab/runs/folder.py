@@ -113,6 +113,14 @@ class RunFolder:
     def clients(self) -> Path:
         return self.path / "clients"
 
+    @property
+    def unprotected(self) -> "RunFolder":
+        """The same run without masking and noise. Only a masked lab run with a report has one."""
+        return RunFolder(self.path / "unprotected")
+
+    def is_complete(self) -> bool:
+        return (self.path / "summary.json").exists() and self.summary().status == "complete"
+
     def writing(self, patience: float = 1) -> AbstractContextManager[None]:
         return exclusive(self.logs, f"Another command is running {self.path}.", patience)
 

@@ -286,6 +286,7 @@ class PrivacySettings(Document):
     epsilon: Annotated[float, Field(ge=0, le=1000)] = 0.0
     delta: Annotated[float, Field(ge=1e-30, le=0.01)] = 1e-5
     clip: Annotated[float, Field(ge=1e-9, le=1e6)] = 0.1
+    max_noise: Annotated[float, Field(ge=0)] = 0.0
     repeatable: StrictBool = False
 
     @model_validator(mode="after")

@@ -48,7 +48,7 @@ def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
         (
             not experiment.privacy.epsilon,
             "privacy.epsilon is 0",
-            ["privacy.delta", "privacy.clip", "privacy.repeatable"],
+            ["privacy.delta", "privacy.clip", "privacy.max_noise", "privacy.repeatable"],
         ),
         (experiment.privacy.is_masked, "the run is masked", ["codecs.updates", "training.max_share"]),
         (not faults.slow, "faults.slow is 0", ["faults.delay"]),

@@ -54,9 +54,18 @@ def draw_noise(noise: Noise, random: np.random.Generator) -> Indices:
     return difference
 
 
+def relative_noise(noise: Noise, cohort: int) -> float:
+    """The length of the noise in a round's mean update, as a multiple of the clip."""
+    return math.sqrt(noise.length * noise.variance / cohort) / noise.units
+
+
+def step_size(noise: Noise, cohort: int, max_noise: float) -> float:
+    """The factor that shortens a round's mean update until its noise is at most `max_noise` clips long."""
+    return min(max_noise / relative_noise(noise, cohort), 1) if max_noise else 1
+
+
 def describe_noise(noise: Noise, cohort: int) -> str:
-    """Compares the length of the noise in a round's mean update with that of the longest update."""
-    share = math.sqrt(noise.length * noise.variance / cohort) / noise.units
+    share = relative_noise(noise, cohort)
     size = (
         f"With {cohort:,} clients in a round, the noise is {share:.2g} times as long as the longest update."
     )

@@ -126,3 +126,21 @@ def test_the_lab_has_every_table_of_a_masked_run_and_one_hash_on_two_back_ends(t
     pd.testing.assert_frame_equal(sim.metrics, plain.metrics, rtol=1e-3, atol=1e-5)
     assert (sim.summary["privacy"]["masking"], plain.summary["privacy"]["masking"]) == (True, False)
     assert not list(tmp_path.glob("*/**/*once-sum*"))
+
+
+def test_the_report_gives_the_cost_of_protection_against_a_plain_run(tmp_path):
+    homes, run = write_seven(tmp_path / "homes"), tmp_path / "private"
+    settings = SMALL | {"privacy.epsilon": 2}
+    noisy = run_unreported("private", data=homes, settings=settings, out=run)
+    fedload("report", run)
+    assert "`fedload resume` on this run makes one" in (run / "report.html").read_text()
+
+    fedload("resume", run)
+    off = {"privacy.epsilon": 0, "privacy.masking": False}
+    plain = run_unreported("private", data=homes, settings=settings | off, out=tmp_path / "plain")
+    costs = pd.read_csv(run / "report" / "privacy-cost.csv").set_index("what")["change"]
+    errors = [each.metrics.query("method == 'global'").rmse.mean() for each in (noisy, plain)]
+    assert costs["RMSE of global, kW"] == pytest.approx(errors[0] / errors[1] - 1, rel=1e-4)
+    sizes = [each.summary["bytes"]["total"] for each in (noisy, plain)]
+    assert costs["bytes a client"] == pytest.approx(sizes[0] / sizes[1] - 1, rel=0.01)
+    assert "epsilon allowed,2" in (run / "report" / "privacy.csv").read_text()

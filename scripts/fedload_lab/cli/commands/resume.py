@@ -20,6 +20,7 @@ def resume(
     from fedload_lab.cli.terminal.reports import write_and_name_report
     from fedload_lab.cli.terminal.tables import print_results
     from fedload_lab.execution.runner import resume_run
+    from fedload_lab.execution.unprotected import repeat_unprotected
     from fedload_lab.runs.folder import RunFolder
 
     folder, console = RunFolder.open(run), make_console()
@@ -27,4 +28,5 @@ def resume(
         resume_run(folder, Options(console.print, workers), watch)
     print_results(console, folder)
     if not no_report:
+        repeat_unprotected(folder, Options(console.print, workers))
         write_and_name_report(console, [folder], folder.path)

@@ -53,6 +53,7 @@ def run(
     from fedload_lab.cli.terminal.reports import write_and_name_report
     from fedload_lab.cli.terminal.tables import print_results
     from fedload_lab.execution.runner import run_study
+    from fedload_lab.execution.unprotected import repeat_unprotected
     from fedload_lab.runs.folder import RunFolder, new_run_folder
 
     access, overrides = server_access(server, token, ca), overrides_from(settings, data, seed)
@@ -83,4 +84,5 @@ def run(
         run_study(study, backend, folder, Options(console.print, workers, access, tuple(ignored)), watch)
     print_results(console, folder)
     if not no_report:
+        repeat_unprotected(folder, Options(console.print, workers))
         write_and_name_report(console, [folder], folder.path)

@@ -52,6 +52,8 @@ def _describe(round: RoundLog, client: str) -> str:
         return "; ".join(work) or "idle"
     if part.loss is not None:
         work.append(f"trained on {part.samples} samples, loss {part.loss:.4f}")
+    elif client in round.clients:  # A masked round has no figures of one client.
+        work.append("trained")
     if part.rmse is not None:
         work.append(f"validation RMSE {part.rmse:.4f} {round.unit}")
     traffic = f"up {format_bytes(part.bytes_up)}  down {format_bytes(part.bytes_down)}"

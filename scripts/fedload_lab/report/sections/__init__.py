@@ -11,6 +11,7 @@ from fedload_lab.report.sections.clusters import clusters_section
 from fedload_lab.report.sections.cold_start import cold_start_section
 from fedload_lab.report.sections.convergence import convergence_section
 from fedload_lab.report.sections.fleet_answer import fleet_answer_section
+from fedload_lab.report.sections.privacy import privacy_section
 from fedload_lab.report.sections.settings import settings_section
 from fedload_lab.report.sections.traffic import traffic_section
 from fedload_lab.report.sections.week import week_section
@@ -22,6 +23,7 @@ RUN_SECTIONS: list[Callable[[RunView], Section | None]] = [
     week_section,
     cold_start_section,
     traffic_section,
+    privacy_section,
     attendance_section,
     clusters_section,
     settings_section,
@@ -31,6 +33,7 @@ FLEET_SECTIONS: list[Callable[[RunView], Section | None]] = [
     fleet_answer_section,
     convergence_section,
     traffic_section,
+    privacy_section,
     attendance_section,
     settings_section,
 ]

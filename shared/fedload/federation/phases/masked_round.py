@@ -13,6 +13,7 @@ from fedload.federation.phases.train import TrainPhase, broadcast_for
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule
 from fedload.federation.state import Run
+from fedload.privacy.noise import step_size
 from fedload.protocol.masking import Inbox, Noise, Purpose, Terms
 from fedload.protocol.tasks import SHORT_HASH, MaskedEvaluate, MaskedTrain, Task, TaskHeader
 
@@ -59,6 +60,8 @@ class MaskedTrainPhase(MaskedRoundPhase):
 
     def complete(self, run: Run, total: Total, resources: Resources) -> Closed:
         values, shared = total.weights / self.terms.scale, int(run.shared_weights().sum())
+        if noise := self.terms.noise:
+            values[:shared] *= step_size(noise, self.terms.size, run.experiment.privacy.max_noise)
         # With noise the homes count alike, and the divisor must not depend on who answered.
         sample_weight, loss, limited = total.numbers or (self.terms.size, None, 0)
         rule, settings = find_rule(*run.experiment.aggregation.chosen, resources.user_files)
