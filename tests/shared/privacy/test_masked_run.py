@@ -225,3 +225,14 @@ def test_the_server_and_the_logs_get_no_seed_and_a_device_forgets_old_ones(start
         texts = (base64.urlsafe_b64encode(content[start : start + 12]) for start in range(3))
         assert not any(form in seen for form in (content, content.hex().encode(), *texts))
     assert not any(file.exists() for file in files)
+
+
+def test_max_noise_shortens_the_step_to_the_stated_length(start):
+    still = {"training__learning_rate": 1e-12, "training__rounds": 1, "privacy__repeatable": True}
+    first = start(**NOISY, **still).play((1, "masked_train", "keys")).weights()
+    free, limited = (
+        start(**NOISY | {"privacy__epsilon": 0.1}, **still, privacy__max_noise=most).play().weights() - first
+        for most in (0, 0.5)
+    )
+    assert np.linalg.norm(free) > 10 * np.linalg.norm(limited)
+    assert np.linalg.norm(limited) == pytest.approx(0.5 * NOISY["privacy__clip"], rel=0.4)
