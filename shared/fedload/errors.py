@@ -14,6 +14,10 @@ class DisclosableError(FedloadError):
     """An error whose message holds nothing from a client's data or files, so it may be sent to the server."""
 
 
+class DivergedError(DisclosableError):
+    """Training made weights that are not finite."""
+
+
 class StorageError(FedloadError):
     """The server's store could not be read or written. Its content is unchanged."""
 

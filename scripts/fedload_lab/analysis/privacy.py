@@ -6,11 +6,9 @@ from fedload_lab.runs.summary import Privacy
 def describe_privacy(privacy: Privacy) -> list[str]:
     if not privacy.masking:
         return []
-    masked = (
-        "The run was masked: the server saw sums over the clients, and no single client's update or errors."
-    )
+    masked = "The run was masked: the server was sent no single client's update or errors, only their sums."
     if not privacy.delta:
-        return [masked]
+        return [f"{masked} With no noise, sums over almost the same homes can still give one away."]
     spent = f"an epsilon of {privacy.epsilon:g}, at a delta of {privacy.delta:g}"
     if privacy.repeatable:
         return [
@@ -22,5 +20,5 @@ def describe_privacy(privacy: Privacy) -> list[str]:
         masked,
         f"No home spent more than {spent}. That covers its updates. It does not cover that the home "
         "took part, the span and the column names of its readings, in which periods it has enough of them, "
-        "or how long its tasks took.",
+        "how long its tasks took, or that one failed.",
     ]

@@ -92,7 +92,11 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
         faults={"slow": state.slow, "faulty": state.faulty},
         periods=Periods(train=train, validation=validation, test=test, end=end),
         sat_out={
-            period: tuple(client for client, counts in state.surveys.items() if not getattr(counts, period))
+            period: tuple(
+                client
+                for client, counts in state.surveys.items()
+                if not (getattr(counts, period) or counts.abstains)
+            )
             for period in PERIODS
         },
         headers_counted=run.backend not in ("sim", "ray"),

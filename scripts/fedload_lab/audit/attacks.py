@@ -85,7 +85,7 @@ def attack(
     if (privacy := study.experiment.privacy).epsilon:
         exact = {client: privacy.clip * _shortened(each / privacy.clip) for client, each in exact.items()}
     is_shared = ~Plan.decode(seen.plan).recipe.private_weights()
-    changes = np.array([(seen.model(round + 1) - seen.model(round))[is_shared] for round in rounds])
+    changes = np.array([(seen.model_after(round) - seen.model(round))[is_shared] for round in rounds])
     return {"matching": matching, "membership": tell_members(changes, exact, members)}
 
 

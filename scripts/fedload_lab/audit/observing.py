@@ -41,12 +41,16 @@ class Observations:
         if isinstance(task, Train | Finish) and not self.has_enough:
             self.plan = blobs["plan"]
             self.models.setdefault(task.round, blobs["model"])
-            self.has_enough = isinstance(task, Finish) or task.round > MAX_ROUNDS
+            self.has_enough = isinstance(task, Finish) or len(self.models) > MAX_ROUNDS
             if isinstance(task, Train) and not self.has_enough:
                 self.uploads.setdefault(task.round, {})[client] = Upload(task, blobs["model"], outcome)
 
     def model(self, round: int) -> Tensor:
         return np.frombuffer(self.models[round], "<f4").copy()
+
+    def model_after(self, round: int) -> Tensor:
+        """A round that is void before any training hands out no model, and changes none."""
+        return self.model(min(later for later in self.models if later > round))
 
     def updates(self, round: int, extra_values: int) -> dict[str, Floats]:
         """Each client's change as the server sees it. A masked one is read as the integers that it holds."""

@@ -28,12 +28,12 @@ def audit_sections(run: RunFolder, workers: int | None, say: Callable[[str], Non
 
 def _what_left(run: RunFolder) -> Section:
     summary, experiment = run.complete_summary(), run.experiment()
-    privacy, size = summary.privacy, format_bytes(summary.bytes.up / len(summary.roles))
+    privacy, homes = summary.privacy, run.table("traffic")["client"].nunique()
     text = [
         f"No reading left a home over the network. "
-        f"Each of the {len(summary.roles):,} homes sent {size} on average.",
+        f"Each of the {homes:,} homes sent {format_bytes(summary.bytes.up / homes)} on average.",
         "In the clear: the unit, time zone, interval, span and column names of its readings, a hash of its "
-        "files, and how long its tasks took.",
+        "files, how long its tasks took, and the kind of error if one failed.",
     ]
     if privacy.masking:
         text.append("Also in the clear: whether it has enough readings in each period, and public keys.")
@@ -76,7 +76,9 @@ def _guarantee(run: RunFolder) -> Section:
     )
     if not privacy.delta:
         text.append(
-            "The run had no noise, so nothing bounds what the sums and the models reveal about one home."
+            "The run had no noise, so nothing bounds what the sums and the models reveal about one home. "
+            "If a run is repeated on the same readings with one home fewer, the difference of the two runs' "
+            "sums gives that home's errors, and its first update."
         )
     return Section("The guarantee", text)
 

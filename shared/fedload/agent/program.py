@@ -48,8 +48,8 @@ def serve_tasks(
         # The storage folder may have existed already, and be open to other users.
         for name in "runs", "private":
             make_private(storage / name)
-        if spent := Ledger(storage, policy).spent():
-            logging.info("this device has spent an epsilon of %.3f so far", spent)
+        if balance := Ledger(storage, policy).describe():
+            logging.info("%s", balance)
         ClientLoop(connection, readings, first_data, make_client, storage, policy).run_forever()
 
 

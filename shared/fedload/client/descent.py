@@ -9,7 +9,8 @@ import numpy as np
 from fedload.basics import Tensor
 from fedload.client.batches import Examples
 from fedload.client.runtime import Runtime
-from fedload.errors import DisclosableError
+from fedload.errors import DivergedError
+from fedload.protocol.results import MAX_NUMBER
 
 _BETA_1, _BETA_2 = 0.9, 0.999
 
@@ -41,8 +42,8 @@ class Descent:
         """Take a step for each batch, and give their mean loss."""
         with np.errstate(over="ignore", invalid="ignore"):  # The check below names the cause instead.
             losses = [self._step(batch, optimizer) for batch in batches]
-        if not (np.isfinite(self.weights).all() and np.isfinite(losses).all()):
-            raise DisclosableError("Training diverged. Lower the learning rate.")
+        if not (np.isfinite(self.weights).all() and np.max(np.abs(losses)) < MAX_NUMBER):
+            raise DivergedError("Training diverged. Lower the learning rate.")
         return float(np.mean(losses))
 
     def _step(self, batch: Examples, optimizer: Optimizer) -> float:

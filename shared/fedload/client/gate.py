@@ -20,12 +20,12 @@ from fedload.user_code import UserCodeError
 # A new result or field is withheld until it is listed here. docs/security.md explains each to users.
 DISCLOSED: dict[type[Result], set[str]] = {
     Description: {"data", "unit", "timezone", "step", "start", "end", "columns", "known_ahead"},
-    Surveyed: {"train", "validation", "test", "implausible", "moments", "summary"},
+    Surveyed: {"train", "validation", "test", "implausible", "moments", "summary", "abstains"},
     Trained: {"loss", "importance", "shap_seconds", "r2"},
     Evaluated: {"rmse"},
     Finished: {"scores", "importance", "csv_bytes", "compressed_bytes"},
     Failure: {"message", "is_lasting"},
-    PublicKeys: {"keys"},
+    PublicKeys: {"keys", "min_group"},
     SealedShares: {"boxes"},
     Masked: {"numbers"},
     Revealed: {"shares"},

@@ -38,7 +38,10 @@ class MaskedSum:
         self._ledger.require_room(task.terms.noise)
         self._store.forget(_PREFIX, but=self._name)  # Old seeds would only help a thief.
         self._once("terms", task.terms.encode(), lambda: shamir.as_bytes(Seeds.new()))
-        return Outcome(PublicKeys(keys=self._masker.public_keys()))
+        # Once it has sent its vector, its neighbors can unmask the sum without it. So the server must know.
+        own = self._client.policy.min_group
+        min_group = own if own > task.terms.min_survivors and not self._client.policy.allow_plain else None
+        return Outcome(PublicKeys(keys=self._masker.public_keys(), min_group=min_group))
 
     def share(self, task: ShareSeeds) -> Outcome:
         self._require_group(task.size)
@@ -77,13 +80,8 @@ class MaskedSum:
         self._require_group(task.survivors)
         self._require_neighbors(len(boxes) - len(dropped))
         request = str(sorted(dropped)).encode()
-        return Outcome(
-            Revealed(
-                shares=self._once(
-                    "dropouts", request, lambda: self._masker.reveal(self._keys, boxes, dropped)
-                )
-            )
-        )
+        shares = self._once("dropouts", request, lambda: self._masker.reveal(self._keys, boxes, dropped))
+        return Outcome(Revealed(shares=shares))
 
     @cached_property
     def terms(self) -> Terms:
@@ -149,6 +147,11 @@ class MaskedSum:
 
         request, _, reply = self._store.once(self._name + trip, missing).partition(b"\n")
         return request, reply
+
+
+def forget_sums(store: ClientStore) -> None:
+    """Deletes the seeds of sums that are over. With them, a thief could remove the device's noise."""
+    store.forget(_PREFIX)
 
 
 def _by_neighbor(neighbors: Sequence[int], content: bytes, size: int) -> dict[int, bytes]:

@@ -59,10 +59,10 @@ class ClientStore:
             self._latest[name] = self._write(_BEFORE_ANY_TASK, name, content := make())
         return content
 
-    def forget(self, prefix: str, but: str) -> None:
+    def forget(self, prefix: str, but: str | None = None) -> None:
         """Deletes the values of `once` whose names start with `prefix`, and not with `but`."""
         for name in list(self._latest):
-            if name.startswith(f"once-{prefix}") and not name.startswith(f"once-{but}"):
+            if name.startswith(f"once-{prefix}") and not (but and name.startswith(f"once-{but}")):
                 self._latest.pop(name).unlink()
 
     def _write(self, task: int, name: str, content: bytes) -> Path:

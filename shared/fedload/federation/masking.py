@@ -1,6 +1,6 @@
 """Whether a run can be masked, and how much noise it needs."""
 
-from fedload.errors import FedloadError
+from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.federation.attendance import quorum_of
 from fedload.federation.rules.base import Rule
@@ -48,6 +48,15 @@ def noise_for(run: BaseRun, length: int) -> Noise | None:
     cohort = _cohort_size(run.experiment, len(run.clients.rosters.able_to_train))
     survivors = max(quorum_of(run, cohort), privacy.min_group)
     return calibrate(privacy, run.experiment.training.rounds, length, cohort, survivors)
+
+
+def describe_abstentions(run: BaseRun) -> list[str]:
+    if not (names := [name for name, row in run.clients.items() if row.survey and row.survey.abstains]):
+        return []
+    why = "it would pass their --max-epsilon"
+    if not run.experiment.privacy.epsilon or run.experiment.privacy.repeatable:
+        why = "with --max-epsilon they join only sums with secret noise"
+    return [f"These devices add nothing to the run, since {why}: {name_some(names)}."]
 
 
 def notices_of(run: Run) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from fedload.errors import FedloadError
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.federation.correlation import Moments
 from fedload.federation.features import choose_features, require_explainable
-from fedload.federation.masking import noise_for, require_maskable
+from fedload.federation.masking import describe_abstentions, noise_for, require_maskable
 from fedload.federation.opening import model_spec
 from fedload.federation.publishing import publish
 from fedload.federation.resources import Resources
@@ -66,7 +66,7 @@ def set_up(run: OpeningRun, draft: Draft, moments: Iterable[Moments], resources:
         unit=draft.unit,
         layout=layout,
         beyond_span=draft.beyond_span,
-        ignored=graphs.ignored,
+        ignored=(*graphs.ignored, *describe_abstentions(run)),
         correlations=correlations,
         distinctness=distinctness,
         plan=blobs.add(Plan(recipe, graphs.gradient, graphs.predict).encode()),

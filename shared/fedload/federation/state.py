@@ -45,7 +45,7 @@ class Setup:
     unit: str
     layout: Layout
     beyond_span: tuple[str, ...]  # the clients with readings outside the span that most share
-    ignored: tuple[str, ...]  # what a user's model asks for and the run does not do
+    ignored: tuple[str, ...]  # a sentence for each thing that the run was asked for and does not do
     correlations: dict[str, float]  # each candidate feature's correlation with the target
     distinctness: tuple[float, ...]  # how little each chosen feature overlaps with the others
     plan: str

@@ -65,6 +65,7 @@ class Inbox(WithBytes):
 class PublicKeys(Result, WithBytes):
     kind: Literal["keys"] = "keys"
     keys: bytes
+    min_group: PositiveInt | None = None  # the device's own smallest group, if it is above the sum's
 
 
 class SealedShares(Result, WithBytes):

@@ -11,12 +11,13 @@ from fedload.errors import FedloadError
 from fedload.evaluation.metrics import BAND_METRICS, COUNTS, METRICS, Metrics
 
 MAX_AMOUNT = 2**40
+MAX_NUMBER = 1e30  # This bound keeps squares and sums finite.
 # Control characters are refused, since a client's text goes into logs and terminals.
 _PRINTABLE = r"^[^\x00-\x1f\x7f-\x9f]*$"
 
 Name: TypeAlias = Annotated[str, Field(max_length=200, pattern=_PRINTABLE)]
 Word: TypeAlias = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,30}$")]
-Number: TypeAlias = Annotated[float, Field(gt=-1e30, lt=1e30)]  # The bounds keep squares and sums finite.
+Number: TypeAlias = Annotated[float, Field(gt=-MAX_NUMBER, lt=MAX_NUMBER)]
 Seconds: TypeAlias = Annotated[float, Field(ge=0, lt=1e7)]
 Amount: TypeAlias = Annotated[int, Field(ge=0, lt=MAX_AMOUNT)]
 Vector: TypeAlias = Annotated[tuple[Number, ...], Field(max_length=200)]
@@ -71,10 +72,12 @@ class Surveyed(Result):
     implausible: Amount | None = None  # how many of its readings it treats as missing, if any
     moments: tuple[Vector, ...] | None = None  # cross-products of the features and the output
     summary: Vector | None = None  # a summary of the training period, for clustering
+    abstains: bool | None = None  # It claims no samples, since the run would pass its --max-epsilon.
 
     def without_counts(self) -> "Surveyed":
         """Says only whether the client has samples in each period."""
-        return Surveyed(train=min(self.train, 1), validation=min(self.validation, 1), test=min(self.test, 1))
+        train, validation, test = (min(count, 1) for count in (self.train, self.validation, self.test))
+        return Surveyed(train=train, validation=validation, test=test, abstains=self.abstains)
 
 
 class Trained(Result):

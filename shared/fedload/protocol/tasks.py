@@ -8,6 +8,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeAlias, TypedDict
 from pydantic import Field, TypeAdapter
 
 from fedload.basics import Document
+from fedload.experiment.schema import PrivacySettings
 from fedload.hashing import sha256
 from fedload.protocol.masking import (
     Inbox,
@@ -146,6 +147,9 @@ class SurveyPrivately(Survey):
     """Say only whether you have enough samples in each period, as 1 or 0."""
 
     kind: Literal["private_survey"] = "private_survey"  # type: ignore[assignment]
+    # These let a device check at the start that the whole run fits its budget.
+    privacy: PrivacySettings
+    rounds: int
 
 
 class FinishPrivately(Finish):

@@ -3,6 +3,7 @@
 import base64
 import itertools
 from contextlib import ExitStack, closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -95,6 +96,7 @@ def test_a_round_with_too_few_survivors_is_void(start):
     run = start().play(silent=silent)
     first, second = run.rounds()
     assert (first.clients, first.model_sha256, len(second.clients)) == ((), run.state().first_model, 6)
+    assert first.rmse is None  # A second sum of one model's errors could differ from the first by one home.
     assert "void, since a masked sum needs 5 clients, and 4 were left" in str(first)
     assert "Every round was void" in start(training__rounds=1).play(silent=silent).error()
 
@@ -120,7 +122,7 @@ def test_a_crash_of_either_side_on_any_trip_repeats_the_replies_and_charges_once
         run.engine.close_step()
     assert (run.model() == start(**settings).play().model()) == (settings != NOISY)
     spent = [Ledger(client.storage, client.policy).spent() for client in run.clients.values()]
-    assert spent == pytest.approx([3 * bool(settings)] * 6 + [0], abs=1e-3)
+    assert spent == pytest.approx([3 * (settings == NOISY)] * 6 + [0], abs=1e-3)
 
 
 def test_a_device_gives_one_kind_of_share_once_and_only_in_a_large_group(start):
@@ -155,7 +157,7 @@ def test_a_device_masks_only_one_vector_and_only_for_the_model_that_it_agreed_to
         ({"privacy__masking": False}, "sends only masked values"),
         ({"policy": Policy(min_group=7)}, "below this device's --min-group of 7"),
         ({"policy": Policy(max_epsilon=5)}, "only sums with secret noise"),
-        ({"policy": Policy(max_epsilon=2.5), **NOISY}, "past its --max-epsilon"),
+        ({"policy": Policy(max_epsilon=2.5), **NOISY}, "would pass their --max-epsilon"),
         ({"aggregation__rule": "median"}, "median needs each client's own update"),
     ],
 )
@@ -182,7 +184,28 @@ def test_a_devices_limit_holds_across_runs(start, tmp_path):
     settings = {"policy": Policy(max_epsilon=3.9), "storage": tmp_path / "devices", **NOISY}
     assert start(**settings).play().error() is None
     second = start(id="1" * 8, **settings).play()
-    assert (len(second.rounds()), "--max-epsilon of 3.9" in second.error()) == (1, True)
+    assert (second.rounds(), "would pass their --max-epsilon" in second.error()) == ((), True)
+
+
+def test_a_device_that_cannot_afford_the_run_gets_its_model_and_stops_nobody(start):
+    run = start(**NOISY | {"training__quorum": 1})
+    poor = run.clients["home-1"] = replace(run.clients["home-1"], policy=Policy(max_epsilon=1))
+    assert [len(each.clients) for each in run.play().rounds()] == [5, 5]
+    assert (Ledger(poor.storage, poor.policy).spent(), "home-1" in run.state().ignored[0]) == (0, True)
+    assert list(poor.storage.glob("runs/*/personal.npy"))
+    assert not list(poor.storage.parent.glob("*/private/*/*-terms.*"))
+
+
+def test_a_sum_is_void_if_it_falls_below_one_survivors_own_minimum(start):
+    run = start()
+    run.clients["home-1"] = replace(run.clients["home-1"], policy=Policy(min_group=6))
+    first, second = run.play(silent=misses("vectors")).rounds()
+    assert (first.clients, len(second.clients)) == ((), 6)
+
+
+def test_with_noise_a_home_whose_training_diverges_does_not_say_so(start):
+    run = start(**NOISY, training__optimizer="sgd", training__learning_rate=1e6)
+    assert [each.absent for each in run.play((2, "masked_train", "keys")).rounds()] == [{}]
 
 
 def test_one_homes_readings_move_the_sum_by_at_most_twice_the_clip(start, tmp_path):

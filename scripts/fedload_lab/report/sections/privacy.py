@@ -16,13 +16,12 @@ def privacy_section(run: RunView) -> Section:
     if not run.folder.unprotected.is_complete():
         return Section("Privacy", _without_a_repeat(run), [_settings(run)])
     plain = RunView(run.folder.unprotected, run.is_shared)
-    both = pd.concat([run.errors_by_client[run.result], plain.errors_by_client[run.result]], axis=1)
-    errors = both[(both > 0).all(axis=1)].to_numpy()
-    difference = typical_difference(errors[:, :1], errors[:, 1:])
-    text = [
-        "To measure the cost, the run was repeated with the same seed, and with no masking or noise.",
-        difference.sentence(f"With protection, federation ({run.result})", "that repeat"),
-    ]
+    text = ["To measure the cost, the run was repeated with the same seed, and with no masking or noise."]
+    for method in dict.fromkeys(["global", run.result]):
+        both = pd.concat([run.errors_by_client[method], plain.errors_by_client[method]], axis=1)
+        errors = both[(both > 0).all(axis=1)].to_numpy()
+        difference = typical_difference(errors[:, :1], errors[:, 1:])
+        text.append(difference.sentence(f"With protection, {method}", "that of the repeat"))
     return Section("Privacy", text, [_settings(run), _costs(run, plain)])
 
 

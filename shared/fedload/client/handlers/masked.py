@@ -1,18 +1,22 @@
 """The tasks of a masked run. Each does the work of a plain task, and puts what it finds into a masked sum."""
 
+import logging
+from contextlib import suppress
+
 import numpy as np
 
+from fedload.basics import Floats
 from fedload.client.handlers.evaluate import validation_error
 from fedload.client.handlers.finish import finish
 from fedload.client.handlers.survey import survey
 from fedload.client.handlers.train import train_change
 from fedload.client.identity import Client
 from fedload.client.local_model import LocalModel
-from fedload.client.masked_sum import MaskedSum
+from fedload.client.masked_sum import MaskedSum, forget_sums
 from fedload.client.outcome import Outcome
 from fedload.client.own_results import OwnResults
 from fedload.client.store import ClientStore
-from fedload.errors import DisclosableError
+from fedload.errors import DisclosableError, DivergedError
 from fedload.evaluation.fleet import fleet_numbers
 from fedload.hashing import random_stream
 from fedload.privacy.noise import clip_to_units
@@ -31,6 +35,8 @@ from fedload.protocol.tasks import (
     ShareSeeds,
     Unmask,
 )
+
+log = logging.getLogger(__name__)
 
 
 def handle_join(task: JoinSum, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
@@ -56,14 +62,19 @@ def handle_masked_moments(
 
 def handle_masked_train(task: MaskedTrain, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
     masked_sum, model = MaskedSum(task, "train", client, store), LocalModel(task, client, blobs, store)
-    change, trained = train_change(task, client, model, blobs, store)
     rounding = random_stream(model.recipe.seed, "rounding", task.round, client.name)
-    difference = change.end.astype(np.float64) - change.start
     if noise := masked_sum.terms.noise:
         # Even a failure would tell the server something about the readings, so a broken update becomes zero.
-        values = np.concatenate([difference, change.extra])
-        values = values if is_sound(values) else np.zeros(len(values))
+        values: Floats = np.zeros(noise.length)
+        with suppress(DivergedError):
+            change, _ = train_change(task, client, model, blobs, store)
+            found = np.concatenate([change.end.astype(np.float64) - change.start, change.extra])
+            values = found if is_sound(found) else values
+        if not values.any():
+            log.info("training diverged, so this device sends only noise; lower the learning rate")
         return masked_sum.send(task.inbox, [], clip_to_units(values, noise, rounding))
+    change, trained = train_change(task, client, model, blobs, store)
+    difference = change.end.astype(np.float64) - change.start
     if not is_sound(change.end):
         raise DisclosableError("The update has a weight that is far too large. Lower the learning rate.")
     windows = model.learner.windows
@@ -89,6 +100,7 @@ def handle_masked_evaluate(
 def handle_finish_privately(
     task: FinishPrivately, client: Client, blobs: Downloads, store: ClientStore
 ) -> Outcome:
+    forget_sums(store)
     model = LocalModel(task, client, blobs, store)
     finished = finish(task, client, model)
     OwnResults(survey=survey(model.learner.windows), finished=finished).write(client.storage, task.run)

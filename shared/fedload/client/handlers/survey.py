@@ -10,6 +10,7 @@ from fedload.client.identity import Client
 from fedload.client.outcome import Outcome
 from fedload.client.store import ClientStore
 from fedload.federation.correlation import moments_of
+from fedload.privacy.ledger import Ledger
 from fedload.protocol.results import Surveyed
 from fedload.protocol.tasks import Downloads, Survey, SurveyPrivately
 from fedload.series.encoders.weather import WeatherEncoder
@@ -19,6 +20,9 @@ log = logging.getLogger(__name__)
 
 
 def handle_survey(task: Survey, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
+    ledger = Ledger(client.storage, client.policy)
+    if isinstance(task, SurveyPrivately) and not ledger.can_afford(task.privacy, task.rounds):
+        return Outcome(Surveyed(train=0, validation=0, test=0, abstains=True))
     windows = client.windows(task.layout)
     for reading in windows.implausible[:20]:
         log.info("implausible, so missing: %s", reading.describe(windows.readings.meter.unit))

@@ -94,7 +94,9 @@ class MaskedEvaluatePhase(MaskedRoundPhase):
         rosters, min_group = run.clients.rosters, run.experiment.privacy.min_group
         group = rosters.evaluators if len(rosters.evaluators) >= min_group else rosters.able_to_validate
         # An error would spend privacy too, so a run with noise asks for none.
-        asked = () if run.setup.noise or len(group) < min_group else tuple(group)
+        # After a void round the model is the same, and two sums of its errors could differ by one home's.
+        is_withheld = run.setup.noise or not run.training.cohort or len(group) < min_group
+        asked = () if is_withheld else tuple(group)
         return run, cls(terms=_terms(run, "evaluate", asked), asked=asked)
 
     def lengths(self, run: Run) -> tuple[int, int]:

@@ -43,6 +43,7 @@ class MaskedSumPhase(Phase[RunT, Reply], Generic[RunT]):
     trip: Literal["keys", "shares", "vectors", "unmask"] = "keys"
     keys: dict[str, bytes] = field(default_factory=dict)  # by client, in the order of the graph's ring
     boxes: dict[str, bytes] = field(default_factory=dict)  # by sender; emptied once they are delivered
+    min_groups: dict[str, int] = field(default_factory=dict)  # of the devices that ask for a larger group
     masked_total: str | None = None
 
     @abstractmethod
@@ -108,16 +109,21 @@ class MaskedSumPhase(Phase[RunT, Reply], Generic[RunT]):
         left = tuple(results)
         if self.trip == "shares":
             left = tuple(client for client in left if client not in self.vanishing(run))
-        needed = max(self.terms.min_survivors, self._graph.min_survivors if self.keys else 0)
+        needed = max(
+            self.terms.min_survivors,
+            self._graph.min_survivors if self.keys else 0,
+            *(self.min_groups.get(client, 0) for client in left if self.trip == "vectors"),
+        )
         if len(left) < needed:
             return self.void(run, f"a masked sum needs {needed} clients, and {len(left)} were left")
         if self.trip == "keys":
             order = random_stream(run.experiment.seed, f"ring {self.terms.purpose}", run.round).permutation(
                 len(left)
             )
-            keys = {name: each.keys for name, each in results.items() if isinstance(each, PublicKeys)}
-            ring = {left[place]: keys[left[place]] for place in order}
-            return Closed(run, replace(self, trip="shares", asked=left, keys=ring))
+            joined = {name: each for name, each in results.items() if isinstance(each, PublicKeys)}
+            ring = {left[place]: joined[left[place]].keys for place in order}
+            min_groups = {name: each.min_group for name, each in joined.items() if each.min_group}
+            return Closed(run, replace(self, trip="shares", asked=left, keys=ring, min_groups=min_groups))
         if self.trip == "shares":
             boxes = {name: each.boxes for name, each in results.items() if isinstance(each, SealedShares)}
             return Closed(run, replace(self, trip="vectors", asked=left, boxes=boxes))

@@ -7,7 +7,7 @@ from fedload.basics import PERIODS
 from fedload.errors import FedloadError
 from fedload.federation.cohorts import trainers
 from fedload.federation.features import count_features
-from fedload.federation.masking import require_a_group
+from fedload.federation.masking import describe_abstentions, require_a_group
 from fedload.federation.opening import require_enough_data
 from fedload.federation.phases.base import Closed, Phase
 from fedload.federation.phases.masked_moments import MaskedMomentsPhase
@@ -34,8 +34,12 @@ class SurveyPhase(Phase[OpeningRun, Surveyed]):
         return run.clients.rosters.active
 
     def task(self, run: OpeningRun, client: str, header: TaskHeader) -> Survey:
-        kind = SurveyPrivately if run.experiment.privacy.is_masked else Survey
-        return kind(**header, layout=self.layout, summary=run.experiment.clustering.enabled)
+        privacy, rounds = run.experiment.privacy, run.experiment.training.rounds
+        if privacy.is_masked:
+            return SurveyPrivately(
+                **header, layout=self.layout, summary=False, privacy=privacy, rounds=rounds
+            )
+        return Survey(**header, layout=self.layout, summary=run.experiment.clustering.enabled)
 
     def check(self, run: OpeningRun, client: str, result: Surveyed, update: bytes) -> None:
         layout = self.layout
@@ -79,6 +83,9 @@ class SurveyPhase(Phase[OpeningRun, Surveyed]):
 
     def _with_surveys(self, run: OpeningRun, surveys: Mapping[str, Surveyed]) -> OpeningRun:
         run = run.with_rows({name: replace(run.clients[name], survey=each) for name, each in surveys.items()})
-        require_enough_data(run, surveys)
-        require_a_group(run.experiment, len(trainers(run, round=1)))
+        try:
+            require_enough_data(run, surveys)
+            require_a_group(run.experiment, len(trainers(run, round=1)))
+        except FedloadError as error:
+            raise FedloadError(" ".join([*describe_abstentions(run), str(error)])) from None
         return run
