@@ -47,7 +47,8 @@ def main(sweep: Path, every: int) -> None:
             readings = read_readings(folder)
             windows = Windows(readings, recipe.layout)
             origins = windows.origins("test")[::every]
-            weights, shared = runs[0].weights(client), runs[0].weights(client, "shared")
+            weights = runs[0].weights(client)
+            shared = runs[0].read_weights(f"clients/{client}/shared.npy", len(weights))
             started = time.process_time()
             forecast_with(
                 Learner(runtime, Windows(readings, recipe.layout)), weights, origins[-1:], True, shared

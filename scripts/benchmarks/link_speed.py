@@ -15,7 +15,8 @@ from fedload.experiment.loading import load_experiment
 from fedload.hashing import code_version
 from fedload.privacy.policy import LAB_POLICY
 from fedload.protocol.results import Registration
-from fedload.protocol.tasks import decode_task, kind_of
+from fedload.protocol.task_list import decode_task
+from fedload.protocol.tasks import kind_of
 from fedload.transport.connection import Connection, read_token
 from fedload_lab.backends.process.testbed import Processes
 from fedload_lab.runs.folder import RunFolder

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,11 @@ from fedload_lab.backends.base import Options
 from fedload_lab.backends.registry import check_for, choose_backend
 from fedload_lab.execution.runner import run_study
 from fedload_lab.execution.unprotected import repeat_unprotected
+from fedload_lab.forecasting.device import forecast_on_device, is_state_folder
+from fedload_lab.forecasting.fleet import forecast_from_run
+from fedload_lab.forecasting.request import Request
 from fedload_lab.importing.on_demand import with_data_set
+from fedload_lab.importing.options import ImportOptions
 from fedload_lab.runs.folder import RunFolder, new_run_folder
 
 log = logging.getLogger(__name__)
@@ -104,6 +109,34 @@ def load(run: str | Path) -> Results:
     folder = RunFolder.open(Path(run))
     folder.require_complete()
     return Results(folder)
+
+
+def forecast(
+    run: "str | Path | Results",
+    *,
+    client: str | None = None,
+    readings: str | Path | None = None,
+    data: str | Path | None = None,
+    weather: str | Path | None = None,
+    feeders: bool = False,
+    unit: str | None = None,
+    timezone: str | None = None,
+    workers: int | None = None,
+) -> pd.DataFrame:
+    """The next forecast, as `fedload forecast` prints it. Its `time` is in UTC."""
+    path = run.folder.path if isinstance(run, Results) else Path(run)
+    options = ImportOptions(unit=unit, timezone=timezone, weather=_path(weather))
+    request = Request(client, _path(readings), _path(data), options, workers, feeders)
+    warn = partial(log.warning, "%s")
+    if is_state_folder(path):
+        table = pd.DataFrame(forecast_on_device(path, request, warn))
+    else:
+        table = pd.DataFrame(forecast_from_run(RunFolder.open(path), request, warn))
+    return table.assign(time=pd.to_datetime(table["time"], utc=True))
+
+
+def _path(given: str | Path | None) -> Path | None:
+    return Path(given) if given else None
 
 
 def _plain(value: object) -> object:

@@ -1,6 +1,7 @@
 """What a client may ask of the server: to get a task, download its files, and hand in its result."""
 
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from fedload.protocol.results import Failure, Registration, TaskReport
 from fedload.protocol.tasks import Task, kind_of
 from fedload.updates.pipeline import most_update_bytes
 from fedload_server.coordinator import Coordinator
+from fedload_server.lane import Lane
 from fedload_server.refusals import ConflictError, NotFoundError
 
 
@@ -28,6 +30,7 @@ class Account(NamedTuple):
 class ClientService:
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
+        self._serving: dict[str, Lane] = {}  # the lane of the task that each client was last given
 
     def register(self, client: str, registration: Registration) -> None:
         with self._coordinator.lock:
@@ -47,7 +50,7 @@ class ClientService:
         with coordinator.lock:
             if older := coordinator.wakers.pop(client, None):
                 older.set()
-            if (task := self._task_of(client)) or not timeout or coordinator.is_closing:
+            if (task := self._hand_out(client)) or not timeout or coordinator.is_closing:
                 return task
             coordinator.wakers[client] = waker
         waker.wait(timeout)
@@ -55,19 +58,18 @@ class ClientService:
             if coordinator.wakers.get(client) is not waker:
                 raise ConflictError("A newer request has this token. Is it on two devices?")
             del coordinator.wakers[client]
-            return self._task_of(client)
+            return self._hand_out(client)
 
     def download(self, client: str, kind: Kind, hash: str, base: str | None = None) -> bytes:
         with self._coordinator.lock:
-            task = self._task_of(client)
-            named = [(kind_of(blob), each) for blob, each in task.downloads().items()] if task else []
-            if (kind, hash) not in named:
-                raise NotFoundError(f"This client's task names no such {kind}.")
-            return self._engine_for(client).download(client, hash, base)
+            for _, engine, task in self._open_tasks(client):
+                if (kind, hash) in [(kind_of(blob), each) for blob, each in task.downloads().items()]:
+                    return engine.download(client, hash, base)
+            raise NotFoundError(f"This client's task names no such {kind}.")
 
     def open_task(self, client: str, id: str) -> Task:
         with self._coordinator.lock:
-            return self._engine_for(client).open_task(client, id)
+            return self._engine_for(client, id).open_task(client, id)
 
     def most_update_bytes(self) -> int:
         run = engine.run if (engine := self._coordinator.engine) else None
@@ -77,13 +79,15 @@ class ClientService:
         coordinator = self._coordinator
 
         def has_closed() -> bool:
-            return self._task_of(client) is not task
+            return all(each is not task for *_, each in self._open_tasks(client))
 
         with coordinator.lock:
-            if not isinstance(report.result, Failure) and (delay := self._engine_for(client).delay(client)):
+            if not isinstance(report.result, Failure) and (
+                delay := self._engine_for(client, task.id).delay(client)
+            ):
                 coordinator.step_changed.wait_for(has_closed, delay)
             try:
-                self._engine_for(client).accept(client, task.id, report, update)
+                self._engine_for(client, task.id).accept(client, task.id, report, update)
             except StorageError as error:
                 coordinator.note_trouble(str(error))
                 raise
@@ -92,9 +96,10 @@ class ClientService:
 
     def account(self, client: str) -> Account | None:
         """The account to charge the client's bytes to, or None while no run is open for the client."""
-        if not (engine := self._coordinator.engine) or client not in engine.run.clients:
-            return None
-        return Account(engine.run.id, engine.run.round, client, self._coordinator.links.get(client))
+        for lane in self._serving.get(client), *reversed(self._coordinator.lanes):
+            if lane and (engine := lane.engine) and client in engine.run.clients:
+                return Account(engine.run.id, engine.run.round, client, lane.links.get(client))
+        return None
 
     def charge(self, account: Account, kind: Kind, up: int, down: int, seconds: float) -> None:
         with suppress(StorageError):  # The error is reported when the next result is stored.
@@ -102,12 +107,25 @@ class ClientService:
                 account.round, account.client, kind, up, down, seconds
             )
 
-    def _engine_for(self, client: str) -> Engine:
-        if not (engine := self._coordinator.engine) or self._coordinator.misfit(client):
+    def _engine_for(self, client: str, task: str) -> Engine:
+        job = self._coordinator.jobs.engine
+        engine = job if job and task.startswith(job.run.id) else self._coordinator.engine
+        if not engine or self._coordinator.misfit(engine, client):
             raise ConflictError("No run is under way for this client.")
         return engine
 
-    def _task_of(self, client: str) -> Task | None:
-        engine = self._coordinator.engine
-        row = engine.open_rows.get(client) if engine and not self._coordinator.misfit(client) else None
-        return row.task if row else None
+    def _open_tasks(self, client: str) -> Iterator[tuple[Lane, Engine, Task]]:
+        for lane in self._coordinator.lanes:
+            engine = lane.engine
+            if (
+                engine
+                and (row := engine.open_rows.get(client))
+                and not self._coordinator.misfit(engine, client)
+            ):
+                yield lane, engine, row.task
+
+    def _hand_out(self, client: str) -> Task | None:
+        for lane, _, task in self._open_tasks(client):
+            self._serving[client] = lane
+            return task
+        return None

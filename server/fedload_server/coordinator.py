@@ -1,6 +1,7 @@
-"""Runs the engine in real time on a threaded server, and gives it the queued runs one after another.
+"""Runs the engines in real time on a threaded server, and gives them the queued runs one after another.
 
-The client and operator services use the engine only while they hold the coordinator's lock.
+There are two lanes, so that a schedule's daily job never waits behind a training. The client and operator
+services use an engine only while they hold the coordinator's lock.
 """
 
 import logging
@@ -12,14 +13,15 @@ from functools import partial
 from typing import Literal
 
 from fedload.errors import StorageError
-from fedload.experiment.links import Link
 from fedload.federation.clock import Clock
 from fedload.federation.engine import Engine
 from fedload.federation.resources import Exporter
 from fedload.hashing import code_version
 from fedload.protocol.results import Registration
-from fedload.user_code import UserFiles
+from fedload_server.admission import Admission
 from fedload_server.database import Database
+from fedload_server.lane import Lane
+from fedload_server.scheduler import Scheduler
 from fedload_server.store import Store
 from fedload_server.tokens import enrolled_roles
 
@@ -30,84 +32,94 @@ _TICK_SECONDS = 0.25
 
 class Coordinator:
     def __init__(
-        self, database: Database, export: Exporter, user_files: UserFiles = (), clock: Clock | None = None
+        self,
+        database: Database,
+        export: Exporter,
+        admission: Admission | None = None,
+        clock: Clock | None = None,
     ) -> None:
         self.roles = partial(enrolled_roles, database)
         self.database = database
         self.store = Store(database)
-        self.user_files = user_files
+        self.admission, self.clock = admission or Admission(), clock or Clock()
+        self.scheduler = Scheduler(database, lambda _: self.roles(), self.admission)
         self.registrations: dict[str, Registration] = {}
         self.offline: set[str] = set()  # the clients that missed a deadline, and have been silent since
         self.wakers: dict[str, threading.Event] = {}  # one for each client that waits for a task
-        self.engine: Engine | None = None
-        self.links: dict[str, Link] = {}
+        self.jobs, self.runs = self.lanes = (
+            Lane("forecast"),
+            Lane("run"),
+        )  # A client gets their tasks in this order.
         self.revision = 0
         self.trouble: str | None = None
         self.is_closing = False
         self.lock = threading.RLock()
         self.step_changed = threading.Condition(self.lock)
         self._changed = threading.Condition(self.lock)
-        self._unstored: Engine | None = None  # the engine whose last step could not be stored
         self._export = export
-        self._clock = clock or Clock()
         self._version = code_version("fedload")
+        self._advanced = -_TICK_SECONDS
         with suppress(StorageError):  # `drive` tries again, and reports it.
-            self.open_next_run()
+            self.open_next_runs()
 
-    def drive(self) -> None:
-        """Closes each step when it is due. It runs on a thread of its own, until `close` is called."""
+    @property
+    def engine(self) -> Engine | None:
+        """The engine of the run under way, as opposed to that of a daily job."""
+        return self.runs.engine
+
+    def drive(self, lane: Lane) -> None:
+        """Closes each step when it is due. It runs on a thread for each lane, until `close` is called."""
         while not self.is_closing:
             try:
-                self.tick()
+                self.tick(lane)
             except StorageError as error:
                 self.note_trouble(str(error))
+                time.sleep(_TICK_SECONDS)
             except Exception as error:  # Without this thread the server would look healthy, and do nothing.
                 log.exception("a step could not be closed")
                 self.note_trouble(f"The server met a {type(error).__name__}; see its log.")
                 time.sleep(5)
 
-    def tick(self) -> None:
-        """Waits a moment for the open step to be due, and closes it if it is."""
+    def tick(self, lane: Lane | None = None) -> None:
+        """Waits a moment for the lane's open step to be due, and closes it if it is."""
+        lane = lane or self.runs
         with self.lock:
-            self.wait(self._is_plainly_due, _TICK_SECONDS)
+            self.wait(partial(self._is_plainly_due, lane), _TICK_SECONDS)
+            if self.is_closing:
+                return
+            if lane is self.jobs and time.monotonic() >= self._advanced + _TICK_SECONDS:
+                self._advance_schedule()
             # A full disk may have made the last attempt to open a run fail.
-            if not self.engine and not self.is_closing:
-                self.open_next_run()
-            if not (engine := self.engine):
+            if not lane.engine:
+                self._open_next(lane)
+            if not (engine := lane.engine):
                 return
             # Clients must not miss deadlines because the disk refuses their results. But a step that was due
             # and could not be stored stays due.
-            if self.trouble and self._unstored is not engine:
+            if self.trouble and lane.unstored is not engine:
                 engine.restart_deadlines()
-            if self._unstored is engine or engine.is_due(self._gone(engine), self.offline):
-                self._close_step(engine)
+            if lane.unstored is engine or engine.is_due(self._gone(engine), self.offline):
+                self._close_step(lane, engine)
 
     def close_step(self) -> None:
-        """Closes the open step now, whether it is due or not."""
+        """Closes the run's open step now, whether it is due or not."""
         with self.lock:
             if self.engine:
-                self._close_step(self.engine)
+                self._close_step(self.runs, self.engine)
 
     def end(self, run: str, status: Literal["stopped", "canceled"], reason: str) -> None:
         with self.lock:
             self.store.end(run, status, reason)
             log.info("run %s is %s: %s", run, status, reason)
-            if self.engine and self.engine.run.id == run:
-                self.open_next_run()
-            self.announce()
+            self.open_next_runs()
 
-    def open_next_run(self) -> None:
+    def open_next_runs(self) -> None:
+        """Call this after a change to the queue. It drops an engine whose run was ended from outside."""
         with self.lock:
-            self._drop_engine()
-            if run := self.store.start_next_run():
-                engine = Engine(self.store.of(run), self._clock, self._export, self.user_files)
-                engine.restart_deadlines()  # The stored deadlines were set before a stop or a restart.
-                log.info("run %s is under way, with %d clients", run, len(engine.run.clients.rosters.active))
-                self.links = engine.run.experiment.links.assign(engine.run.clients)
-                self.engine = engine
-                self.offline.clear()
-                self._wake_clients()
-                self.announce()
+            for lane in () if self.is_closing else self.lanes:
+                if not (lane.engine and self.store.is_running(lane.engine.run.id)):
+                    self._open_next(lane)
+            self.announce()
 
     def note_trouble(self, trouble: str | None) -> None:
         with self.lock:
@@ -128,65 +140,84 @@ class Coordinator:
         """Releases every request that waits, so that the server can stop at once."""
         with self.lock:
             self.is_closing = True
-            self._drop_engine()
+            for lane in self.lanes:
+                self._drop_engine(lane)
             for waker in self.wakers.values():
                 waker.set()
             self._changed.notify_all()
 
-    def misfit(self, client: str) -> str | None:
-        """Why a client, as it has registered, cannot take part in the open run."""
-        if not ((engine := self.engine) and (registration := self.registrations.get(client))):
+    def misfit(self, engine: Engine, client: str) -> str | None:
+        """Why a client, as it has registered, cannot take part in the engine's run."""
+        if not (registration := self.registrations.get(client)):
             return None
         # A client reads its files again to describe them, so until then its registration may be out of date.
         row = engine.run.clients.get(client)
-        if row and not engine.phase.rereads_data and row.data not in (None, registration.data):
+        has_its_readings = engine.phase.rereads_data or engine.run.id in (registration.snapshots or ())
+        if row and not has_its_readings and row.data not in (None, registration.data):
             return "holds other readings than the run's"
         if registration.version != self._version:
             return "has another version of fedload than the server"
         return None
 
-    def _close_step(self, engine: Engine) -> None:
+    def _advance_schedule(self) -> None:
+        self._advanced = time.monotonic()
+        if self.scheduler.advance(self.clock.calendar()):
+            self.open_next_runs()
+
+    def _open_next(self, lane: Lane) -> None:
+        self._drop_engine(lane)
+        if run := self.store.start_next_run(lane.kind):
+            engine = Engine(self.store.of(run), self.clock, self._export, self.admission.user_files)
+            engine.restart_deadlines()  # The stored deadlines were set before a stop or a restart.
+            lane.engine, lane.links = engine, engine.run.experiment.links.assign(engine.run.clients)
+            if lane is self.runs:
+                log.info("run %s is under way, with %d clients", run, len(engine.run.clients.rosters.active))
+                self.offline.clear()
+            self._wake_clients(lane)
+            self.announce()
+
+    def _close_step(self, lane: Lane, engine: Engine) -> None:
         """Call this with the lock held once. It is released while the next step is computed."""
         unanswered = [row for row in engine.open_rows.values() if not engine.delay(row.client)]
-        self._unstored = engine
+        lane.unstored = engine
         try:
             engine.close_step(self._gone(engine), while_computing=self._unlocked)
         finally:
-            self._wake_clients()
-        self._unstored = None
-        if self.engine is not engine:  # The operator stopped the run meanwhile.
+            self._wake_clients(lane)
+        lane.unstored = None
+        if lane.engine is not engine:  # The operator stopped the run meanwhile.
             return
         self.trouble = None
         self.offline |= {row.client for row in unanswered if engine.open_rows.get(row.client) != row}
         if engine.has_ended:
-            self.open_next_run()
+            self._open_next(lane)
         self.announce()
 
-    def _is_plainly_due(self) -> bool:
+    def _is_plainly_due(self, lane: Lane) -> bool:
         """Whether the step is due. This runs after every result, so it skips the slow search in `_gone`."""
-        return bool(self.engine and not self.trouble and self.engine.is_due())
+        return bool(lane.engine and not self.trouble and lane.engine.is_due())
 
     def _gone(self, engine: Engine) -> dict[str, str]:
         """The clients that cannot answer, each with the reason. The step does not wait for them."""
         roles = self.roles() if engine.open_rows else {}
         reasons = {
-            client: self.misfit(client)
+            client: self.misfit(engine, client)
             if roles.get(client) == engine.run.clients[client].role
             else "is not enrolled"
             for client in engine.open_rows
         }
         return {client: reason for client, reason in reasons.items() if reason}
 
-    def _drop_engine(self) -> None:
-        if self.engine:
-            self.engine.has_ended = True  # A step that the engine is still computing must not be committed.
-            self.engine = None
-            self._wake_clients()
+    def _drop_engine(self, lane: Lane) -> None:
+        if lane.engine:
+            lane.engine.has_ended = True  # A step that the engine is still computing must not be committed.
+            lane.engine = None
+            self._wake_clients(lane)
             self.announce()
 
-    def _wake_clients(self) -> None:
+    def _wake_clients(self, lane: Lane) -> None:
         """Wakes the requests that wait for a task, and those whose results are held back."""
-        for client in self.engine.open_rows if self.engine else ():
+        for client in lane.engine.open_rows if lane.engine else ():
             if waker := self.wakers.get(client):
                 waker.set()
         self.step_changed.notify_all()

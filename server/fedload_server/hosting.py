@@ -11,10 +11,12 @@ from typing import Any
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
+from fedload.federation.clock import Clock
 from fedload.files import exclusive
 from fedload.models.cache import exported_model
 from fedload.protocol.operator import Submission
 from fedload.user_code import UserFiles
+from fedload_server.admission import Admission
 from fedload_server.app import create_app
 from fedload_server.call import CALL
 from fedload_server.client_service import ClientService
@@ -36,6 +38,7 @@ class Site:
     data: str | None = None  # the name of the clients' data set, which runs record
     first_run: Submission | None = None
     is_pilot: bool = False  # whether the clients are other people's devices
+    clock: Clock | None = None
 
 
 class Server(BaseApplication):  # type: ignore[misc]
@@ -72,11 +75,13 @@ class Server(BaseApplication):  # type: ignore[misc]
         site = self._site
         self._held.enter_context(exclusive(site.state, f"Another server is using {site.state}.", patience=20))
         database = Database(site.state)
-        self._coordinator = Coordinator(database, exported_model, site.user_files)
-        operator = OperatorService(self._coordinator, site.data, site.is_pilot)
+        admission = Admission(site.user_files, site.data, site.is_pilot)
+        self._coordinator = Coordinator(database, exported_model, admission, site.clock)
+        operator = OperatorService(self._coordinator)
         if site.first_run and not operator.runs():
             operator.submit(site.first_run)
-        threading.Thread(target=self._coordinator.drive, daemon=True).start()
+        for lane in self._coordinator.lanes:
+            threading.Thread(target=self._coordinator.drive, args=[lane], daemon=True).start()
         return create_app(database, ClientService(self._coordinator), operator)
 
     def release(self) -> None:

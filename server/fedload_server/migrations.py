@@ -56,6 +56,18 @@ CREATE TABLE tasks (
 CREATE TABLE simulated (name TEXT PRIMARY KEY, state BLOB NOT NULL) WITHOUT ROWID;
 """
 
+# Runs with the same `scope` share their feeders' sums.
+_FORMAT_4 = """
+ALTER TABLE setups ADD COLUMN given_recipe TEXT;
+ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'run';
+ALTER TABLE runs ADD COLUMN scope TEXT NOT NULL DEFAULT '';
+CREATE TABLE feeders (scope TEXT NOT NULL, name TEXT NOT NULL, load BLOB NOT NULL, PRIMARY KEY (scope, name));
+CREATE TABLE schedules (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, is_active INTEGER NOT NULL, state BLOB NOT NULL
+);
+CREATE TABLE days (schedule TEXT NOT NULL, day TEXT NOT NULL, log BLOB NOT NULL, PRIMARY KEY (schedule, day));
+"""
+
 _SETUP = "unit layout correlations distinctness plan layers extra_values needs_importance first_model"
 _TRAINING = "round model clusters cohort absent cost reached_target"
 # This maps each field of a client's row to the key that held it in format 2's `runs.state`.
@@ -152,4 +164,5 @@ MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     lambda sql: _execute(sql, _FORMAT_1),
     lambda sql: _execute(sql, _FORMAT_2),
     _to_format_3,
+    lambda sql: _execute(sql, _FORMAT_4),
 ]

@@ -4,10 +4,7 @@ import secrets
 from functools import partial
 
 from fedload.basics import Role
-from fedload.federation.masking import require_maskable
-from fedload.federation.opening import new_run
 from fedload.federation.record import RunRecord
-from fedload.federation.rules import find_rule, require_valid_tables
 from fedload.hashing import code_version
 from fedload.protocol.operator import (
     Artifact,
@@ -19,9 +16,10 @@ from fedload.protocol.operator import (
     RunHeader,
     Submission,
 )
-from fedload.user_code import describe_files, supplied_file
+from fedload.user_code import describe_files
 from fedload_server.coordinator import Coordinator
 from fedload_server.refusals import ConflictError
+from fedload_server.schedule_service import ScheduleService
 from fedload_server.tokens import VIEWER, enroll, new_token
 
 
@@ -30,10 +28,10 @@ def server_version() -> str:
 
 
 class OperatorService:
-    def __init__(self, coordinator: Coordinator, data: str | None = None, is_pilot: bool = False) -> None:
+    def __init__(self, coordinator: Coordinator) -> None:
+        self.schedules = ScheduleService(coordinator)
         self._coordinator = coordinator
         self._store = coordinator.store
-        self._data, self._is_pilot = data, is_pilot
         self._version = server_version()
 
     def fleet(self) -> Fleet:
@@ -43,7 +41,9 @@ class OperatorService:
             for name, role in coordinator.roles().items()
         }
         return Fleet(
-            server_version=self._version, user_files=describe_files(coordinator.user_files), clients=clients
+            server_version=self._version,
+            user_files=describe_files(coordinator.admission.user_files),
+            clients=clients,
         )
 
     def overview(self) -> Overview:
@@ -60,7 +60,7 @@ class OperatorService:
             id = submission.id or secrets.token_hex(4)
             if not self._store.has(id):
                 self._add_run(id, submission)
-                self._start_if_idle()
+                self._coordinator.open_next_runs()
             return self._store.header(id)
 
     def stop(self, run: str) -> None:
@@ -79,7 +79,7 @@ class OperatorService:
             self._coordinator.note_trouble(None)
             if status == "stopped":
                 self._store.queue_again(run)
-                self._start_if_idle()
+                self._coordinator.open_next_runs()
             return self._store.header(run)
 
     def cancel(self, run: str) -> None:
@@ -110,22 +110,21 @@ class OperatorService:
             return self._store.latest(run, artifact)
 
     def _add_run(self, id: str, submission: Submission) -> None:
-        roles, user_files = self._coordinator.roles(), self._coordinator.user_files
-        experiment = submission.experiment.with_setting(
-            "data.path", self._data or submission.experiment.data.path
+        admission = self._coordinator.admission
+        run = admission.new_run(id, submission.experiment, self._coordinator.roles(), submission.data)
+        schedule = self._coordinator.scheduler.schedules.active()
+        if (
+            admission.is_pilot
+            and run.experiment.feeders.enabled
+            and schedule
+            and schedule.experiment.feeders.enabled
+        ):
+            raise ConflictError(
+                f"A device gives each hour to one sum, and the schedule {schedule.id} sums them now."
+            )
+        self._store.add_run(
+            run, submission.first_weights(), submission.first_recipe, admission.feeder_scope(id)
         )
-        if self._is_pilot and experiment.privacy.masking == "auto":
-            experiment = experiment.with_setting("privacy.masking", True)
-        run = new_run(id, experiment, roles, submission.data)
-        if any(row.role != roles[client] for client, row in run.clients.items()):
-            testing = [name for name, role in roles.items() if role == "test"]
-            raise ConflictError(f"data.test_clients must select the enrolled testing clients, {testing}.")
-        if experiment.data.clients != "all" and set(experiment.data.clients) != set(roles):
-            raise ConflictError("A run takes all enrolled clients, so data.clients must be those.")
-        supplied_file(experiment.model.name, user_files)
-        require_valid_tables(experiment.aggregation)
-        require_maskable(experiment, find_rule(*experiment.aggregation.chosen, user_files)[0])
-        self._store.add_run(run, submission.first_weights())
 
     def _presence(self, client: str, role: Role) -> Presence:
         coordinator, engine = self._coordinator, self._coordinator.engine
@@ -137,8 +136,3 @@ class OperatorService:
         if engine and (client not in engine.run.clients or engine.run.clients[client].left_out is not None):
             return present(state="left out")
         return present(state="working" if engine and client in engine.open_rows else "idle")
-
-    def _start_if_idle(self) -> None:
-        if not (self._coordinator.engine or self._coordinator.is_closing):
-            self._coordinator.open_next_run()
-        self._coordinator.announce()

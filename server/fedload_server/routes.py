@@ -23,7 +23,9 @@ from fedload.protocol.operator import (
     Submission,
 )
 from fedload.protocol.results import Registration, Welcome, report_type
-from fedload.protocol.tasks import TASKS, Task, any_task
+from fedload.protocol.schedule import DayList, FeederList, Schedule, ScheduleList, ScheduleRequest
+from fedload.protocol.task_list import TASKS, any_task
+from fedload.protocol.tasks import Task
 from fedload.transport import MAX_WAIT_SECONDS
 from fedload_server.call import MAX_CLIENT_BYTES, Call, parse
 from fedload_server.live_page import live_page_response
@@ -160,6 +162,42 @@ def get_run_plan(call: Call, run: str) -> bytes:
 def get_run_model(call: Call, run: str) -> bytes:
     """The run's latest global model."""
     return call.operator.latest(run, "model")
+
+
+@route("POST", "/schedules", OPERATOR, takes=ScheduleRequest, gives=Schedule)
+def create_schedule(call: Call) -> Schedule:
+    """Forecast each day, and retrain every so often, on all enrolled clients."""
+    return call.operator.schedules.create(call.document(ScheduleRequest))
+
+
+@route("GET", "/schedules", OPERATOR, gives=ScheduleList)
+def list_schedules(call: Call) -> ScheduleList:
+    """Every schedule with its latest trainings, the oldest first."""
+    return ScheduleList(schedules=call.operator.schedules.all())
+
+
+@route("GET", "/schedules/<schedule>/days", OPERATOR, gives=DayList, query=("count",))
+def list_days(call: Call, schedule: str, count: int = 7) -> DayList:
+    """What happened on each of the last `count` days, with the feeders' forecasts."""
+    return call.operator.schedules.days(schedule, count)
+
+
+@route("GET", "/schedules/<schedule>/feeders", OPERATOR, gives=FeederList)
+def list_feeders(call: Call, schedule: str) -> FeederList:
+    """Each feeder's latest forecast, and its errors over the last four weeks."""
+    return call.operator.schedules.feeders(schedule)
+
+
+@route("POST", "/schedules/<schedule>/restore", OPERATOR, gives=Schedule)
+def restore_model(call: Call, schedule: str) -> Schedule:
+    """Swap the model in use with the one before it."""
+    return call.operator.schedules.restore(schedule)
+
+
+@route("POST", "/schedules/<schedule>/end", OPERATOR, gives=Schedule)
+def end_schedule(call: Call, schedule: str) -> Schedule:
+    """End a schedule for good. Its logs and its last models stay."""
+    return call.operator.schedules.end(schedule)
 
 
 @route("PUT", "/registration", CLIENTS, takes=Registration, gives=Welcome, kind="polling")

@@ -14,17 +14,22 @@ from fedload.federation.clients import ClientRow, ClientTable
 from fedload.federation.phases import phase_named
 from fedload.federation.phases.base import AnyPhase
 from fedload.federation.phases.describe import DescribePhase
-from fedload.federation.state import BaseRun, OpeningRun, Run, Setup, TrainingState
+from fedload.federation.phases.forecast import ForecastPhase
+from fedload.federation.state import BaseRun, ForecastJob, Issue, OpeningRun, Run, Setup, TrainingState
 from fedload.federation.step import TaskRow
 from fedload.federation.store import PAUSED, ClientCosts, Snapshot
+from fedload.feeders.load import FeederLoad
 from fedload.hashing import sha256
 from fedload.protocol.message import Kind
 from fedload.protocol.results import Failure, TaskReport, report_type
 from fedload.protocol.round_log import RoundLog
-from fedload.protocol.tasks import SHORT_HASH, decode_task
+from fedload.protocol.schedule import FeederResults
+from fedload.protocol.task_list import decode_task
+from fedload.protocol.tasks import SHORT_HASH
 from fedload_server.database import Database
 
 StoredT = TypeVar("StoredT")
+_SCOPE = "(SELECT scope FROM runs WHERE id = ?)"
 
 
 @dataclass(frozen=True)
@@ -34,21 +39,34 @@ class SqlRunStore:
     database: Database
     id: str
 
-    def create(self, run: OpeningRun, first_weights: bytes) -> None:
-        given_model = sha256(first_weights) if first_weights else None
+    def create(self, run: OpeningRun, first_weights: bytes, recipe: bytes) -> None:
+        given = [sha256(body) if body else None for body in (first_weights, recipe)]
         with self.database.transaction() as sql:
             sql.execute(
-                "INSERT INTO setups VALUES (?, ?, ?, NULL)", (self.id, run.experiment.encode(), given_model)
+                "INSERT INTO setups (run, experiment, given_model, given_recipe) VALUES (?, ?, ?, ?)",
+                (self.id, run.experiment.encode(), *given),
             )
             self._write_state(sql, run, DescribePhase(), last_task=0)
             self._write_clients(sql, run.clients)
-            if given_model:
-                sql.execute("INSERT INTO blobs VALUES (?, ?, ?)", (self.id, given_model, first_weights))
+            blobs = [(self.id, sha256(body), body) for body in (first_weights, recipe) if body]
+            sql.executemany("INSERT INTO blobs VALUES (?, ?, ?)", blobs)
+
+    def create_job(self, job: ForecastJob, blobs: Collection[bytes]) -> None:
+        with self.database.transaction() as sql:
+            sql.execute(
+                "INSERT INTO setups (run, experiment, setup) VALUES (?, ?, ?)",
+                (self.id, job.experiment.encode(), job.issue.encode()),
+            )
+            self._write_state(sql, job, ForecastPhase(), last_task=0)
+            self._write_clients(sql, job.clients)
+            sql.executemany(
+                "INSERT INTO blobs VALUES (?, ?, ?)", [(self.id, sha256(each), each) for each in blobs]
+            )
 
     def load(self) -> Snapshot:
         query = self.database.query
-        [(settings, given_model, setup, training, name, phase_state, last_task)] = query(
-            "SELECT experiment, given_model, setup, training, phase, phase_state, last_task "
+        [(settings, given_model, given_recipe, setup, training, name, phase_state, last_task)] = query(
+            "SELECT experiment, given_model, given_recipe, setup, training, phase, phase_state, last_task "
             "FROM setups JOIN states USING (run) WHERE run = ?",
             self.id,
         )
@@ -59,11 +77,13 @@ class SqlRunStore:
         try:
             experiment = Experiment.model_validate_json(settings)
             table = ClientTable({client: _decode(ClientRow, row) for client, row in clients})
-            run = (
-                Run(self.id, experiment, table, _decode(Setup, setup), _decode(TrainingState, training))
-                if setup
-                else OpeningRun(self.id, experiment, table, given_model)
-            )
+            run: BaseRun = OpeningRun(self.id, experiment, table, given_model, given_recipe)
+            if query("SELECT 1 FROM runs WHERE id = ? AND kind = 'forecast'", self.id):
+                run = ForecastJob(
+                    self.id, experiment, table, _decode(Issue, setup), _decode(FeederResults, training)
+                )
+            elif setup:
+                run = Run(self.id, experiment, table, _decode(Setup, setup), _decode(TrainingState, training))
             phase = _decode(phase_named(name), phase_state) if name else None
             return Snapshot(run, phase, [_task_row(*row) for row in tasks], last_task)
         except (ValidationError, KeyError):
@@ -83,6 +103,16 @@ class SqlRunStore:
         )
         return bytes(body)
 
+    def feeder(self, name: str) -> FeederLoad | None:
+        rows = self.database.query(
+            f"SELECT load FROM feeders WHERE scope = {_SCOPE} AND name = ?", self.id, name
+        )
+        return FeederLoad.model_validate_json(rows[0][0]) if rows else None
+
+    def feeder_names(self) -> list[str]:
+        rows = self.database.query(f"SELECT name FROM feeders WHERE scope = {_SCOPE} ORDER BY name", self.id)
+        return [name for (name,) in rows]
+
     def round_costs(self, round: int) -> dict[str, ClientCosts]:
         rows = self.database.query(
             "SELECT client, sum(bytes_up), sum(bytes_down), sum(traffic.seconds), "
@@ -97,10 +127,12 @@ class SqlRunStore:
         """Adds to a client's count of bytes."""
         with self.database.transaction() as sql:
             sql.execute(
-                "INSERT INTO traffic VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+                # A daily job may have been deleted before its last response is counted.
+                "INSERT INTO traffic SELECT id, ?, ?, ?, ?, ?, ? FROM runs WHERE id = ? "
+                "ON CONFLICT DO UPDATE SET "
                 "bytes_up = bytes_up + excluded.bytes_up, bytes_down = bytes_down + excluded.bytes_down, "
                 "seconds = seconds + excluded.seconds",
-                (self.id, round, client, kind, up, down, seconds),
+                (round, client, kind, up, down, seconds, self.id),
             )
 
     def add_tasks(self, rows: Collection[TaskRow]) -> None:
@@ -122,7 +154,13 @@ class SqlRunStore:
                 (self.id, row.task.round, row.client, report.seconds, sum(report.bytes)),
             )
 
-    def commit(self, snapshot: Snapshot, blobs: Mapping[str, bytes], log: RoundLog | None) -> None:
+    def commit(
+        self,
+        snapshot: Snapshot,
+        blobs: Mapping[str, bytes],
+        feeders: Collection[FeederLoad],
+        log: RoundLog | None,
+    ) -> None:
         run, phase, rows, last_task = snapshot
         needed = {hash[:SHORT_HASH] for hash in run.blobs() | (phase.blobs() if phase else set())}
         needed |= {hash for row in rows for hash in row.task.downloads().values()}
@@ -138,6 +176,8 @@ class SqlRunStore:
             held = sql.execute("SELECT run, hash FROM blobs WHERE run = ?", (self.id,)).fetchall()
             unused = [row for row in held if row[1][:SHORT_HASH] not in needed]
             sql.executemany("DELETE FROM blobs WHERE run = ? AND hash = ?", unused)
+            loads = [(self.id, load.name, load.encode()) for load in feeders]
+            sql.executemany(f"REPLACE INTO feeders VALUES ({_SCOPE}, ?, ?)", loads)
             if log:
                 sql.execute("INSERT INTO rounds VALUES (?, ?, ?)", (self.id, log.round, log.encode()))
             if not phase:
@@ -155,7 +195,7 @@ class SqlRunStore:
     def _write_state(
         self, sql: sqlite3.Connection, run: BaseRun, phase: AnyPhase | None, last_task: int
     ) -> None:
-        training = None
+        training = _encode(run.feeders) if isinstance(run, ForecastJob) else None
         if isinstance(run, Run):
             training = _encode(run.training)
             if self.database.query("SELECT 1 FROM states WHERE run = ? AND training IS NULL", self.id):

@@ -1,16 +1,23 @@
 """The list of runs in SQLite: their queue, their status, and what the operator may read of each."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
+from typing import Literal, TypeAlias
 
 from fedload.federation.engine import Engine
 from fedload.federation.masking import notices_of
 from fedload.federation.record import RunRecord, state_of
-from fedload.federation.state import OpeningRun, Run
+from fedload.federation.state import ForecastJob, OpeningRun, Run
+from fedload.feeders.load import FeederLoad
 from fedload.protocol.operator import Artifact, Progress, RunHeader, Status, TrafficRow
+from fedload.protocol.plan import Recipe
 from fedload.protocol.round_log import RoundLog
+from fedload.protocol.schedule import Traffic
 from fedload_server.database import Database
 from fedload_server.refusals import NotFoundError
 from fedload_server.run_store import SqlRunStore
+
+RunKind: TypeAlias = Literal["run", "forecast"]
 
 _HEADERS = "SELECT id, status, error, can_resume, submitted FROM runs"
 
@@ -22,17 +29,31 @@ class Store:
     def of(self, run: str) -> SqlRunStore:
         return SqlRunStore(self._database, run)
 
-    def add_run(self, run: OpeningRun, first_weights: bytes) -> None:
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        with self._database.transaction(durable=True) as sql:
-            sql.execute("INSERT INTO runs (id, submitted, status) VALUES (?, ?, 'queued')", (run.id, now))
-            self.of(run.id).create(run, first_weights)
+    def add_run(
+        self, run: OpeningRun, first_weights: bytes, recipe: Recipe | None = None, scope: str | None = None
+    ) -> None:
+        """`recipe` is that of the run which trained the first weights. `scope` names its feeders' sums."""
+        with self._database.transaction(durable=True):
+            self._queue(run.id, "run", scope or run.id)
+            self.of(run.id).create(run, first_weights, recipe.encode() if recipe else b"")
 
-    def start_next_run(self) -> str | None:
+    def add_job(self, job: ForecastJob, blobs: Collection[bytes], scope: str) -> None:
+        with self._database.transaction(durable=True):
+            self._queue(job.id, "forecast", scope)
+            self.of(job.id).create_job(job, blobs)
+
+    def delete(self, run: str) -> None:
+        with self._database.transaction() as sql:
+            for table in "setups", "states", "clients", "tasks", "blobs", "rounds", "traffic", "reports":
+                sql.execute(f"DELETE FROM {table} WHERE run = ?", (run,))
+            sql.execute("DELETE FROM runs WHERE id = ?", (run,))
+
+    def start_next_run(self, kind: RunKind = "run") -> str | None:
         """The run that was under way before a restart, or else the oldest in the queue."""
         rows = self._database.query(
-            "SELECT id, status FROM runs WHERE status IN ('queued', 'running') "
-            "ORDER BY status = 'queued', number LIMIT 1"
+            "SELECT id, status FROM runs WHERE status IN ('queued', 'running') AND kind = ? "
+            "ORDER BY status = 'queued', number LIMIT 1",
+            kind,
         )
         if not rows:
             return None
@@ -59,8 +80,22 @@ class Store:
     def has(self, run: str) -> bool:
         return bool(self._database.query("SELECT 1 FROM runs WHERE id = ?", run))
 
+    def is_running(self, run: str) -> bool:
+        return bool(self._database.query("SELECT 1 FROM runs WHERE id = ? AND status = 'running'", run))
+
+    def traffic_of(self, run: str) -> Traffic:
+        [(up, down)] = self._database.query(
+            "SELECT sum(bytes_up), sum(bytes_down) FROM traffic WHERE run = ?", run
+        )
+        return Traffic(up=up or 0, down=down or 0)
+
+    def feeder(self, scope: str, name: str) -> FeederLoad | None:
+        rows = self._database.query("SELECT load FROM feeders WHERE scope = ? AND name = ?", scope, name)
+        return FeederLoad.model_validate_json(rows[0][0]) if rows else None
+
     def headers(self) -> tuple[RunHeader, ...]:
-        return tuple(map(_header, self._database.query(f"{_HEADERS} ORDER BY number")))
+        """Daily jobs are left out. Their schedule has a log of them."""
+        return tuple(map(_header, self._database.query(f"{_HEADERS} WHERE kind = 'run' ORDER BY number")))
 
     def header(self, run: str) -> RunHeader:
         if not (rows := self._database.query(f"{_HEADERS} WHERE id = ?", run)):
@@ -90,7 +125,8 @@ class Store:
         )
 
     def record(self, run: str) -> RunRecord:
-        header, snapshot = self.header(run), self.of(run).load()
+        header, snapshot = self.header(run), (store := self.of(run)).load()
+        has_feeders = snapshot.run.experiment.feeders.enabled
         reported = self._database.query(
             "SELECT client, max(bytes) FROM reports WHERE run = ? GROUP BY client", run
         )
@@ -100,6 +136,7 @@ class Store:
             rounds=self._rounds(run),
             traffic=self._traffic(run),
             reported=dict(reported),
+            feeders=tuple(filter(None, map(store.feeder, store.feeder_names() if has_feeders else ()))),
         )
 
     def latest(self, run: str, artifact: Artifact) -> bytes:
@@ -107,6 +144,14 @@ class Store:
         if not isinstance(state := store.load().run, Run):
             raise NotFoundError(f"That run has no {artifact} yet.")
         return store.blob(state.setup.plan if artifact == "plan" else state.training.model)
+
+    def _queue(self, id: str, kind: RunKind, scope: str) -> None:
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        with self._database.transaction() as sql:
+            sql.execute(
+                "INSERT INTO runs (id, submitted, status, kind, scope) VALUES (?, ?, 'queued', ?, ?)",
+                (id, now, kind, scope),
+            )
 
     def _rounds(self, run: str, after: int = 0) -> tuple[RoundLog, ...]:
         rows = self._database.query(

@@ -13,10 +13,9 @@ from fedload_lab import api
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.report.writing import write_report
 from fedload_lab.runs.exporting import export_run
-from fedload_lab.runs.forecasting import next_forecast
 from tests.support.commands import refusal, started, wait_until
 from tests.support.imports import import_text, series_text
-from tests.support.runs import run_unreported
+from tests.support.runs import next_forecast, run_unreported
 
 RELEASED = Path(__file__).parents[1] / "released" / "format-1"
 DAMAGES = {

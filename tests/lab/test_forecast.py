@@ -6,8 +6,7 @@ import pytest
 
 from fedload.errors import FedloadError
 from fedload_lab.importing.options import ImportOptions
-from fedload_lab.runs.forecasting import next_forecast
-from tests.support.runs import run_unreported
+from tests.support.runs import next_forecast, run_unreported
 
 
 @pytest.fixture(scope="module")

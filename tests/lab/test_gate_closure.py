@@ -12,10 +12,9 @@ from fedload.errors import FedloadError
 from fedload.series.readings import read_readings
 from fedload_lab.analysis.verdict import Verdict
 from fedload_lab.importing.options import ImportOptions
-from fedload_lab.runs.forecasting import next_forecast
 from tests.support.commands import fedload
 from tests.support.heated_homes import changed_from, write_homes
-from tests.support.runs import run_unreported
+from tests.support.runs import next_forecast, run_unreported
 
 FIRST = pd.Timestamp("2024-09-11 00:00Z")
 ISSUED = pd.Timestamp("2024-10-26 10:00", tz="Europe/Berlin")

@@ -21,7 +21,8 @@ from fedload.federation.phases import ROUND
 from fedload.federation.phases.base import Closed, RoundPhase
 from fedload.hashing import sha256
 from fedload.protocol.results import Result
-from fedload.protocol.tasks import TASKS, Task
+from fedload.protocol.task_list import TASKS
+from fedload.protocol.tasks import Task
 from tests.support.commands import CHECKOUT, children_of, fedload, have_ended, started, summary_of, wait_until
 
 

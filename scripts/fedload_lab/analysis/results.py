@@ -81,6 +81,7 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
         ),
         privacy=_privacy(state),
         fleet_sums=None if state.finished else state.fleet_sums or {},
+        comparison=state.comparison,
         weights=state.size,
         unit=state.unit,
         data_hashes=state.data,
@@ -98,6 +99,7 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
                 if not (getattr(counts, period) or counts.abstains)
             )
             for period in PERIODS
+            if len(set(state.layout.span(period))) > 1
         },
         headers_counted=run.backend not in ("sim", "ray"),
         bytes=ByteTotals(

@@ -4,10 +4,20 @@ import json
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from urllib.parse import quote
 
 from fedload.errors import FedloadError
 from fedload.federation.record import RunRecord
 from fedload.protocol.operator import Artifact, Fleet, LivePage, Progress, RunHeader, RunList, Submission
+from fedload.protocol.schedule import (
+    DayList,
+    DayLog,
+    FeederList,
+    FeederStatus,
+    Schedule,
+    ScheduleList,
+    ScheduleRequest,
+)
 from fedload.transport.retrying import retrying
 from fedload_server.relay import UNREACHABLE
 
@@ -63,6 +73,29 @@ class Operator(ABC):
 
     def latest(self, run: str, artifact: Artifact) -> bytes:
         return self._request("GET", f"/runs/{run}/{artifact}")
+
+    def create_schedule(self, request: ScheduleRequest) -> Schedule:
+        return Schedule.model_validate_json(self._request("POST", "/schedules", request.encode().decode()))
+
+    def schedules(self) -> tuple[Schedule, ...]:
+        return ScheduleList.model_validate_json(self._request("GET", "/schedules", patience=3)).schedules
+
+    def days(self, schedule: str, count: int = 7) -> tuple[DayLog, ...]:
+        return DayList.model_validate_json(
+            self._request("GET", f"/schedules/{schedule}/days?count={count}")
+        ).days
+
+    def feeders(self, schedule: str) -> tuple[FeederStatus, ...]:
+        return FeederList.model_validate_json(self._request("GET", f"/schedules/{schedule}/feeders")).feeders
+
+    def restore_model(self, schedule: str) -> Schedule:
+        # A second request would swap the models back, so a lost one is not sent again.
+        path = f"/schedules/{quote(schedule, safe='')}/restore"
+        return Schedule.model_validate_json(self._request("POST", path, patience=0))
+
+    def end_schedule(self, schedule: str) -> Schedule:
+        path = f"/schedules/{quote(schedule, safe='')}/end"
+        return Schedule.model_validate_json(self._request("POST", path, patience=3))
 
     def _request(
         self, method: str, path: str, body: str | None = None, patience: float = PATIENCE_SECONDS

@@ -9,7 +9,7 @@ import requests
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.hashing import code_version
-from fedload.protocol.operator import RunHeader
+from fedload.protocol.operator import Fleet, RunHeader
 from fedload.transport.connection import Connection, RefusedError, read_token
 from fedload.user_code import describe_files
 from fedload_lab.backends.base import Options, Testbed
@@ -70,7 +70,10 @@ def unused_in_a_pilot(experiment: Experiment, study: Study, written: Collection[
 
 def study_on_server(experiment: Experiment, access: ServerAccess, say: Callable[[str], None]) -> Study:
     with closing(Pilot(access)) as testbed:
-        fleet = testbed.fleet(patience=3)
+        return study_on_fleet(experiment, testbed.fleet(patience=3), access.url, say)
+
+
+def study_on_fleet(experiment: Experiment, fleet: Fleet, url: str, say: Callable[[str], None]) -> Study:
     if not fleet.clients:
         raise FedloadError("The server has no clients yet. `fedload enroll` adds one.")
     version = code_version("fedload")
@@ -84,7 +87,7 @@ def study_on_server(experiment: Experiment, access: ServerAccess, say: Callable[
         raise FedloadError(
             f"{name_some(odd)}: another version of fedload than this. Install the same on all."
         )
-    study = Study.elsewhere(experiment, access.url, {name: each.role for name, each in fleet.clients.items()})
+    study = Study.elsewhere(experiment, url, {name: each.role for name, each in fleet.clients.items()})
     if not describe_files(study.user_files).items() <= fleet.user_files.items():
         raise FedloadError("The server and its clients need your model's or rule's file, as --user-file.")
     if skipped := [name for name in experiment.baselines if name not in study.experiment.baselines]:

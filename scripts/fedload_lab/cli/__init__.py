@@ -3,13 +3,14 @@
 import io
 import logging
 import sys
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from fedload import __version__
+from fedload_lab.cli.commands.arguments import require_full_install
 from fedload_lab.cli.commands.audit import audit
+from fedload_lab.cli.commands.backtest import backtest
 from fedload_lab.cli.commands.cancel import cancel
 from fedload_lab.cli.commands.client import client
 from fedload_lab.cli.commands.collect import collect
@@ -26,12 +27,13 @@ from fedload_lab.cli.commands.report import report
 from fedload_lab.cli.commands.resume import resume
 from fedload_lab.cli.commands.revoke import revoke
 from fedload_lab.cli.commands.run import run
+from fedload_lab.cli.commands.schedule import schedule
 from fedload_lab.cli.commands.serve import serve
 from fedload_lab.cli.commands.sweep import sweep
 from fedload_lab.cli.interrupts import handle_interrupts
 
 # A device installs only the client's requirements. Every command that is not listed here needs pandas.
-_NEEDED_PACKAGE = {"client": "fedload", "presets": "fedload"} | dict.fromkeys(
+_NEEDED_PACKAGE = dict.fromkeys(["client", "presets", "import", "forecast"], "fedload") | dict.fromkeys(
     ["serve", "enroll", "revoke"], "flask"
 )
 
@@ -49,10 +51,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    *(import_, presets, run, sweep, resume, cancel),
+    *(import_, presets, run, sweep, backtest, resume, cancel),
     *(logs, report, audit, planning, forecast, export),
     *(compose, collect, open_),
-    *(serve, enroll, revoke, client),
+    *(serve, enroll, revoke, client, schedule),
 ):
     summary = (command.__doc__ or "").partition("\n")[0].partition(". ")[0].removesuffix(".")
     app.command(command.__name__.removesuffix("_"), short_help=f"{summary}.")(command)
@@ -71,8 +73,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    if not find_spec(_NEEDED_PACKAGE.get(context.invoked_subcommand or "", "pandas")):
-        sys.exit("Error: This command needs a full install of fedload.")
+    require_full_install(_NEEDED_PACKAGE.get(context.invoked_subcommand or "", "pandas"))
 
 
 def main() -> None:

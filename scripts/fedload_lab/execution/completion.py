@@ -17,6 +17,7 @@ from fedload_lab.analysis.results import metrics_table, summarize, traffic_table
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.baselines.context import BaselineContext
 from fedload_lab.baselines.scoring import Scores, score_baselines
+from fedload_lab.execution.feeder_results import write_feeder_results
 from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
 
@@ -43,7 +44,7 @@ def write_results(
     baselines = _trained_baselines(state, plan, dataset, folder, options)
     folder.write_table("metrics", metrics := metrics_table(state, "test", baselines))
     folder.write_table("validation", metrics_table(state, "validation", baselines))
-    if folder.clients.exists():
+    if folder.clients.exists() and state.experiment.data.has_test:
         methods = list(metrics["method"].unique())
         leads, feeder = lead_and_feeder_errors(folder, state.roles.items(), methods, state.layout.step)
         new_meters = list(metrics.loc[metrics["role"] == "test", "client"].unique())
@@ -52,14 +53,18 @@ def write_results(
             folder.write_table("days", errors_by_day(folder, new_meters, methods, connected))
         folder.write_table("leads", leads)
         folder.write_table("feeder", feeder)
+    summary = folder.summary()
+    if state.experiment.feeders.enabled:
+        notes = write_feeder_results(state, record.feeders, folder, dataset, options.workers)
+        summary = summary.model_copy(update={"ignored": (*summary.ignored, *notes)})
     folder.write_checksums()
-    folder.write_summary(summarize(record, folder.summary()))
+    folder.write_summary(summarize(record, summary))
 
 
 def _with_own_results(state: RunState, folder: RunFolder) -> RunState:
     """The server of a masked run never saw these. The lab takes them from the clients' storage."""
     own = {client: OwnResults.read(folder.clients / client) for client in state.roles}
-    if not any(each.finished.scores.get("test") for each in own.values()):
+    if state.experiment.data.has_test and not any(each.finished.scores.get("test") for each in own.values()):
         raise FedloadError("Too little data: no test point has a forecast from every baseline.")
     surveys = state.surveys | {client: each.survey for client, each in own.items()}
     return replace(state, surveys=surveys, finished={client: each.finished for client, each in own.items()})
@@ -68,7 +73,7 @@ def _with_own_results(state: RunState, folder: RunFolder) -> RunState:
 def _trained_baselines(
     state: RunState, plan: bytes, dataset: DataSet | None, folder: RunFolder, options: Options
 ) -> dict[str, Scores]:
-    if not set(state.experiment.baselines) & set(LAB_BASELINES):
+    if not (set(state.experiment.baselines) & set(LAB_BASELINES) and state.experiment.data.has_test):
         return {}
     # Baselines start from untrained weights, since the run's first weights may come from another run.
     _, untrained = exported_model(

@@ -43,7 +43,7 @@ def run_study(study: Study, backend: str, folder: RunFolder, options: Options, w
     )
     folder.create(study.experiment, summary, study.user_files)
     try:
-        _run_to_end(study, folder, options, watch)
+        _run_to_end(study.on_a_copy(folder.readings), folder, options, watch)
     except StoppedError:
         raise
     except FedloadError:  # The run was refused before it began, so there is nothing to keep.
@@ -59,7 +59,12 @@ def resume_run(folder: RunFolder, options: Options, watch: Watcher) -> None:
         folder.drop_state()
         return
     experiment, server = folder.experiment(), summary.server
-    study = Study.elsewhere(experiment, server.url, {}) if server else Study.check(experiment, rehearse=False)
+    copy = folder.readings if folder.readings.exists() else None  # A run of format 1 has none.
+    study = (
+        Study.elsewhere(experiment, server.url, {})
+        if server
+        else Study.check(experiment, rehearse=False, copy=copy)
+    )
     if study.fingerprint() != summary.inputs_sha256:
         raise FedloadError(
             f"The readings, the settings or your own code have changed since {folder.path} began. "

@@ -3,7 +3,7 @@
 import shutil
 
 from fedload.errors import FedloadError
-from fedload.experiment.schema import LAB_BASELINES, PrivacySettings
+from fedload.experiment.schema import FeederSettings, PrivacySettings
 from fedload_lab.backends.base import Options
 from fedload_lab.execution.runner import run_study
 from fedload_lab.runs.folder import RunFolder
@@ -13,12 +13,14 @@ from fedload_lab.runs.study import Study
 def repeat_unprotected(run: RunFolder, options: Options) -> None:
     """Writes `run.unprotected`, unless it is there already or the run cannot have one."""
     summary, repeat = run.complete_summary(), run.unprotected
-    if not summary.privacy.masking or summary.server or repeat.is_complete():
+    if not summary.privacy.masking or summary.server or not summary.has_test or repeat.is_complete():
         return
     options.say("Repeating the run without protection, to report what that costs. --no-report skips this.")
-    experiment = run.experiment()
-    naive = tuple(name for name in experiment.baselines if name not in LAB_BASELINES)
-    experiment = experiment.model_copy(update={"privacy": PrivacySettings(), "baselines": naive})
+    experiment = (
+        run.experiment()
+        .without_lab_baselines()
+        .model_copy(update={"privacy": PrivacySettings(), "feeders": FeederSettings()})
+    )
     shutil.rmtree(repeat.path, ignore_errors=True)
     try:
         study = Study.check(experiment, rehearse=False)

@@ -6,8 +6,9 @@ import numpy as np
 
 from fedload.basics import HOUR, Floats
 from fedload.errors import FedloadError
+from fedload.series.readings import MAX_STEPS
 from fedload.series.times import format_duration, format_stamp, parse_timezone
-from fedload_lab.importing.timeline import MAX_STEPS, Grid, Timeline
+from fedload_lab.importing.timeline import Grid, Timeline
 
 
 def target_in_kilowatts(timeline: Timeline) -> Floats:

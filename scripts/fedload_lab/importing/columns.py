@@ -26,6 +26,7 @@ class Columns:
     client: int | None = None
     channel: int | None = None  # in a known layout, the column that says which term a row holds
     unit: int | None = None
+    feeder: int | None = None
     # The columns that may tell rows with the same stamp apart.
     labels: list[int] = field(default_factory=list)
     terms: dict[int, Term] = field(default_factory=dict)  # the columns that make up the target
@@ -41,7 +42,7 @@ class Columns:
 
     @property
     def text(self) -> list[int]:
-        singles = (self.client, self.channel, self.unit, self.time.zone_column)
+        singles = (self.client, self.channel, self.unit, self.feeder, self.time.zone_column)
         return [
             *self.time.used,
             *self.labels,
@@ -53,7 +54,10 @@ class Columns:
 def find_columns(table: Table, layout: FileLayout, options: ImportOptions, is_weather: bool) -> Columns:
     named_times = [_named(table, name) for name in options.time_columns] or _matching(table, *layout.time)
     columns = Columns(time := find_time_columns(table, named_times))
-    taken = {*time.used, *time.unused, *time.slots, time.zone_column}
+    columns.feeder = (
+        _named(table, options.feeder_column) if options.feeder_column and not is_weather else None
+    )
+    taken = {*time.used, *time.unused, *time.slots, time.zone_column, columns.feeder}
     free = [column for column in range(len(table.keys)) if column not in taken]
     columns.channel = _first(table, layout.channel) if layout.channel else None
     columns.client = _client_column(table, layout, options, free, time)
@@ -66,6 +70,8 @@ def find_columns(table: Table, layout: FileLayout, options: ImportOptions, is_we
     columns.unit = _unit_column(table, text)
     if not (is_weather or time.slots):
         _find_target(table, layout, options, columns, numeric, blank)
+    if columns.clients and columns.feeder is not None:
+        table.refuse("each column is a client, so no column can name their feeders. Use --feeders.")
     if not (columns.clients or time.slots):
         columns.inputs = _inputs(table, layout, columns, free if layout.signature else numeric)
     if not layout.signature:

@@ -105,6 +105,9 @@ class Extraction:
             )
             # In a shuffled file, a chunk has a group for every client.
             for group, rows in self._groups(chunk):
+                if self.columns.feeder is not None:
+                    names = chunk[self.columns.feeder].iloc[rows].dropna().str.strip().unique()
+                    self.source.feeders |= {(self.default_client or group.client, name) for name in names}
                 own = table[rows].T
                 self._add(
                     spool,

@@ -13,9 +13,10 @@ from fedload.basics import HOUR
 from fedload.errors import FedloadError, name_some
 from fedload.hashing import sha256
 from fedload.series.calendar import country_of
-from fedload.series.readings import TARGET, Meter, Readings
+from fedload.series.readings import MAX_STEPS, TARGET, Meter, Readings
 from fedload.series.times import format_duration, parse_duration
 from fedload_lab.importing.assembly import choose_grid, target_in_kilowatts
+from fedload_lab.importing.feeders import FeederTable
 from fedload_lab.importing.findings import ClientFindings, Findings
 from fedload_lab.importing.intake import Intake, Progress
 from fedload_lab.importing.intervals import most_common
@@ -24,15 +25,19 @@ from fedload_lab.importing.names import column_key, folder_names
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.sources import naming_damage
 from fedload_lab.importing.spool import Source
-from fedload_lab.importing.timeline import MAX_STEPS, read_timeline
+from fedload_lab.importing.timeline import read_timeline
 from fedload_lab.importing.weather import Weather
 
 DEFAULT_STEP = "1h"
 
 
 class Importer:
-    def __init__(self, options: ImportOptions, scratch: Path | None, progress: Progress) -> None:
+    def __init__(
+        self, options: ImportOptions, scratch: Path | None, progress: Progress, continues: Meter | None = None
+    ) -> None:
+        """`continues` is a meter whose readings the files add to. Its inputs known in advance stay so."""
         self.findings = Findings()
+        self._continues = continues
         self._options = replace(options, known_ahead=tuple(map(column_key, options.known_ahead)))
         self._progress = progress
         self._intake = Intake(self._options, scratch, self.findings, progress)
@@ -40,10 +45,20 @@ class Importer:
 
     def clients(self, paths: Sequence[Path]) -> Iterator[tuple[str, Readings]]:
         """Yields each client's folder name and readings, and completes the findings as it goes."""
+        feeders = FeederTable.read(self._options.feeders)
         self._intake.read(paths)
+        for source in self._intake.sources:
+            for id, feeder in source.feeders:
+                feeders.add(id, feeder)
         ids = self._chosen_ids()
         names = folder_names(ids)
-        weather = Weather(self._intake.weather, ids, self._intake.weather_names_clients, self._options)
+        ahead = self._options.known_ahead + (self._continues.known_ahead if self._continues else ())
+        weather = Weather(
+            self._intake.weather,
+            ids,
+            self._intake.weather_names_clients,
+            replace(self._options, known_ahead=ahead),
+        )
         if len(weather.stations) > 1 and not weather.by_client:
             self.findings.note(f"The weather is the mean of {len(weather.stations)} stations.")
         filled = set().union(*map(self._intake.loads.filled_columns, ids))
@@ -59,7 +74,9 @@ class Importer:
         for number, id in enumerate(ids):
             self._progress(f"resampling {names[id]}", number, len(ids))
             if readings := self._assemble(id, names[id], meter, inputs, weather):
-                yield names[id], readings
+                if self._continues:
+                    readings = weather.joined(id, readings)
+                yield names[id], replace(readings, meter=feeders.assign(names[id], readings.meter))
             else:
                 empty.append(id)
         for source in self._intake.sources:
@@ -71,7 +88,9 @@ class Importer:
             self.findings.note(f"Left out, with no whole {meter.step} of readings: {name_some(empty, 20)}.")
         if renamed := [f"{id!r} is {name}" for id, name in names.items() if id != name]:
             self.findings.note(f"Renamed to be safe as folders: {name_some(renamed)}.")
-        self.findings.check_sufficiency()
+        self.findings.notes += feeders.notes(self.findings.clients)
+        if not self._continues:
+            self.findings.check_sufficiency()
 
     def close(self) -> None:
         self._intake.close()
@@ -94,6 +113,7 @@ class Importer:
             name
             for name in columns
             if name in self._options.known_ahead
+            or (self._continues and name in self._continues.known_ahead)
             or any(re.fullmatch(layout.known_ahead, name) for layout in layouts)
         ]
         if columns:

@@ -50,7 +50,11 @@ class Intake:
             raise FedloadError(
                 f"No readings of load or solar output were found in {name_some(list(map(str, paths)))}."
             )
-        for table in (table for file in weather_files for table in open_tables(file)):
+        self.read_weather()
+
+    def read_weather(self) -> None:
+        files = find_files([self._options.weather]) if self._options.weather else []
+        for table in (table for file in files for table in open_tables(file)):
             list(self._extract(Extraction(table, self._weather_options(), table.path.stem, is_weather=True)))
 
     def close(self) -> None:
@@ -105,9 +109,9 @@ class Intake:
 
     def _weather_options(self) -> ImportOptions:
         """The options for weather tables. They leave out the options that name the readings' columns."""
-        options, first = self._options, self.sources[0]
+        options, zones = self._options, self.sources[0].layout.timezones if self.sources else ()
         return ImportOptions(
-            timezone=options.timezone or next(iter(first.layout.timezones), None),
+            timezone=options.timezone or next(iter(zones), None),
             clock=options.weather_clock,
             dates=options.dates,
             missing=options.missing,

@@ -40,6 +40,8 @@ class ImportOptions:
     known_ahead: tuple[str, ...] = ()
     clients: tuple[str, ...] = ()
     sample: int | None = None
+    feeders: Path | None = None
+    feeder_column: str | None = None
     # Whether to keep rows past the last reading, which may hold inputs known in advance.
     keep_future: bool = False
 
@@ -48,6 +50,8 @@ class ImportOptions:
             raise FedloadError(f"--unit must be W, kW, MW, Wh, kWh or MWh, not {self.unit!r}.")
         if self.wide and self.value_columns:
             raise FedloadError("--wide makes each column a client, so it takes no --value-column.")
+        if self.feeders and self.feeder_column:
+            raise FedloadError("Give either --feeders or --feeder-column.")
         if self.weather_clock and not self.weather:
             raise FedloadError("--weather-clock needs --weather.")
         if self.export_columns and not self.value_columns:

@@ -34,6 +34,7 @@ class Source:
     inputs: list[str]
     label_names: list[str]
     labels: dict[tuple[str, ...], int] = field(default_factory=dict)  # the code of each combination of labels
+    feeders: set[tuple[str, str]] = field(default_factory=set)  # each client with its feeder
     interval: int = 0  # the usual gap between the first stamps
     notes: list[str] = field(default_factory=list)
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from fedload.basics import HOUR, Floats, Indices, Mask
 from fedload.errors import FedloadError
+from fedload.series.readings import MAX_STEPS
 from fedload.series.times import format_duration, parse_duration
 from fedload_lab.importing.cleaning import (
     SPOILED,
@@ -27,7 +28,6 @@ from fedload_lab.importing.uneven import mean_on_grid
 from fedload_lab.importing.vocabulary import direction
 
 MAX_DOUBTFUL_SHARE = 0.2
-MAX_STEPS = 5_000_000
 
 
 @dataclass(frozen=True)

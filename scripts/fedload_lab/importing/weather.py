@@ -9,6 +9,8 @@ import numpy as np
 from fedload.basics import HOUR, Floats
 from fedload.errors import FedloadError
 from fedload.series.gaps import mean_of_present
+from fedload.series.merging import merge
+from fedload.series.readings import AHEAD, TARGET, Readings
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.spool import Spool
 from fedload_lab.importing.timeline import Grid, Timeline, read_timeline
@@ -39,6 +41,21 @@ class Weather:
             )
             for name in self.columns
         }
+
+    def joined(self, client: str, readings: Readings) -> Readings:
+        """The readings with this weather, and with rows after their end for as long as it is known ahead."""
+        if not self.columns:
+            return readings
+        grid = Grid(readings.start, readings.step, len(readings.power) + AHEAD // readings.step)
+        columns = self.on(client, grid)
+        ahead = [np.flatnonzero(~np.isnan(columns[name])) for name in columns if name in self._known_ahead]
+        length = max([len(readings.power), *(int(rows.max(initial=0)) + 1 for rows in ahead)])
+        # A column that is known only afterwards has no value past the last reading, whatever the table says.
+        last_read = int(np.flatnonzero(~np.isnan(readings.power)).max(initial=-1))
+        for name in columns.keys() - self._known_ahead:
+            columns[name][last_read + 1 :] = np.nan
+        columns = {TARGET: np.full(length, np.nan)} | {name: each[:length] for name, each in columns.items()}
+        return merge(readings, Readings(readings.meter, readings.start, columns)).readings
 
     def _column(self, station: Timeline, name: str, grid: Grid) -> Floats:
         values = station.columns.get(name, np.full(len(station.starts), np.nan))

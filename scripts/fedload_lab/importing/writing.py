@@ -12,6 +12,7 @@ from fedload_lab.importing.findings import Findings
 from fedload_lab.importing.importer import Importer
 from fedload_lab.importing.intake import Progress
 from fedload_lab.importing.options import ImportOptions
+from fedload_lab.importing.staging import share_with_container
 
 
 def import_files(
@@ -35,7 +36,7 @@ def import_files(
         for name, readings in importer.clients(paths):
             if out:
                 write_readings(draft / name, readings)
-                _share_with_container(draft / name)
+                share_with_container(draft / name)
         if out:
             _require_free(out, overwrite)
             out.parent.mkdir(parents=True, exist_ok=True)
@@ -49,18 +50,12 @@ def _require_free(out: Path, overwrite: bool) -> None:
     is_dataset = out.is_dir() and all(
         folder.is_dir() and {file.name for file in folder.iterdir()} == {METER_FILE, READINGS_FILE}
         for folder in out.iterdir()
+        if not folder.name.startswith(".fedload-")
     )
     if not is_dataset:
         raise FedloadError(f"{out} holds something other than a data set. Choose another --out.")
     if not overwrite:
-        raise FedloadError(f"{out} holds a data set. Choose another --out, or add --overwrite.")
-
-
-def _share_with_container(folder: Path) -> None:
-    """Lets a container's user read the folder. The folder above it keeps the machine's other users out."""
-    folder.chmod(0o755)
-    for file in folder.iterdir():
-        file.chmod(0o644)
+        raise FedloadError(f"{out} holds a data set. Choose another --out, or add --append or --overwrite.")
 
 
 def _swap(draft: Path, out: Path, old: Path) -> None:

@@ -49,7 +49,7 @@ class RunView:
         ids = [*self.summary.roles, *self.summary.left_out]
         if not self.is_shared:
             return {id: id for id in ids}
-        if self.summary.fleet_sums is not None:  # With no errors to go by, the order is random.
+        if not self.summary.has_client_scores:  # With no errors to go by, the order is random.
             return {id: f"client {number}" for number, id in enumerate(random.sample(ids, len(ids)), 1)}
         errors = self.errors_by_client[self.result].reindex(ids).sort_values(kind="stable")
         return {id: f"client {number}" for number, id in enumerate(errors.index, 1)}
@@ -94,8 +94,9 @@ class RunView:
                 settings["pretrained"]["model"] = WITHHELD
             settings["aggregation"] = _without_own_rules(settings["aggregation"])
             with_ids = [(data, "clients"), (data, "test_clients"), (settings["clustering"], "late_joiners")]
+            with_ids += [(settings["faults"], "away"), (settings.get("feeders", {}), "ratings")]
             for table, key in [*with_ids, (settings["links"], "by_client")]:
-                if table[key] and isinstance(table[key], list):
+                if table.get(key) and isinstance(table[key], list):
                     table[key] = f"{len(table[key])} {WITHHELD}"
         return settings
 

@@ -12,7 +12,7 @@ from fedload_lab.report.drawing import figure_style
 from fedload_lab.report.exhibit_files import replace_exhibits
 from fedload_lab.report.parts import Figure, Section, Table
 from fedload_lab.report.run_view import RunView
-from fedload_lab.report.sections import FLEET_SECTIONS, RUN_SECTIONS
+from fedload_lab.report.sections import sections_for
 from fedload_lab.report.several import sections_of_several
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.sweeps.folder import Focus
@@ -25,8 +25,9 @@ def write_report(
     views = [RunView(run, is_shared) for run in runs]
     with figure_style():
         if len(views) == 1:
-            makers = RUN_SECTIONS if views[0].summary.fleet_sums is None else FLEET_SECTIONS
-            sections = [section for make in makers if (section := make(views[0]))]
+            sections = [section for make in sections_for(views[0]) if (section := make(views[0]))]
+        elif untested := [view.folder.path for view in views if not view.summary.has_test]:
+            raise FedloadError(f"{untested[0]} has no test period to compare on, so report it alone.")
         elif masked := [view.folder.path for view in views if view.summary.fleet_sums is not None]:
             raise FedloadError(
                 f"{masked[0]} is a masked pilot. Runs are compared client by client, so report it alone."

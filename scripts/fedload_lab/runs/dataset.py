@@ -7,7 +7,9 @@ from typing import Literal
 
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import BUNDLED_DATA
-from fedload.series.readings import READINGS_FILE, data_hash
+from fedload.files import draft_folder
+from fedload.series.readings import READINGS_FILE, copy_readings, data_hash
+from fedload_lab.importing.staging import complete_changes
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # The repository's root. It is None in an installed wheel, which has the homes inside it and no Dockerfiles.
@@ -28,6 +30,7 @@ class DataSet:
             path = str(root)
         if not root.is_dir():
             raise FedloadError(f"{root} is not a folder. `fedload import` makes a data set from files.")
+        complete_changes(root)
         folders = {
             folder.name: folder
             for folder in sorted(root.iterdir())
@@ -47,6 +50,15 @@ class DataSet:
                 )
             folders = {name: folder for name, folder in folders.items() if name in clients}
         return cls(path, folders)
+
+    def copied_to(self, root: Path) -> "DataSet":
+        """A copy that later changes do not reach. It keeps this data set's name."""
+        root.parent.mkdir(parents=True, exist_ok=True)
+        with draft_folder(root.parent) as scratch:
+            for client, folder in self.folders.items():
+                copy_readings(folder, scratch / "copy" / client)
+            (scratch / "copy").rename(root)
+        return DataSet(self.name, {client: root / client for client in self.folders})
 
     def require_apart(self, output: Path) -> None:
         if self.folders and output.resolve().is_relative_to(next(iter(self.folders.values())).parent):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from io import BytesIO
 from itertools import count
 from lzma import LZMAError
@@ -58,6 +59,11 @@ class RunFolder:
             raise FedloadError(f"{self.path} holds {holds}. Choose another output folder.")
 
     def create(self, experiment: Experiment, summary: UnfinishedSummary, user_files: UserFiles = ()) -> None:
+        self.create_files(experiment, user_files)
+        (self.path / "rounds.jsonl").touch()
+        self.write_summary(summary)
+
+    def create_files(self, experiment: Experiment, user_files: UserFiles) -> None:
         self.require_unused()
         make_private(self.path)
         self.logs.mkdir()  # This fails if another run has claimed the folder meanwhile.
@@ -67,8 +73,6 @@ class RunFolder:
         self.experiment_file.write_text(
             tomli_w.dumps(experiment.model_dump(exclude_none=True)), encoding="utf-8"
         )
-        (self.path / "rounds.jsonl").touch()
-        self.write_summary(summary)
 
     def remove(self, keep_folder: bool) -> None:
         for entry in self.path.iterdir():
@@ -98,6 +102,11 @@ class RunFolder:
         return self.state / "server"
 
     @property
+    def readings(self) -> Path:
+        """A copy of the data set from the run's start, so that new readings do not disturb the run."""
+        return self.state / "readings"
+
+    @property
     def client_states(self) -> Path:
         return self.state / "clients"
 
@@ -112,6 +121,10 @@ class RunFolder:
     @property
     def clients(self) -> Path:
         return self.path / "clients"
+
+    @property
+    def feeders(self) -> Path:
+        return self.path / "feeders"
 
     @property
     def unprotected(self) -> "RunFolder":
@@ -205,6 +218,9 @@ class RunFolder:
         )
         write_atomically(self.path / f"{name}.csv", safe.to_csv(index=False).encode())
 
+    def has_table(self, name: str) -> bool:
+        return (self.path / f"{name}.csv").exists()
+
     def table(self, name: str) -> pd.DataFrame:
         table = self.read(f"{name}.csv", _parse_table)
         if name == "metrics" and not self.checksums_file.exists() and not self._has_all_scores(table):
@@ -215,10 +231,12 @@ class RunFolder:
         self.require_complete()
         return self.read(self.plan_file.name, Plan.decode)
 
-    def weights(self, client: str | None = None, kind: Literal["personal", "shared"] = "personal") -> Tensor:
-        """The weights of one of a client's models or, with no client, of the global model."""
-        name = f"clients/{client}/{kind}.npy" if client else "model.npy"
-        size = self.plan().recipe.size
+    def weights(self, client: str | None = None) -> Tensor:
+        """The weights of a client's personal model or, with no client, of the global model."""
+        name = f"clients/{client}/personal.npy" if client else "model.npy"
+        return self.read_weights(name, self.plan().recipe.size)
+
+    def read_weights(self, name: str, size: int) -> Tensor:
         return self.read(name, lambda content: decode_weights(np.load(BytesIO(content)).tobytes(), size))
 
     def feeding(self, client: str) -> Feeding:
@@ -236,7 +254,7 @@ class RunFolder:
         raise DamagedFileError(self.path / name)
 
     def write_checksums(self) -> None:
-        patterns = "*.csv", "model.npy", self.plan_file.name, "rounds.jsonl", "clients/*/*"
+        patterns = "*.csv", "model.npy", self.plan_file.name, "rounds.jsonl", "clients/*/*", "feeders/*/*"
         files = sorted(file for pattern in patterns for file in self.path.glob(pattern))
         checksums = {str(file.relative_to(self.path)): sha256(file.read_bytes()) for file in files}
         write_atomically(self.checksums_file, _CHECKSUMS.dump_json(checksums, indent=0))
@@ -252,6 +270,9 @@ class RunFolder:
 
     def forecasts(self, client: str) -> pd.DataFrame:
         return self.read(f"clients/{client}/forecasts.csv", _parse_forecasts).assign(unique_id=client)
+
+    def feeder_forecasts(self, feeder: str) -> pd.DataFrame:
+        return self.read(f"feeders/{feeder}/forecasts.csv", _parse_forecasts)
 
     def require_complete(self) -> None:
         self.complete_summary()
@@ -271,7 +292,7 @@ class RunFolder:
 
     def _checksums(self) -> dict[str, str]:
         try:
-            return _CHECKSUMS.validate_json(self.checksums_file.read_bytes())
+            return _parse_checksums(self.checksums_file.read_bytes())
         except FileNotFoundError:  # the run is not complete, or has format 1
             return {}
         except ValueError:
@@ -290,10 +311,17 @@ class RunFolder:
         return not self.clients.exists() or all(self.forecasts(id).empty for id in others)
 
 
+@lru_cache(maxsize=1)  # A large fleet has thousands of files, and each is checked as it is read.
+def _parse_checksums(content: bytes) -> dict[str, str]:
+    return _CHECKSUMS.validate_json(content)
+
+
 def _parse_table(content: bytes) -> pd.DataFrame:
     if not content.endswith(b"\n"):
         raise ValueError("The last line is cut short.")
-    ids = dict.fromkeys(["client", "unique_id"], str)
+    # In a table of forecasts, `feeder` is a method. In any other it holds the feeders' names.
+    names = ["unique_id"] if content.startswith(b"unique_id") else ["client", "feeder", "run", "model"]
+    ids = dict.fromkeys(names, str)
     return pd.read_csv(BytesIO(content), dtype=ids, keep_default_na=False, na_values=[""])
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fedload.basics import Role, Tensor
@@ -11,19 +11,21 @@ from fedload.client.handlers.survey import survey
 from fedload.client.identity import ClientData
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.choices import table_of
-from fedload.experiment.schema import BUNDLED_DATA, LAB_BASELINES, Experiment, PrivacySettings
+from fedload.experiment.schema import BUNDLED_DATA, Experiment, PrivacySettings
 from fedload.federation.blobs import Blobs
+from fedload.federation.feeder_book import FeederBook
 from fedload.federation.opening import new_run
 from fedload.federation.phases.describe import fix_layout
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule, require_valid_tables
 from fedload.federation.state import OpeningRun, Run
+from fedload.federation.warm_start import has_trained_further, require_same_model
 from fedload.hashing import sha256
 from fedload.models.cache import exported_model
 from fedload.protocol.buffers import encode_weights
 from fedload.protocol.operator import Submission
-from fedload.series.encoders import ENCODERS
-from fedload.series.layout import FORMAT_1_FEATURES, Layout
+from fedload.protocol.plan import Recipe
+from fedload.series.layout import FORMAT_1_FEATURES
 from fedload.series.windows import Windows
 from fedload.user_code import UserFiles, describe_files, split_user_name
 from fedload_lab.runs.dataset import DataSet
@@ -32,6 +34,8 @@ from fedload_lab.runs.folder import RunFolder
 # Format 1 lacks these settings. With these values they are left out of the fingerprint, so its runs resume.
 _ADDED_SETTINGS = {
     ("data", "keep_implausible"): False,
+    ("data", "until"): "",
+    ("faults", "away"): [],
     ("model", "features"): list(FORMAT_1_FEATURES),
     ("personalization", "adaptive"): False,
 }
@@ -44,13 +48,20 @@ class Study:
     roles: dict[str, Role]
     user_files: UserFiles
     first_model: Tensor | None  # the first weights, if they come from another run
+    first_recipe: Recipe | None = None  # In a pilot, the server checks those weights against this.
 
     @classmethod
-    def check(cls, experiment: Experiment, *, rehearse: bool = True) -> "Study":
-        """Checks an experiment. `rehearse` also runs the opening here, to refuse bad data early."""
+    def check(cls, experiment: Experiment, *, rehearse: bool = True, copy: Path | None = None) -> "Study":
+        """Checks an experiment. `rehearse` also runs the opening here, to refuse bad data early.
+
+        `copy` is a copy of the data set to use in its place.
+        """
         if experiment.data.source and experiment.data.path == BUNDLED_DATA:
             raise FedloadError(experiment.data.source)
-        dataset = DataSet.open(experiment.data.path, experiment.data.clients)
+        if not experiment.data.has_test:
+            experiment = experiment.without_lab_baselines()
+        dataset = DataSet.open(str(copy or experiment.data.path), experiment.data.clients)
+        dataset = replace(dataset, name=experiment.data.path) if copy else dataset
         experiment, user_files = _resolve_files(experiment.with_setting("data.path", dataset.name))
         run, first_model = new_run("0" * 8, experiment, dataset.folders, dataset.hashes), None
         if (start := experiment.model.start_from) or rehearse:
@@ -62,15 +73,32 @@ class Study:
     @classmethod
     def elsewhere(cls, experiment: Experiment, server: str, roles: dict[str, Role]) -> "Study":
         """A study on a pilot's clients. Enrollment fixes their roles, and the lab has no readings."""
-        if experiment.model.start_from:
-            raise FedloadError("model.start_from needs the readings, to check that nothing leaks from them.")
-        naive = tuple(name for name in experiment.baselines if name not in LAB_BASELINES)
-        experiment = experiment.with_setting("data.path", server).model_copy(update={"baselines": naive})
+        experiment = experiment.with_setting("data.path", server).without_lab_baselines()
         if roles:
             testing = tuple(name for name, role in roles.items() if role == "test")
             experiment = experiment.with_setting("data.test_clients", testing)
         experiment, user_files = _resolve_files(experiment)
-        return cls(experiment, DataSet(server, {}), roles, user_files, None)
+        if not experiment.model.start_from:
+            return cls(experiment, DataSet(server, {}), roles, user_files, None)
+        earlier = RunFolder.open(Path(experiment.model.start_from))
+        trained = [name for name, role in earlier.complete_summary().roles.items() if role == "train"]
+        if leaked := [name for name in trained if roles.get(name) == "test" and experiment.data.has_test]:
+            raise _leak(earlier, leaked)
+        # The dates of a model that other homes trained say nothing about this pilot's readings.
+        recipe = earlier.plan().recipe
+        if roles and not roles.keys() & trained:
+            recipe = recipe.model_copy(
+                update={"layout": recipe.layout.model_copy(update={"boundaries": (0,) * 4})}
+            )
+        return cls(experiment, DataSet(server, {}), roles, user_files, earlier.weights(), recipe)
+
+    def on_a_copy(self, root: Path) -> "Study":
+        """The same study on a copy of its readings."""
+        if not self.dataset.folders:
+            return self
+        if (copy := self.dataset.copied_to(root)).hashes != self.dataset.hashes:
+            raise FedloadError(f"{copy.name} changed while the run started. Start it again.")
+        return replace(self, dataset=copy)
 
     def rehearse(self) -> Run:
         """The run as it would be after its opening."""
@@ -81,14 +109,22 @@ class Study:
         first = (
             None if self.first_model is None else base64.b64encode(encode_weights(self.first_model)).decode()
         )
-        return Submission(id=id, experiment=self.experiment, data=self.dataset.hashes, first_model=first)
+        return Submission(
+            id=id,
+            experiment=self.experiment,
+            data=self.dataset.hashes,
+            first_model=first,
+            first_recipe=self.first_recipe,
+        )
 
     def fingerprint(self) -> str:
         """A hash of all that decides the result: settings, readings, first weights and the user's code."""
-        submission = self.submission().model_dump(mode="json")
+        submission = self.submission().model_dump(mode="json", exclude={"first_recipe"})
         # Settings that have no effect are left out too.
         if "pretrained" not in self.experiment.baselines:
             del submission["experiment"]["pretrained"]
+        if not self.experiment.feeders.enabled:
+            del submission["experiment"]["feeders"]
         if self.experiment.privacy == PrivacySettings():
             del submission["experiment"]["privacy"]
         if self.experiment.model.chosen_encoder != "profile":
@@ -101,7 +137,10 @@ class Study:
 
 def _rehearsed(run: OpeningRun, dataset: DataSet, user_files: UserFiles) -> Run:
     data = {client: ClientData.read(folder) for client, folder in dataset.folders.items()}
-    run, phase = fix_layout(run, {client: describe(each) for client, each in data.items()})
+    until, has_feeders = run.experiment.data.until_seconds, run.experiment.feeders.enabled
+    run, phase = fix_layout(
+        run, {client: describe(each, until, has_feeders) for client, each in data.items()}
+    )
     surveys = {
         client: survey(
             Windows(data[client].readings, phase.layout.for_role(run.clients[client].role)),
@@ -110,7 +149,9 @@ def _rehearsed(run: OpeningRun, dataset: DataSet, user_files: UserFiles) -> Run:
         for client in phase.participants(run)
     }
     nothing = dict[str, bytes]().__getitem__
-    return phase.set_up(run, surveys, Resources(Blobs(nothing), nothing, exported_model, user_files))
+    return phase.set_up(
+        run, surveys, Resources(Blobs(nothing), nothing, exported_model, user_files, FeederBook())
+    )
 
 
 def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
@@ -136,30 +177,22 @@ def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
 
 def _model_of(run: RunFolder, new: Run) -> Tensor:
     recipe, summary, layout = run.plan().recipe, run.complete_summary(), new.setup.layout
-    if recipe.personalization.private_layers:
-        raise FedloadError(f"{run.path} had private layers, so its global model is not a whole one.")
-    seen = {summary.data_hashes[client] for client, role in summary.roles.items() if role == "train"}
-    trained_further = recipe.layout.span("train")[1] > layout.span("train")[1]
+    trained = [client for client, role in summary.roles.items() if role == "train"]
+    seen = {summary.data_hashes[client] for client in trained}
+    # Appending changes a client's hash, so the same name in the same data set counts as the same client.
+    named = set(trained) if run.settings()["data"]["path"] == new.experiment.data.path else set()
     if leaked := [
         client
         for client, row in new.clients.items()
-        if row.data in seen and (row.role == "test" or trained_further)
+        if (row.data in seen or client in named)
+        and ((row.role == "test" and new.experiment.data.has_test) or has_trained_further(recipe, layout))
     ]:
-        raise FedloadError(
-            f"The model of {run.path} was trained on readings of {name_some(leaked)} that this run holds out."
-        )
-
-    def features(layout: Layout) -> list[str]:
-        return ENCODERS[layout.encoder].feature_names(layout)
-
-    if (features(recipe.layout), recipe.layout.features) != (features(layout), layout.features):
-        raise FedloadError(
-            f"The model of {run.path} takes other inputs. It had the columns {[*recipe.layout.columns]}"
-            + f", and model.features = {json.dumps(recipe.layout.features)}" * (layout.encoder == "profile")
-            + "."
-        )
-    if recipe.layers != new.setup.layers:
-        raise FedloadError(
-            f"The model of {run.path} has other layers. Give this one the same model settings."
-        )
+        raise _leak(run, leaked)
+    require_same_model(recipe, layout, new.setup.layers, f"The model of {run.path}")
     return run.weights()
+
+
+def _leak(run: RunFolder, clients: list[str]) -> FedloadError:
+    return FedloadError(
+        f"The model of {run.path} was trained on readings of {name_some(clients)} that this run holds out."
+    )

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field, TypeAdapter
 
 from fedload.basics import Document, Period, Role
+from fedload.federation.state import Comparison
 from fedload.protocol.message import Kind
 from fedload.protocol.round_log import Cost, Timing
 
@@ -81,6 +82,7 @@ class CompleteSummary(Identity):
     privacy: Privacy = Privacy()  # Format 1 lacks it.
     # Only a masked pilot has this field. It holds the sums that `evaluation/fleet.py` lists, or none.
     fleet_sums: dict[str, float] | None = None
+    comparison: Comparison | None = None  # Only a retraining has this field.
     weights: int
     unit: str
     data_hashes: dict[str, str]
@@ -102,6 +104,15 @@ class CompleteSummary(Identity):
     one_round_gain: dict[str, float]
     break_even_round: dict[str, int]
     break_even_is_projected: dict[str, bool]
+
+    @property
+    def has_test(self) -> bool:
+        return self.periods.test < self.periods.end
+
+    @property
+    def has_client_scores(self) -> bool:
+        """Whether the run has each client's test errors. A masked pilot has only the fleet's."""
+        return self.has_test and self.fleet_sums is None
 
 
 SUMMARY: TypeAdapter[UnfinishedSummary | CompleteSummary] = TypeAdapter(

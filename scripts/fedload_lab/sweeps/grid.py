@@ -59,6 +59,8 @@ def make_grid(
         for seed in range(first, first + seeds):
             cell = Cell(setting, load_experiment(source, chosen, {**overrides, **changes, "seed": seed}))
             cells[cell.folder_name] = cell
+    if not all(cell.experiment.data.has_test for cell in cells.values()):
+        raise FedloadError("A sweep compares runs on their test period, so data.split must have one.")
     return list(cells.values())
 
 

@@ -1,4 +1,4 @@
-"""A client's downloads and byte counts for its current run. Both survive a restart."""
+"""A client's downloads and byte counts for its latest runs. Both survive a restart."""
 
 import shutil
 import struct
@@ -15,6 +15,7 @@ from fedload.updates.codecs import model_chain
 from fedload.updates.patches import unpack
 
 _COUNTS = struct.Struct("<QQ")
+MAX_RUNS = 4  # A schedule needs three at once: its daily job, the model in use, and a training.
 
 
 class DownloadCache:
@@ -23,13 +24,13 @@ class DownloadCache:
         self._up = self._down = 0
 
     def enter(self, run: str) -> None:
-        """Switches to a run and deletes other runs' files, so that each run counts its own downloads."""
+        """Switches to a run. Each has its own files, so that it counts its own downloads."""
         if self._folder != self._root / run:
-            self._folder = self._root / run
-            for other in set(self._root.glob("*")) - {self._folder}:
-                shutil.rmtree(other)
+            if self._folder != self._root:
+                self.save_counts()
+            self._folder = self._use(run)
             # The server's count is the official one, so a damaged local count can start again at zero.
-            saved = self._read("counts")
+            saved = _read(self._folder / "counts")
             counts = _COUNTS.unpack(saved) if len(saved) == _COUNTS.size else (0, 0)
             self._up, self._down = counts if max(counts) < MAX_AMOUNT else (0, 0)
 
@@ -42,7 +43,8 @@ class DownloadCache:
         return self._up, self._down
 
     def fetch(self, task: Task, get: Callable[[str], bytes]) -> dict[Blob, bytes]:
-        blobs = {blob: self._read(blob) for blob in task.downloads()}
+        folder = self._use(task.downloads_of) if task.downloads_of != task.run else self._folder
+        blobs = {blob: _read(folder / blob) for blob in task.downloads()}
         held = {blob: short_hash(content) for blob, content in blobs.items() if content}
         for download in missing_downloads(task, held, lambda: _recipe_of(blobs["plan"]).codecs):
             blob, content = download.blob, get(download.path)
@@ -52,11 +54,21 @@ class DownloadCache:
             if short_hash(content) != download.hash:
                 raise OSError(f"the {blob} does not match its hash")
             blobs[blob] = content
-            write_atomically(self._folder / blob, content)
+            write_atomically(folder / blob, content)
         return blobs
 
-    def _read(self, name: str) -> bytes:
-        return (self._folder / name).read_bytes() if (self._folder / name).exists() else b""
+    def _use(self, run: str) -> Path:
+        """The run's folder. Those that have gone unused the longest are deleted."""
+        (folder := self._root / run).mkdir(parents=True, exist_ok=True)
+        folder.touch()
+        others = set(self._root.glob("*")) - {folder}
+        for other in sorted(others, key=lambda each: each.stat().st_mtime_ns)[: 1 - MAX_RUNS]:
+            shutil.rmtree(other)
+        return folder
+
+
+def _read(file: Path) -> bytes:
+    return file.read_bytes() if file.exists() else b""
 
 
 @lru_cache(maxsize=1)

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn
@@ -11,16 +12,18 @@ import requests
 from pydantic import ValidationError
 
 from fedload.agent.download_cache import DownloadCache
+from fedload.agent.snapshots import Snapshots
 from fedload.client.gate import release
 from fedload.client.identity import Client, ClientData
+from fedload.client.kept_model import InUse
 from fedload.client.outcome import Outcome
 from fedload.client.work import perform
 from fedload.errors import FedloadError
 from fedload.hashing import code_version
 from fedload.privacy.policy import Policy
 from fedload.protocol.results import Failure, InvalidResultError, Registration, Welcome
-from fedload.protocol.tasks import Describe, Task, decode_task
-from fedload.series.readings import data_hash
+from fedload.protocol.task_list import decode_task
+from fedload.protocol.tasks import Describe, Downloads, Finish, MakeForecast, Task
 from fedload.transport.connection import (
     CertificateDateError,
     Connection,
@@ -40,16 +43,14 @@ class ClientLoop:
     def __init__(
         self,
         connection: Connection,
-        readings: Path,
-        data: ClientData,
+        snapshots: Snapshots,
         make_client: Callable[[Welcome, ClientData], Client],
         storage: Path,
         policy: Policy,
     ) -> None:
         self._name_data = partial(policy.name_data, storage=storage)
         self._connection = connection
-        self._readings = readings
-        self._data = data
+        self._snapshots = snapshots
         self._version = code_version("fedload")
         self._wait_limit = WaitLimit()
         self._has_connected = False
@@ -108,9 +109,13 @@ class ClientLoop:
 
     def _register(self) -> None:
         # The registration's bytes stay on the counter, and are charged with the next request.
-        registration = Registration(version=self._version, data=self._name_data(self._data.data_hash))
+        data, older = self._snapshots.latest, self._snapshots.runs_on_older_readings()
+        name = self._name_data(data.data_hash)
+        registration = Registration(
+            version=self._version, data=name, timezone=data.readings.meter.timezone, snapshots=older or None
+        )
         answer = self._connection.request("PUT", "/registration", registration.encode())
-        self._client = self._make_client(Welcome.model_validate_json(answer), self._data)
+        self._client = self._make_client(Welcome.model_validate_json(answer), data)
         self._health_file.touch()
         self._has_connected = self._is_registered = True
 
@@ -130,18 +135,32 @@ class ClientLoop:
         return answer
 
     def _work(self, task: Task) -> Outcome:
-        if isinstance(task, Describe):  # A new run uses the readings as they are now.
+        if isinstance(task, Describe | MakeForecast):  # Each begins with the readings as they are now.
             try:
-                if data_hash(self._readings) != self._data.data_hash:
-                    self._data = ClientData.read(self._readings)
-            except (FedloadError, OSError) as error:
+                self._snapshots.take(task.run) if isinstance(task, Describe) else self._snapshots.reread()
+            except (FedloadError, FileNotFoundError, PermissionError) as error:
                 log.error("%s", error)  # The text may quote a reading, so it stays in the client's log.
                 failure = Failure(message="cannot read its readings; see the client's log.")
                 return release(task, Outcome(failure), self._client.policy)
-            if self._data is not self._client.data:
+            if self._snapshots.latest is not self._client.data:
                 self._register()
         blobs = self._cache.fetch(task, lambda path: self._connection.request("GET", path))
-        return perform(task, self._client, blobs)
+        outcome = perform(task, replace(self._client, data=self._snapshots.of(task.run)), blobs)
+        if isinstance(task, Finish | MakeForecast) and not isinstance(outcome.result, Failure):
+            self._note_in_use(task, blobs)
+        return outcome
+
+    def _note_in_use(self, task: Task, blobs: Downloads) -> None:
+        """Lets `fedload forecast` work from the state folder alone."""
+        client = self._client
+        InUse(
+            run=task.downloads_of,
+            plan=blobs["plan"],
+            global_model=blobs.get("global_model", b""),
+            client=client.name,
+            readings=self._snapshots.live.absolute(),
+            user_files=tuple(file.absolute() for file in client.user_files),
+        ).write(client.storage)
 
     def _serve(self, task: Task) -> Task | None:
         if not self._done or self._done[0] != task.id:

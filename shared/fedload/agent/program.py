@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from fedload.agent.loop import ClientLoop
+from fedload.agent.snapshots import Snapshots
 from fedload.basics import Role
 from fedload.client.identity import Client, ClientData
 from fedload.client.state_folder import require_known_format
@@ -34,7 +35,7 @@ def serve_tasks(
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout, force=True)
     # In a container the client is process 1, which has no default handler for SIGTERM.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    first_data = ClientData.read(readings)
+    snapshots = Snapshots(readings, storage)
 
     def make_client(welcome: Welcome, data: ClientData) -> Client:
         if role not in (None, welcome.role):
@@ -50,7 +51,7 @@ def serve_tasks(
             make_private(storage / name)
         if balance := Ledger(storage, policy).describe():
             logging.info("%s", balance)
-        ClientLoop(connection, readings, first_data, make_client, storage, policy).run_forever()
+        ClientLoop(connection, snapshots, make_client, storage, policy).run_forever()
 
 
 def run_client(role: Role) -> None:

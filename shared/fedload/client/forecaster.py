@@ -12,10 +12,10 @@ from fedload.series.encoders.base import Encoded
 from fedload.series.gaps import take
 from fedload.series.layout import Layout
 from fedload.series.readings import Meter, Readings
-from fedload.series.times import format_stamp
+from fedload.series.times import format_duration, format_stamp
 from fedload.series.windows import Windows
 
-FORMAT = 2  # format 1 lacks `layout.keep_implausible`, and is read with its default
+FORMAT = 2  # Format 1 lacks `level` and `layout.keep_implausible`, and is read with their defaults.
 
 # With fewer recent readings than this, the band is too narrow. docs/models.md has the figures.
 MIN_HISTORY, RECENT = 3 * DAY, 14 * DAY
@@ -32,6 +32,20 @@ class Feeding(Document):
     layout: Layout
     meter: Meter
     scaling: dict[str, tuple[float, float]]
+    level: float | None = None  # the mean size of the client's readings, to notice a file in another unit
+
+    @classmethod
+    def of(cls, windows: Windows, layout: Layout) -> "Feeding":
+        power = windows.readings.power[: windows.readings.index(layout.boundaries[-1])]
+        level = float(f"{np.nanmean(np.abs(power)):.3g}") if not np.isnan(power).all() else None
+        return cls(layout=layout, meter=windows.readings.meter, scaling=windows.encoder.scaling, level=level)
+
+    @classmethod
+    def for_new_meter(cls, layout: Layout, readings: Readings) -> "Feeding":
+        """A meter that the run never saw is scaled by all of its own readings."""
+        _require_step(readings, layout.step, readings.meter.unit)
+        own = layout.model_copy(update={"boundaries": (readings.start, *[readings.end] * 3), "outliers": 0})
+        return cls(layout=own, meter=readings.meter, scaling=Windows(readings, own).encoder.scaling)
 
     @classmethod
     def read(cls, path: Path) -> "Feeding":
@@ -58,8 +72,7 @@ class Feeding(Document):
 
     def next_origin(self, readings: Readings) -> tuple[Windows, Indices]:
         """The next forecast is issued after the last reading or, if it is daily, at the last issue time."""
-        if (readings.step, readings.meter.unit) != (self.layout.step, self.meter.unit):
-            raise FedloadError(f"The model needs readings in {self.meter.unit}, every {self.meter.step}.")
+        _require_step(readings, self.layout.step, self.meter.unit)
         # Padding reaches an issue time that is only a short gap away, as when the last reading is late.
         read = np.flatnonzero(~np.isnan(readings.power))
         slack = self.layout.max_gap * self.layout.is_daily
@@ -73,6 +86,20 @@ class Feeding(Document):
         if origin.size:
             self._require_columns(readings, windows.targets(origin)[windows.schedule.is_covered(origin)])
         self._require_current(readings, read)
+        self._require_inputs(windows, origin)
+        return windows, origin
+
+    def origin_at(self, readings: Readings, time: int) -> tuple[Windows, Indices]:
+        """The latest forecast that was due by a time. `readings` must be those that `as_of` gives for it."""
+        _require_step(readings, self.layout.step, self.meter.unit)
+        windows = Windows(Readings(self.meter, readings.start, readings.columns), self.layout, self.scaling)
+        origin = windows.schedule.issued(np.arange((time - readings.start) // readings.step + 1))[-1:]
+        if origin.size:
+            self._require_columns(readings, windows.targets(origin)[windows.schedule.is_covered(origin)])
+        self._require_inputs(windows, origin)
+        return windows, origin
+
+    def _require_inputs(self, windows: Windows, origin: Indices) -> None:
         if origin.size and self.layout.encoder != "weather":
             self._require_history(windows.readings, int(origin[0]))
         if not (origin.size and windows.encoder.can_encode(origin).all()):
@@ -80,7 +107,6 @@ class Feeding(Document):
                 f"Too few readings: the model looks back {self.layout.lookback} steps"
                 + (f" from the last {self.layout.issue_name}." if self.layout.is_daily else ".")
             )
-        return windows, origin
 
     def is_dark(self, readings: Readings, targets: Indices) -> Mask:
         if not self.layout.daylight:
@@ -135,3 +161,8 @@ class Feeding(Document):
                     f"The model needs {name!r} in advance. Add a row with it for every step up to "
                     f"{format_stamp(int(readings.times(targets)[-1]))}."
                 )
+
+
+def _require_step(readings: Readings, step: int, unit: str) -> None:
+    if (readings.step, readings.meter.unit) != (step, unit):
+        raise FedloadError(f"The model needs readings in {unit}, every {format_duration(step)}.")

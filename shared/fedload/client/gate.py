@@ -5,11 +5,13 @@ from fedload.errors import DamagedFileError, DisclosableError, FedloadError
 from fedload.privacy.policy import Policy
 from fedload.protocol.masking import Masked, PublicKeys, Revealed, SealedShares
 from fedload.protocol.results import (
+    Compared,
     Description,
     Done,
     Evaluated,
     Failure,
     Finished,
+    Forecasted,
     Result,
     Surveyed,
     Trained,
@@ -17,12 +19,15 @@ from fedload.protocol.results import (
 from fedload.protocol.tasks import Task
 from fedload.user_code import UserCodeError
 
+_METER = "unit", "timezone", "step", "start", "end", "feeder", "rating", "country"
 # A new result or field is withheld until it is listed here. docs/security.md explains each to users.
 DISCLOSED: dict[type[Result], set[str]] = {
-    Description: {"data", "unit", "timezone", "step", "start", "end", "columns", "known_ahead"},
+    Description: {"data", *_METER, "columns", "known_ahead"},
+    Forecasted: {*_METER, "has_forecast"},
     Surveyed: {"train", "validation", "test", "implausible", "moments", "summary", "abstains"},
     Trained: {"loss", "importance", "shap_seconds", "r2"},
     Evaluated: {"rmse"},
+    Compared: {"rmse_change"},
     Finished: {"scores", "importance", "csv_bytes", "compressed_bytes"},
     Failure: {"message", "is_lasting"},
     PublicKeys: {"keys", "min_group"},
@@ -32,7 +37,7 @@ DISCLOSED: dict[type[Result], set[str]] = {
     Done: set(),
 }
 # Only these results say nothing about the home's load. All others need the owner's --allow-plain.
-_HIDING = (Description, Failure, PublicKeys, SealedShares, Masked, Revealed, Done)
+_HIDING = (Description, Forecasted, Failure, PublicKeys, SealedShares, Masked, Revealed, Done)
 
 
 def release(task: Task, produced: Outcome | Exception, policy: Policy) -> Outcome:

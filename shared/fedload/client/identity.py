@@ -63,8 +63,12 @@ class _WindowsCache(LRUCache[ClientData, Windows]):
 
     def windows(self, data: ClientData, layout: Layout) -> Windows:
         kept = self.get(data) or self._slimmed.pop(data, None)
-        self[data] = kept if kept and kept.layout == layout else Windows(data.readings, layout)
-        return self[data]
+        if not (kept and kept.layout == layout):
+            kept = Windows(
+                data.readings if layout.until is None else data.readings.as_of(layout.until), layout
+            )
+        self[data] = kept
+        return kept
 
     def popitem(self) -> tuple[ClientData, Windows]:
         data, windows = super().popitem()

@@ -30,7 +30,7 @@ _PREFIX = "sum-"
 class MaskedSum:
     def __init__(self, task: Task, purpose: Purpose, client: Client, store: ClientStore) -> None:
         self._task, self._client, self._store = task, client, store
-        self._name = f"{_PREFIX}{task.round}-{purpose}-"
+        self._name = f"{_PREFIX}{task.round}-{purpose}{task.part or ''}-"
         self._ledger = Ledger(client.storage, client.policy)
 
     def join(self, task: JoinSum) -> Outcome:
@@ -62,7 +62,7 @@ class MaskedSum:
             raise PolicyError("The task names another model than the sum's keys were made for.")
         senders = self._boxes(inbox)
         self._require_neighbors(len(senders))
-        self._ledger.charge(sha256(self._masker.public_keys()), terms.noise)
+        self._ledger.charge(self.name, terms.noise)
 
         def mask() -> bytes:
             words = encode_vector([1, *numbers], self._with_noise(numbers, weights))
@@ -70,7 +70,9 @@ class MaskedSum:
             return self._masker.mask(self._neighbors.place, keys, words, 1 + len(numbers)).tobytes()
 
         masked, cut = self._once("inbox", inbox.encode(), mask), 4 * NUMBER_WORDS * (1 + len(numbers))
-        return Outcome(Masked(numbers=masked[:cut]), None if weights is None else masked[cut:])
+        if not task.takes_update:
+            return Outcome(Masked(numbers=masked))
+        return Outcome(Masked(numbers=masked[:cut]), masked[cut:])
 
     def unmask(self, task: Unmask) -> Outcome:
         boxes = self._boxes(Inbox.model_validate_json(self._stored("inbox")[0]))
@@ -82,6 +84,15 @@ class MaskedSum:
         request = str(sorted(dropped)).encode()
         shares = self._once("dropouts", request, lambda: self._masker.reveal(self._keys, boxes, dropped))
         return Outcome(Revealed(shares=shares))
+
+    def remember(self, name: str, make: Callable[[], bytes]) -> bytes:
+        """A value that is made once for this sum, and is deleted with its seeds."""
+        return self._store.once(self._name + name, make)
+
+    @property
+    def name(self) -> str:
+        """No other sum of any run has this name, since the keys are new in each."""
+        return sha256(self._masker.public_keys())
 
     @cached_property
     def terms(self) -> Terms:

@@ -4,7 +4,15 @@ from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 from fedload.protocol.message import Message
-from fedload.protocol.results import Evaluated, Failure, InvalidResultError, Result, TaskReport, Trained
+from fedload.protocol.results import (
+    Evaluated,
+    Failure,
+    Forecasted,
+    InvalidResultError,
+    Result,
+    TaskReport,
+    Trained,
+)
 from fedload.protocol.tasks import Task
 
 ReplyT = TypeVar("ReplyT")
@@ -37,6 +45,8 @@ class Outcome(NamedTuple):
                 return f"round {task.round:>2}  trained  loss {loss:.4f}"
             case Evaluated(rmse=float(rmse)):
                 return f"round {task.round:>2}  evaluated  RMSE {rmse:.4f}"
+            case Forecasted(has_forecast=has_forecast):
+                return "made the day's forecast" if has_forecast else "made no forecast"
             case Failure(message=message):
                 return f"run {task.run}  {task.kind} failed: {message}"
         return f"run {task.run}  {task.kind} done"

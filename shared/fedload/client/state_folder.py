@@ -13,6 +13,12 @@ def require_known_format(folder: Path) -> None:
 
     Format 1 has no `format` file, and no checksums in its file names. Its files are read as they are.
     """
+    if read_format(folder) < FORMAT:
+        write_atomically(folder / "format", b"%d\n" % FORMAT, durable=True)
+
+
+def read_format(folder: Path) -> int:
+    """Raises FedloadError for a newer format than this code knows."""
     marker = folder / "format"
     found = marker.read_bytes().strip() if marker.exists() else b"1"
     if not found.isdigit():
@@ -21,5 +27,4 @@ def require_known_format(folder: Path) -> None:
         raise FedloadError(
             f"{folder} has format {int(found)}; this fedload reads up to {FORMAT}. Upgrade it."
         )
-    if int(found) < FORMAT:
-        write_atomically(marker, b"%d\n" % FORMAT, durable=True)
+    return int(found)

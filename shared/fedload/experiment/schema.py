@@ -1,7 +1,7 @@
 """The experiment file's schema."""
 
 from collections.abc import Collection, Iterable
-from datetime import date, time
+from datetime import UTC, date, datetime, time
 from difflib import get_close_matches
 from itertools import cycle
 from typing import Annotated, Any, Literal, Self, TypeAlias
@@ -59,14 +59,15 @@ def _expects(description: str) -> WrapValidator:
 
 
 Count: TypeAlias = Annotated[StrictInt, Field(ge=1, le=100_000)]
-Share: TypeAlias = Annotated[float, Field(gt=0, lt=1, strict=True)]
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1, strict=True)]
+Duration: TypeAlias = Annotated[str, Field(pattern=DURATION_PATTERN)]
 Length: TypeAlias = Annotated[
-    Count | Annotated[str, Field(pattern=DURATION_PATTERN)],
+    Count | Duration,
     _expects('a number of steps or a duration such as "24h"'),
 ]
 Split: TypeAlias = Annotated[
-    tuple[Share, Share, Share] | tuple[date, date] | tuple[date, date, date, date],
-    _expects("three shares above 0, or two or four dates"),
+    tuple[Share, Share, Share] | tuple[date, date] | tuple[date, date, date, date] | Duration,
+    _expects('three shares, two or four dates, or a duration such as "14d"'),
 ]
 
 
@@ -82,6 +83,12 @@ IssueTime: TypeAlias = Annotated[
 ]
 
 
+def _as_stamp(value: object) -> object:
+    """A date means its midnight in UTC."""
+    time = datetime.fromisoformat(str(value)) if value else None
+    return f"{time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if time else value
+
+
 class DataSettings(Document):
     path: str = BUNDLED_DATA
     source: str = ""  # where to get the data, for a preset that cannot use the bundled data
@@ -93,6 +100,7 @@ class DataSettings(Document):
         _expects("a share from 0 to below 1, or a list of client ids in quotes"),
     ] = 0.2
     split: Split = (0.7, 0.1, 0.2)
+    until: Annotated[str, BeforeValidator(_as_stamp), _expects("a time such as 2024-01-31T10:00:00Z")] = ""
     inputs: Annotated[Literal["all"] | tuple[str, ...], _expects('"all", or a list of columns')] = "all"
     select: Annotated[StrictInt, Field(ge=0)] = 0
     daylight: str = ""
@@ -106,13 +114,29 @@ class DataSettings(Document):
 
     @field_validator("split")
     @classmethod
-    def _is_a_partition(cls, split: tuple[Any, ...]) -> tuple[Any, ...]:
+    def _is_a_partition(cls, split: Any) -> Any:
+        if isinstance(split, str):
+            return split
         if isinstance(split[0], date):
             if list(split) != sorted(set(split)):
                 raise ValueError("the dates must rise")
         elif abs(sum(split) - 1) > 1e-9:
             raise ValueError("the shares must add up to 1")
+        elif not split[0] or (split[2] and not split[1]):
+            raise ValueError("only the test share may be 0, or both it and the validation share")
         return split
+
+    @property
+    def until_seconds(self) -> int | None:
+        return int(datetime.fromisoformat(self.until).timestamp()) if self.until else None
+
+    @property
+    def has_validation(self) -> bool:
+        return isinstance(self.split, str) or bool(self.split[1])
+
+    @property
+    def has_test(self) -> bool:
+        return not isinstance(self.split, str) and bool(self.split[-1])
 
 
 class ModelSettings(Document):
@@ -219,7 +243,14 @@ class LinkSettings(Document):
         return {client: PROFILES[link] if isinstance(link, str) else link for client, link in links.items()}
 
 
+class Absence(Document):
+    client: str
+    start: date
+    end: date  # the first day on which the client is back
+
+
 class FaultSettings(Document):
+    away: tuple[Absence, ...] = ()
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     slow: Annotated[float, Field(ge=0, le=1)] = 0.0
     delay: Annotated[float, Field(gt=0, le=7 * 86_400)] = 60.0
@@ -302,6 +333,16 @@ class PrivacySettings(Document):
         return self.masking is True or self.epsilon > 0
 
 
+class FeederRating(Document):
+    feeder: str
+    rating: Annotated[float, Field(gt=0)]
+
+
+class FeederSettings(Document):
+    enabled: StrictBool = False
+    ratings: tuple[FeederRating, ...] = ()
+
+
 class PretrainedSettings(Document):
     model: Annotated[str, Field(min_length=1)] = "amazon/chronos-2"
 
@@ -320,6 +361,7 @@ class Experiment(Document):
     personalization: PersonalizationSettings = PersonalizationSettings()
     pretrained: PretrainedSettings = PretrainedSettings()
     privacy: PrivacySettings = PrivacySettings()
+    feeders: FeederSettings = FeederSettings()
     codecs: CodecSettings = CodecSettings()
     links: LinkSettings = LinkSettings()
     faults: FaultSettings = FaultSettings()
@@ -336,6 +378,14 @@ class Experiment(Document):
             )
         if self.privacy.epsilon and self.model.chosen_encoder == "weather":
             raise ValueError("the weather encoder needs the fleet's moments, which privacy.epsilon withholds")
+        if self.training.target_rmse and not self.data.has_validation:
+            raise ValueError("training.target_rmse needs a validation period in data.split")
+        if self.data.test_history != "all" and not self.data.has_test:
+            raise ValueError("data.test_history needs a test period in data.split")
+        if self.feeders.enabled and self.model.issue == "every_step":
+            raise ValueError(
+                "a feeder is forecast once a day, so feeders.enabled needs a time as model.issue"
+            )
         if self.clustering.every and not self.clustering.enabled:
             raise ValueError("clustering.every needs clustering.enabled")
         if self.clustering.late_joiners and self.clustering.join_round > self.training.rounds:
@@ -348,6 +398,10 @@ class Experiment(Document):
         shared = ["global", "cluster"] if self.clustering.enabled else ["global"]
         personal = [*self.personalization.methods.values(), *["adaptive"] * self.personalization.adaptive]
         return [*shared, *personal, *self.baselines]
+
+    def without_lab_baselines(self) -> "Experiment":
+        naive = tuple(name for name in self.baselines if name not in LAB_BASELINES)
+        return self.model_copy(update={"baselines": naive})
 
     def with_setting(self, key: str, value: object) -> "Experiment":
         """Copies the experiment with one setting changed, for settings that are resolved after validation."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from fedload.experiment.choices import table_of
-from fedload.experiment.schema import Experiment
+from fedload.experiment.schema import LAB_BASELINES, Experiment
 
 
 def unused_settings(written: Collection[str], experiments: Sequence[Experiment]) -> list[str]:
@@ -51,6 +51,8 @@ def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
             ["privacy.delta", "privacy.clip", "privacy.max_noise", "privacy.repeatable"],
         ),
         (experiment.privacy.is_masked, "the run is masked", ["codecs.updates", "training.max_share"]),
+        (not experiment.feeders.enabled, "feeders.enabled is false", ["feeders.ratings"]),
+        (not experiment.feeders.enabled, "it is for a schedule, or for feeders", ["faults.away"]),
         (not faults.slow, "faults.slow is 0", ["faults.delay"]),
         (not faults.faulty, "faults.faulty is 0", ["faults.fault", "faults.strength"]),
         (
@@ -73,3 +75,17 @@ def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
     for name, table in (experiment.aggregation.model_extra or {}).items():
         if name != table_of(rule):
             yield from ((f"aggregation.{name}.{key}", f"the rule is {table_of(rule)}") for key in table)
+
+
+def unused_in_a_schedule(written: Collection[str], experiment: Experiment) -> list[str]:
+    """Like `unused_settings`, for a schedule or a backtest."""
+    reasons = {
+        "data.test_history": "a schedule has no test period",
+        "data.until": "each training has its own",
+    }
+    if not isinstance(experiment.data.split, str):
+        reasons["data.split"] = 'a schedule takes only a duration there, such as "14d"'
+    if set(experiment.baselines) & set(LAB_BASELINES):
+        reasons["baselines"] = "a schedule is compared only with the naive forecasts"
+    own = [f"{key} has no effect, since {reason}." for key, reason in reasons.items() if key in written]
+    return [*own, *unused_settings(set(written) - {"faults.away"}, [experiment])]

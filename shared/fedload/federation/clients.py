@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from fedload.basics import Role
-from fedload.protocol.results import Finished, Surveyed, Trained
+from fedload.protocol.results import Finished, MeterFacts, Surveyed, Trained
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,8 @@ class ClientRow:
     trained: Trained | None = None  # its latest training result
     finished: Finished | None = None
     noisy_sums: int = 0  # how many sums with noise it has joined
+    meter: MeterFacts | None = None  # Only a daily job, and a run with feeders, keep this.
+    has_forecast: bool = False  # in a daily job
 
     @property
     def samples(self) -> int:

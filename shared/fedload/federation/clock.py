@@ -12,6 +12,10 @@ class Clock:
         """The time in seconds that measures a round's length: its computing, transfer and waiting."""
         return self.now()
 
+    def calendar(self) -> float:
+        """The seconds since 1970, which a schedule goes by."""
+        return time.time()
+
     def wall(self) -> float:
         """The real time in seconds, even in a simulation."""
         return time.monotonic()

@@ -14,6 +14,7 @@ from fedload.errors import FedloadError, StorageError
 from fedload.federation.attendance import NoQuorumError
 from fedload.federation.blobs import Blobs
 from fedload.federation.clock import Clock
+from fedload.federation.feeder_book import FeederBook
 from fedload.federation.masking import notices_of
 from fedload.federation.phases.base import AnyPhase, Closed, Tally
 from fedload.federation.publishing import way_to
@@ -125,7 +126,8 @@ class Engine:
         `gone` says why some clients will never answer again. Building a plan takes seconds, so a server may
         release its lock inside the context `while_computing`.
         """
-        resources = Resources(Blobs(self._store.blob), self._store.update, self._export, self._user_files)
+        store, feeders = self._store, FeederBook(self._store.feeder, self._store.feeder_names)
+        resources = Resources(Blobs(store.blob), store.update, self._export, self._user_files, feeders)
         kept = self._still_open(gone) if self.phase.closes_early else {}
         rows = [*self._answered, *(row for client, row in self._open.items() if client not in kept)]
         self._is_closing = True
@@ -138,7 +140,7 @@ class Engine:
         else:
             if not self.has_ended:
                 goes_on = type(closed.next_phase) is type(self.phase)
-                self._commit(closed, kept if goes_on else {}, resources.blobs)
+                self._commit(closed, kept if goes_on else {}, resources)
         finally:
             self._is_closing = False
 
@@ -172,7 +174,7 @@ class Engine:
             client: row for client, row in self._open.items() if now < row.deadline and client not in gone
         }
 
-    def _commit(self, closed: Closed, kept: Mapping[str, TaskRow], blobs: Blobs) -> None:
+    def _commit(self, closed: Closed, kept: Mapping[str, TaskRow], resources: Resources) -> None:
         before, (run, phase, round_end) = self.run, closed
         round_log, now = None, (self._clock.wall(), self._clock.elapsed())
         if round_end and isinstance(run, Run):
@@ -181,7 +183,8 @@ class Engine:
             round_log = make_round_log(run, before.round, round_end, costs, *seconds)
         issued = self._issue(run, phase, kept, self._last_task) if phase else []
         rows, last_task = [*kept.values(), *issued], self._last_task + len(issued)
-        self._store.commit(Snapshot(run, phase, rows, last_task), blobs.added, round_log)
+        feeders = resources.feeders.changed.values()
+        self._store.commit(Snapshot(run, phase, rows, last_task), resources.blobs.added, feeders, round_log)
 
         # Nothing in memory changes until the store has it, so a commit that fails can be tried again.
         run.clients.mark_committed()
@@ -195,7 +198,8 @@ class Engine:
         if phase:
             self._open_step(run, phase, rows, last_task)
         else:
-            log.info("run %s is complete", run.id)
+            if isinstance(run, Run):
+                log.info("run %s is complete", run.id)
             self.run, self.has_ended = run, True
 
     def _stop(self, error: Exception) -> None:

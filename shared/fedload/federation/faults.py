@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from datetime import UTC, date, datetime
 
-from fedload.basics import Role
+from fedload.basics import DAY, Role
 from fedload.experiment.schema import Experiment
+from fedload.feeders.orders import Span
 from fedload.hashing import random_stream
 
 
@@ -28,3 +30,21 @@ def _some_trainers(roles: Mapping[str, Role], share: float, seed: int, purpose: 
     names = sorted(name for name, role in roles.items() if role == "train")
     count = max(round(share * len(names)), share > 0)
     return {names[place] for place in random_stream(seed, purpose).permutation(len(names))[:count]}
+
+
+def is_away(experiment: Experiment, client: str, day: date, *, at_random: bool = False) -> bool:
+    """Whether a client misses a day of a schedule. With `at_random`, `faults.dropout` counts too."""
+    if any(each.client == client and each.start <= day < each.end for each in experiment.faults.away):
+        return True
+    if not (at_random and experiment.faults.dropout):
+        return False
+    return (
+        random_stream(experiment.seed, "away", day.toordinal(), client).random() < experiment.faults.dropout
+    )
+
+
+def away_days(experiment: Experiment, client: str, span: Span) -> tuple[int, ...]:
+    """The start of each day that a client misses within one long sum. It never misses the first."""
+    starts = range(span.end - DAY, span.start + DAY - 1, -DAY)
+    days = {start: datetime.fromtimestamp(start + DAY, UTC).date() for start in starts}
+    return tuple(start for start, day in days.items() if is_away(experiment, client, day, at_random=True))

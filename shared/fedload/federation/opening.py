@@ -112,13 +112,14 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
         keep_implausible=experiment.data.keep_implausible,
         max_gap=experiment.data.max_gap,
         min_samples=experiment.data.min_samples,
+        until=experiment.data.until_seconds,
     )
 
 
 def require_enough_data(run: OpeningRun, surveys: Mapping[str, Surveyed]) -> None:
     experiment = run.experiment
     least = f"{experiment.data.min_samples} samples (data.min_samples)"
-    for period in PERIODS:
+    for period in PERIODS[: 1 + experiment.data.has_validation + experiment.data.has_test]:
         if not any(getattr(counts, period) for counts in surveys.values()):
             raise FedloadError(
                 f"Too little data: no client has {least} in the {period} period, "

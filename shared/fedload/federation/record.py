@@ -8,6 +8,7 @@ from fedload.basics import Document, Role
 from fedload.errors import FedloadError
 from fedload.experiment.schema import Experiment
 from fedload.federation.state import BaseRun, Run, Setup, TrainingState
+from fedload.feeders.load import FeederLoad
 from fedload.protocol.operator import RunHeader, TrafficRow
 from fedload.protocol.results import Finished, Surveyed, Trained
 from fedload.protocol.round_log import RoundLog
@@ -50,6 +51,7 @@ class RunRecord(Document):
     state: RunState | OpeningState
     rounds: tuple[RoundLog, ...]
     traffic: tuple[TrafficRow, ...]
+    feeders: tuple[FeederLoad, ...] = ()
     reported: dict[str, int]  # each client's own count of its bytes, as of its last report
 
     def opened_state(self) -> RunState:

@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 
 from fedload.basics import Tensor
 from fedload.federation.blobs import Blobs
+from fedload.federation.feeder_book import FeederBook
 from fedload.models.spec import Graphs, ModelSpec
 from fedload.user_code import UserFiles
 
@@ -16,3 +17,4 @@ class Resources(NamedTuple):
     read_update: Callable[[str], bytes]  # gives the encoded weights that a client sent in this step
     export: Exporter  # converts a model for the plan
     user_files: UserFiles
+    feeders: FeederBook

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from fedload.basics import Tensor
 from fedload.errors import FedloadError
 from fedload.evaluation.naive import NAIVE_FORECASTS
+from fedload.federation.blobs import Blobs
 from fedload.federation.correlation import Moments
 from fedload.federation.features import choose_features, require_explainable
 from fedload.federation.masking import describe_abstentions, noise_for, require_maskable
@@ -13,6 +15,7 @@ from fedload.federation.publishing import publish
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule
 from fedload.federation.state import OpeningRun, Run, Setup, TrainingState
+from fedload.federation.warm_start import has_trained_further, require_same_model
 from fedload.protocol.plan import Plan, Recipe
 from fedload.series.features import FEATURE_GROUPS
 from fedload.series.layout import Layout
@@ -59,14 +62,13 @@ def set_up(run: OpeningRun, draft: Draft, moments: Iterable[Moments], resources:
     shared = int((~recipe.private_weights()).sum())
     with user_code_errors(experiment.aggregation.rule):
         extra_values = int(rule.extra_values(shared))
-    if run.given_model:
-        weights = blobs.weights(run.given_model, recipe.size)
+    weights, is_warm, notices = _first_weights(run, recipe, weights, blobs)
     first = publish(experiment.codecs, weights, None, blobs)
     setup = Setup(
         unit=draft.unit,
         layout=layout,
         beyond_span=draft.beyond_span,
-        ignored=(*graphs.ignored, *describe_abstentions(run)),
+        ignored=(*graphs.ignored, *describe_abstentions(run), *notices),
         correlations=correlations,
         distinctness=distinctness,
         plan=blobs.add(Plan(recipe, graphs.gradient, graphs.predict).encode()),
@@ -75,6 +77,26 @@ def set_up(run: OpeningRun, draft: Draft, moments: Iterable[Moments], resources:
         needs_importance=rule.needs_importance,
         first_model=first.model,
         noise=noise_for(run, shared + extra_values),
+        is_retraining=is_warm and experiment.data.has_validation and not experiment.data.has_test,
     )
     training = TrainingState(round=1, model=first.model, clusters=(first,))
     return Run(run.id, experiment, run.clients, setup, training)
+
+
+def _first_weights(
+    run: OpeningRun, recipe: Recipe, untrained: Tensor, blobs: Blobs
+) -> tuple[Tensor, bool, list[str]]:
+    """The weights to start from, whether they are an earlier model's, and what the operator should know."""
+    data, notices = run.experiment.data, []
+    if not data.has_validation and recipe.personalization.checked and recipe.personalization.epochs:
+        notices.append("With no validation period to check them on, the personal models stay the global one.")
+    if not run.given_model:
+        return untrained, False, notices
+    if run.given_recipe:
+        earlier, name = Recipe.model_validate_json(blobs.read(run.given_recipe)), "The earlier model"
+        require_same_model(earlier, recipe.layout, recipe.layers, name)
+        if has_trained_further(earlier, recipe.layout):
+            raise FedloadError(f"{name} was trained on readings that this run holds out.")
+    if not data.has_validation:
+        notices.append("With no validation period, the new model replaces the earlier one unchecked.")
+    return blobs.weights(run.given_model, recipe.size), True, notices

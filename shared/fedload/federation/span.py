@@ -9,7 +9,7 @@ from fedload.basics import DAY
 from fedload.errors import FedloadError
 from fedload.experiment.schema import Split
 from fedload.protocol.results import Description
-from fedload.series.times import format_stamp, parse_timezone
+from fedload.series.times import format_stamp, parse_duration, parse_timezone
 
 
 def shared_span(descriptions: Mapping[str, Description]) -> tuple[int, int] | None:
@@ -22,7 +22,7 @@ def shared_span(descriptions: Mapping[str, Description]) -> tuple[int, int] | No
 
 def outside_span(split: Split, descriptions: Mapping[str, Description]) -> dict[str, str]:
     """The clients with no reading in the shared span, each with the reason. A four-date split has none."""
-    if len(split) == 4 or not (span := shared_span(descriptions)):
+    if _is_fixed(split) or not (span := shared_span(descriptions)):
         return {}
     return {
         client: f"has readings from another time than the others ({_dates(found.start, found.end)})"
@@ -33,7 +33,7 @@ def outside_span(split: Split, descriptions: Mapping[str, Description]) -> dict[
 
 def beyond_span(split: Split, descriptions: Mapping[str, Description]) -> tuple[str, ...]:
     """The clients whose readings would have moved the split by more than a day."""
-    if len(split) == 4 or not (span := shared_span(descriptions)):
+    if _is_fixed(split) or _is_for_use(split) or not (span := shared_span(descriptions)):
         return ()
     return tuple(
         client
@@ -47,16 +47,22 @@ def split_boundaries(split: Split, descriptions: Mapping[str, Description]) -> t
     first, span = next(iter(descriptions.values())), shared_span(descriptions)
     earliest = min(found.start for found in descriptions.values())
     latest = max(found.end for found in descriptions.values())
-    if len(split) == 3:
+    if isinstance(split, str) or len(split) == 3:
         if not span:
             raise FedloadError(
                 "There is no span of time in which most clients have readings. "
                 "Choose some with data.clients, or give data.split as dates."
             )
         start, end = span
+        if isinstance(split, str):
+            if (held_out := end - parse_duration(split) // first.step * first.step) <= start:
+                raise FedloadError(f"data.split holds out the last {split}, which is all of the readings.")
+            return earliest, held_out, latest, latest
         steps = (end - start) // first.step
         train, validation = Fraction(str(split[0])), Fraction(str(split[1]))  # 0.7 + 0.1 < 0.8 in floats
         inner = [start + math.floor(share * steps) * first.step for share in (train, train + validation)]
+        if _is_for_use(split):
+            return earliest, inner[0] if validation else latest, latest, latest
         return earliest, inner[0], inner[1], end
     days = [_midnight(day, first.timezone) for day in split]
     start, validation_start, test_start, end = (
@@ -74,6 +80,15 @@ def split_boundaries(split: Split, descriptions: Mapping[str, Description]) -> t
             f"which is past the readings' end at {format_stamp(end)}."
         )
     return start, validation_start, test_start, end
+
+
+def _is_fixed(split: Split) -> bool:
+    return isinstance(split, tuple) and len(split) == 4
+
+
+def _is_for_use(split: Split) -> bool:
+    """Such a split has no test period, and goes on to the latest reading."""
+    return isinstance(split, str) or not split[-1]
 
 
 def _midnight(day: date, timezone: str) -> int:

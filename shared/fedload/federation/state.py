@@ -5,6 +5,7 @@ Models and other vectors are stored apart, and appear here by their hashes.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Self
 
 from fedload.basics import Document, Mask
@@ -14,6 +15,8 @@ from fedload.hashing import sha256
 from fedload.models.spec import Layer, private_weights
 from fedload.protocol.masking import Noise
 from fedload.protocol.round_log import Cost
+from fedload.protocol.schedule import FeederResults
+from fedload.series.issue_times import IssueTimes
 from fedload.series.layout import Layout
 
 
@@ -38,6 +41,17 @@ class Cluster(Document):
         return {self.model, *self.rule_state.values(), *patches}
 
 
+class Comparison(Document):
+    """How a retrained model does against the one that it started from, on the validation period."""
+
+    clients: int
+    rmse_change: float | None = None  # the clients' mean, or None if too few of them answered
+
+    @property
+    def is_no_worse(self) -> bool:
+        return self.rmse_change is not None and self.rmse_change <= 0
+
+
 @dataclass(frozen=True, kw_only=True)
 class Setup:
     """What the opening settles. It never changes afterwards."""
@@ -54,6 +68,7 @@ class Setup:
     needs_importance: bool
     first_model: str
     noise: Noise | None = None
+    is_retraining: bool = False  # whether the new model must be no worse than the first one to be kept
 
     @property
     def size(self) -> int:
@@ -72,6 +87,7 @@ class TrainingState:
     absent: dict[str, str] = field(default_factory=dict)  # why each other client of this round is missing
     cost: Cost | None = None
     reached_target: bool = False
+    comparison: Comparison | None = None
     # Only a masked run has the fields below. `RoundLog` explains the first two.
     loss: float | None = None
     limited: int = 0
@@ -113,9 +129,10 @@ class OpeningRun(BaseRun):
     """A run that has no setup yet."""
 
     given_model: str | None = None  # the weights that the operator gave to start from
+    given_recipe: str | None = None  # how those weights were trained, if the server is to check that they fit
 
     def blobs(self) -> set[str]:
-        return {self.given_model} if self.given_model else set()
+        return {hash for hash in (self.given_model, self.given_recipe) if hash}
 
 
 @dataclass(frozen=True)
@@ -145,3 +162,29 @@ class Run(BaseRun):
     def shared_weights(self) -> Mask:
         """Which weights an update holds. The others keep their first values on the server."""
         return ~private_weights(self.setup.layers, self.experiment.personalization.private_layers)
+
+
+class Issue(Document):
+    """The day that a daily job is for, and the model that is in use."""
+
+    day: date
+    times: IssueTimes
+    model_run: str
+    plan: str
+    model: str
+    retired: tuple[str, ...]  # the runs whose models the schedule has dropped
+
+    @property
+    def now(self) -> int:
+        return self.times.time(self.day)
+
+
+@dataclass(frozen=True)
+class ForecastJob(BaseRun):
+    """A schedule's work for one day. The engine drives it like a run."""
+
+    issue: Issue
+    feeders: FeederResults = field(default_factory=FeederResults)
+
+    def blobs(self) -> set[str]:
+        return {self.issue.plan, self.issue.model}

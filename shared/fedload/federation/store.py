@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from fedload.federation.phases.base import AnyPhase
 from fedload.federation.state import BaseRun
 from fedload.federation.step import TaskRow
+from fedload.feeders.load import FeederLoad
 from fedload.protocol.results import TaskReport
 from fedload.protocol.round_log import RoundLog
 
@@ -38,6 +39,10 @@ class RunStore(Protocol):
     def update(self, client: str) -> bytes:
         """The encoded weights that came with the client's result."""
 
+    def feeder(self, name: str) -> FeederLoad | None: ...
+
+    def feeder_names(self) -> Collection[str]: ...
+
     def round_costs(self, round: int) -> Mapping[str, ClientCosts]: ...
 
     def add_tasks(self, rows: Collection[TaskRow]) -> None:
@@ -45,7 +50,13 @@ class RunStore(Protocol):
 
     def add_result(self, row: TaskRow, report: TaskReport, update: bytes | None) -> None: ...
 
-    def commit(self, snapshot: Snapshot, blobs: Mapping[str, bytes], log: RoundLog | None) -> None:
+    def commit(
+        self,
+        snapshot: Snapshot,
+        blobs: Mapping[str, bytes],
+        feeders: Collection[FeederLoad],
+        log: RoundLog | None,
+    ) -> None:
         """Stores the state after a step, and drops the blobs that neither the run nor a task names."""
 
     def stop(self, reason: str, *, can_resume: bool, keep_results: bool) -> None:

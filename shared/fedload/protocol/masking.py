@@ -8,7 +8,7 @@ from fedload.basics import Document
 from fedload.hashing import sha256
 from fedload.protocol.results import Result
 
-Purpose: TypeAlias = Literal["moments", "train", "evaluate", "scores"]
+Purpose: TypeAlias = Literal["moments", "train", "evaluate", "compare", "scores", "counts", "load"]
 
 MAX_VARIANCE = 2 * 10**12  # NumPy's Poisson draws are inexact for means far above half of this.
 MAX_CHANGE = 8  # Without noise, each value of an update is limited to this size, so that no sum can wrap.

@@ -9,6 +9,7 @@ from fedload.basics import Document, Role
 from fedload.errors import FedloadError
 from fedload.experiment.schema import Experiment
 from fedload.protocol.message import Kind
+from fedload.protocol.plan import Recipe
 from fedload.protocol.results import Registration
 from fedload.protocol.round_log import RoundLog
 
@@ -23,6 +24,7 @@ class Submission(Document):
     experiment: Experiment
     data: dict[str, str] = {}  # the hash that each client's data must have, if any
     first_model: str | None = None  # weights to start from, as on the wire, in base64
+    first_recipe: Recipe | None = None  # from those weights' plan, so that the server can check that they fit
 
     def first_weights(self) -> bytes:
         """The bytes are empty if the run starts from an untrained model."""

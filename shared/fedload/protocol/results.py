@@ -9,6 +9,7 @@ from pydantic import Field, SerializeAsAny, create_model, field_validator
 from fedload.basics import DAY, Document, Period, Role
 from fedload.errors import FedloadError
 from fedload.evaluation.metrics import BAND_METRICS, COUNTS, METRICS, Metrics
+from fedload.series.readings import FeederName
 
 MAX_AMOUNT = 2**40
 MAX_NUMBER = 1e30  # This bound keeps squares and sums finite.
@@ -31,6 +32,9 @@ class InvalidResultError(FedloadError):
 class Registration(Document):
     version: Name
     data: Name  # a hash of the client's files
+    timezone: Name | None = None  # A schedule takes its clock from the clients.
+    # The client keeps a copy of older readings for each of these runs.
+    snapshots: Annotated[tuple[Name, ...], Field(max_length=10)] | None = None
 
 
 class Welcome(Document):
@@ -52,14 +56,32 @@ class Result(Document):
     kind: str
 
 
-class Description(Result):
-    kind: Literal["describe"] = "describe"
-    data: Name
+class MeterFacts(Document):
+    """What a client says of its meter. None of it depends on the load."""
+
     unit: Name
     timezone: Name
     step: Annotated[int, Field(gt=0, le=DAY)]
     start: Time
     end: Time
+    # A client gives these three only for a feeder's sum.
+    feeder: FeederName | None = None
+    rating: Annotated[Number, Field(gt=0)] | None = None
+    country: Name | None = None
+
+    def facts(self) -> "MeterFacts":
+        """These fields alone, without those of a subclass."""
+        return MeterFacts(**{name: getattr(self, name) for name in MeterFacts.model_fields})
+
+
+class Forecasted(MeterFacts, Result):
+    kind: Literal["forecast"] = "forecast"
+    has_forecast: bool
+
+
+class Description(MeterFacts, Result):
+    kind: Literal["describe"] = "describe"
+    data: Name
     columns: Annotated[tuple[Name, ...], Field(max_length=1000)]  # the columns other than the target
     known_ahead: Annotated[tuple[Name, ...], Field(max_length=1000)] = ()
 
@@ -91,6 +113,11 @@ class Trained(Result):
 class Evaluated(Result):
     kind: Literal["evaluate"] = "evaluate"
     rmse: Annotated[Number, Field(ge=0)] | None = None  # the validation RMSE, if any point can be scored
+
+
+class Compared(Result):
+    kind: Literal["compare"] = "compare"
+    rmse_change: Number  # the new model's validation RMSE minus that of the one before
 
 
 class Finished(Result):

@@ -1,11 +1,9 @@
 """What the server asks of a client."""
 
 from collections.abc import Mapping
-from functools import cache, reduce
-from operator import or_
-from typing import Annotated, Any, ClassVar, Literal, TypeAlias, TypedDict
+from typing import Annotated, ClassVar, Literal, TypeAlias, TypedDict
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
 from fedload.basics import Document
 from fedload.experiment.schema import PrivacySettings
@@ -20,11 +18,22 @@ from fedload.protocol.masking import (
     Terms,
     WithBytes,
 )
-from fedload.protocol.results import Description, Done, Evaluated, Finished, Result, Surveyed, Trained
+from fedload.protocol.results import (
+    Compared,
+    Description,
+    Done,
+    Evaluated,
+    Finished,
+    Forecasted,
+    Result,
+    Surveyed,
+    Trained,
+)
 from fedload.series.layout import Layout
 
-Blob: TypeAlias = Literal["plan", "model", "broadcast", "global_model"]
+Blob: TypeAlias = Literal["plan", "model", "broadcast", "global_model", "previous"]
 Downloads: TypeAlias = Mapping[Blob, bytes]
+RunId: TypeAlias = Annotated[str, Field(pattern=r"^[0-9a-f]{8}$")]
 SHORT_HASH = 16  # This many digits name a download and check it. The whole hash would only cost bytes.
 
 
@@ -53,6 +62,7 @@ class Task(Document):
     id: Annotated[str, Field(pattern=r"^[0-9a-f]{8}-[0-9]+$")]  # the run, and the task's number in it
     round: int  # 0 while the run opens, and one past the last round in the final evaluation
     after: int | None = None  # the number of this client's last accepted train or evaluate task
+    part: int | None = None  # This tells apart the sums of one round that have the same purpose.
 
     @property
     def run(self) -> str:
@@ -61,6 +71,11 @@ class Task(Document):
     @property
     def number(self) -> int:
         return int(self.id.partition("-")[2])
+
+    @property
+    def downloads_of(self) -> str:
+        """The run that the task's downloads belong to. A client keeps each run's apart."""
+        return self.run
 
     @property
     def may_end_run(self) -> bool:
@@ -78,6 +93,29 @@ class Describe(Task):
     result_type = Description
 
     kind: Literal["describe"] = "describe"
+    until: int | None = None  # Leave out any readings after this time.
+    feeders: bool | None = None  # Also say which feeder you are on.
+
+
+class MakeForecast(Task):
+    """Make the day's forecast from the readings before `now`, and keep it."""
+
+    result_type = Forecasted
+
+    kind: Literal["forecast"] = "forecast"
+    now: int
+    model_run: RunId  # the run whose model is in use
+    plan: str
+    global_model: str  # for a client that did not finish that run
+    retired: tuple[RunId, ...] = ()  # The client may delete what it keeps of these runs.
+    feeders: bool | None = None
+
+    @property
+    def downloads_of(self) -> str:
+        return self.model_run
+
+    def downloads(self) -> dict[Blob, str]:
+        return {"plan": self.plan, "global_model": self.global_model}
 
 
 class Survey(Task):
@@ -127,6 +165,18 @@ class Evaluate(ModelTask):
     kind: Literal["evaluate"] = "evaluate"
 
 
+class Compare(ModelTask):
+    """Measure how the validation error changes from the previous model to this one."""
+
+    result_type = Compared
+
+    kind: Literal["compare"] = "compare"
+    previous: str
+
+    def downloads(self) -> dict[Blob, str]:
+        return super().downloads() | {"previous": self.previous}
+
+
 class Finish(ModelTask):
     """Personalize the model, and score every method."""
 
@@ -134,13 +184,15 @@ class Finish(ModelTask):
 
     kind: Literal["finish"] = "finish"
     global_model: str | None = None  # Only a run with clusters has a global model besides `model`.
+    previous: str | None = None  # The client goes on from this model instead, if it is better on validation.
 
     @property
     def may_end_run(self) -> bool:
         return True
 
     def downloads(self) -> dict[Blob, str]:
-        return super().downloads() | ({"global_model": self.global_model} if self.global_model else {})
+        others: dict[Blob, str | None] = {"global_model": self.global_model, "previous": self.previous}
+        return super().downloads() | {blob: hash for blob, hash in others.items() if hash}
 
 
 class SurveyPrivately(Survey):
@@ -203,6 +255,13 @@ class MaskedEvaluate(ModelTask):
     inbox: Inbox
 
 
+class MaskedCompare(Compare):
+    result_type = Masked  # type: ignore[assignment]
+
+    kind: Literal["masked_compare"] = "masked_compare"  # type: ignore[assignment]
+    inbox: Inbox
+
+
 class MaskedScores(Task):
     result_type = Masked
 
@@ -223,22 +282,3 @@ class Unmask(Task):
     @property
     def may_end_run(self) -> bool:
         return self.purpose == "scores"
-
-
-TASKS: list[type[Task]] = [Describe, Survey, Train, Evaluate, Finish]
-TASKS += [SurveyPrivately, FinishPrivately, JoinSum, ShareSeeds, Unmask]
-TASKS += [MaskedMoments, MaskedTrain, MaskedEvaluate, MaskedScores]
-
-
-def any_task() -> Any:
-    """The union of all listed tasks."""
-    return Annotated[reduce(or_, TASKS), Field(discriminator="kind")]
-
-
-def decode_task(body: bytes) -> Task:
-    return _adapter().validate_json(body)
-
-
-@cache
-def _adapter() -> TypeAdapter[Task]:
-    return TypeAdapter(any_task())

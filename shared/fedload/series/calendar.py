@@ -108,6 +108,11 @@ def country_of(timezone: str) -> str | None:
     return country_of(aliases[timezone]) if is_a_place else None
 
 
+def is_southern(timezone: str) -> bool:
+    """Whether a zone's city lies south of the equator. A fixed offset counts as northern."""
+    return any(row[2] == timezone and row[1].startswith("-") for row in _tzdata_rows("zone.tab"))
+
+
 def _tzdata_rows(name: str) -> list[list[str]]:
     lines = files("tzdata").joinpath("zoneinfo", name).read_text(encoding="utf-8").splitlines()
     return [line.split() for line in lines if line and not line.startswith("#")]

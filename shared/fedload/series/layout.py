@@ -32,6 +32,7 @@ class Layout(Document):
     max_gap: int
     min_samples: int
     test_history: int | None = None  # how many steps a testing client has from before the test period
+    until: int | None = None  # Clients train and score as if they had no later readings.
     # Only a single client's layout sets this. The client ignores its readings from before this time.
     earliest: int | None = None
 

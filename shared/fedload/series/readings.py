@@ -3,10 +3,11 @@
 import csv
 import io
 import math
+import shutil
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeAlias
 
 import numpy as np
 from pydantic import Field, ValidationError, field_validator
@@ -15,17 +16,23 @@ from fedload.basics import DAY, Document, Floats, Indices
 from fedload.errors import FedloadError, explain
 from fedload.hashing import sha256
 from fedload.series.calendar import holiday_calendar
+from fedload.series.gaps import take
 from fedload.series.times import format_stamps, parse_duration, parse_timezone
 
-FORMAT = 1
+FORMAT = 2  # Format 2 adds a meter's feeder. A meter with none is written as format 1.
+MAX_STEPS = 5_000_000
+AHEAD = 7 * DAY  # Columns that are known in advance are used for at most this long after the last reading.
 READINGS_FILE = "readings.csv"
 METER_FILE = "meter.json"
 TARGET = "power"
 _CELLS_AT_ONCE = 50_000
 
+# A feeder's name is also that of a folder.
+FeederName: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+
 
 class Meter(Document):
-    format: int = FORMAT
+    format: int = 1
     timezone: str
     unit: Annotated[str, Field(max_length=16)]
     step: str
@@ -33,12 +40,21 @@ class Meter(Document):
     country: str | None = None  # the country or region whose holidays apply, such as US or GB-ENG
     source_id: str | None = None  # the client's id in the imported file, if its folder has another name
     capacity: Annotated[float, Field(gt=0)] | None = None
+    feeder: FeederName | None = None
+    rating: Annotated[float, Field(gt=0)] | None = None  # the most that its feeder may carry, in `unit`
+
+    @property
+    def step_seconds(self) -> int:
+        return parse_duration(self.step)
+
+    def on_feeder(self, feeder: str | None, rating: float | None) -> "Meter":
+        return self.model_copy(update={"format": FORMAT if feeder else 1, "feeder": feeder, "rating": rating})
 
     @field_validator("format")
     @classmethod
     def _is_readable(cls, format: int) -> int:
-        if format != FORMAT:
-            raise ValueError(f"this fedload reads format {FORMAT}, not {format}; upgrade it")
+        if not 1 <= format <= FORMAT:
+            raise ValueError(f"this fedload reads up to format {FORMAT}, not {format}; upgrade it")
         return format
 
     @field_validator("timezone")
@@ -76,7 +92,7 @@ class Readings:
 
     @property
     def step(self) -> int:
-        return parse_duration(self.meter.step)
+        return self.meter.step_seconds
 
     @property
     def end(self) -> int:
@@ -89,6 +105,31 @@ class Readings:
         """The index of the first row at or after `time`, limited to between 0 and the number of rows."""
         return min(max(-((self.start - time) // self.step), 0), len(self.power))
 
+    def between(self, start: int, end: int) -> "Readings":
+        """The steps that lie wholly between two times. Steps outside of the readings are empty."""
+        rows = np.arange(-((self.start - start) // self.step), (end - self.start) // self.step)
+        first = self.start - (self.start - start) // self.step * self.step
+        return Readings(
+            self.meter, first, {name: take(values, rows) for name, values in self.columns.items()}
+        )
+
+    def as_of(self, time: int) -> "Readings":
+        """What was known at a time. Only the columns that are known in advance go on past it."""
+        known = self.between(min(self.start, time - self.step), time)
+        ahead = self.between(known.start, time + AHEAD)
+        unread = np.full(len(ahead.power) - len(known.power), np.nan)
+        columns = {
+            name: ahead.columns[name] if name in self.meter.known_ahead else np.append(values, unread)
+            for name, values in known.columns.items()
+        }
+        return Readings(self.meter, known.start, columns)
+
+
+def copy_readings(folder: Path, target: Path) -> None:
+    target.mkdir(parents=True)
+    for name in METER_FILE, READINGS_FILE:
+        shutil.copyfile(folder / name, target / name)
+
 
 def data_hash(folder: Path) -> str:
     content = b"".join((folder / name).read_bytes() for name in (METER_FILE, READINGS_FILE))
@@ -96,7 +137,7 @@ def data_hash(folder: Path) -> str:
 
 
 def write_readings(folder: Path, readings: Readings) -> None:
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / METER_FILE).write_text(
         readings.meter.model_dump_json(indent=2, exclude_none=True) + "\n", encoding="utf-8"
     )

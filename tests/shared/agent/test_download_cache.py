@@ -48,7 +48,9 @@ def test_only_what_has_changed_is_downloaded(tmp_path):
 def test_a_new_run_pays_for_its_own_downloads(tmp_path):
     downloads(tmp_path, b"first")
     assert downloads(tmp_path, b"first", run="1" * 8) == ["plans", "models"]
-    assert [folder.name for folder in tmp_path.iterdir()] == ["1" * 8]
+    for digit in "2345":
+        downloads(tmp_path, b"first", run=digit * 8)
+    assert sorted(folder.name[0] for folder in tmp_path.iterdir()) == list("2345")
 
 
 def test_damage_on_the_disk_or_on_the_way_is_never_used(tmp_path):

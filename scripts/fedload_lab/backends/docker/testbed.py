@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -21,6 +22,7 @@ from fedload_lab.backends.capacity import require_room
 from fedload_lab.backends.docker.compose_file import compose_text, service_name
 from fedload_lab.backends.docker.containers import Containers
 from fedload_lab.backends.docker.engine import Project
+from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 from fedload_server.operator_service import server_version
@@ -32,6 +34,8 @@ START_SECONDS = 180
 @contextmanager
 def open_docker(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
     require_litert(study.experiment)
+    # The containers outlast the run, so they mount the data set itself. Each makes its own copy for a run.
+    study = replace(study, dataset=DataSet.open(study.dataset.name, tuple(study.roles)))
     project = Project()
     require_room(study, project.memory(), MAX_CLIENTS)
     _require_readable(study)
@@ -79,7 +83,12 @@ def _registered_fleet(testbed: Containers) -> Fleet:
     while True:
         fleet = testbed.fleet()
         if all(member.registration for member in fleet.clients.values()) or time.monotonic() > give_up:
-            return fleet
+            # Which older readings a client still holds says nothing about whether it fits the next run.
+            return Fleet.model_validate(
+                fleet.model_dump(
+                    exclude={"clients": {"__all__": {"registration": {"snapshots", "timezone"}}}}
+                )
+            )
         time.sleep(0.5)
 
 

@@ -16,7 +16,8 @@ from typing import NoReturn
 from fedload.agent.program import run_client
 from fedload.basics import Document, Role
 from fedload.protocol.results import Result
-from fedload.protocol.tasks import Describe, decode_task
+from fedload.protocol.task_list import decode_task
+from fedload.protocol.tasks import Describe
 from fedload_lab.processes.child import end_with_parent
 
 

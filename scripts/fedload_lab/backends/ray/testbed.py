@@ -14,7 +14,8 @@ from fedload.client.identity import Client, ClientData
 from fedload.client.outcome import Outcome
 from fedload.client.work import perform
 from fedload.privacy.policy import LAB_POLICY
-from fedload.protocol.tasks import Downloads, Task, decode_task
+from fedload.protocol.task_list import decode_task
+from fedload.protocol.tasks import Downloads, Task
 from fedload.series.readings import METER_FILE, READINGS_FILE
 from fedload.user_code import UserFiles
 from fedload_lab.backends.base import Options, Testbed

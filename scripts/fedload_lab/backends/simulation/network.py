@@ -27,6 +27,16 @@ class Line:
     task: tuple[str, float] | None = None  # the id and the deadline of the last task that was sent to it
     # The byte counts in the client's report, once it has answered that task.
     reported: tuple[int, int] | None = None
+    run: str | None = None  # the run that `held` belongs to
+    held_before: dict[str, dict[Blob, str]] = field(default_factory=dict)  # by run, the oldest first
+
+    def switch_to(self, run: str) -> None:
+        """A device keeps the downloads of its last few runs apart."""
+        if self.run not in (None, run):
+            kept = self.held_before | {self.run or "": self.held}
+            self.held = kept.pop(run, {})
+            self.held_before = dict(list(kept.items())[-2:])
+        self.run = run
 
 
 _LINE = TypeAdapter(Line)
@@ -54,6 +64,8 @@ class SimulatedNetwork:
         line.task, line.reported, line.busy = (task.id, row.deadline), None, max(line.busy, now)
         if line.busy < row.deadline:
             self._transfer(client, "polling", down=len(task.encode()))
+        if task.downloads():
+            line.switch_to(task.downloads_of)
         for blob, hash, base in missing_downloads(
             task, line.held, lambda: self._engine.run.experiment.codecs
         ):

@@ -37,10 +37,14 @@ def open_sim(study: Study, folder: RunFolder, options: Options) -> AbstractConte
 
 
 @contextmanager
-def local_workers(study: Study, folder: RunFolder, count: int | None) -> Iterator[StartTask]:
+def local_workers(
+    study: Study, folder: RunFolder, count: int | None, version: str | None = None
+) -> Iterator[StartTask]:
+    """Runs with the same `version` share the readings that a worker has read."""
+
     def start(client: str, task: Task, blobs: Downloads) -> Future[Outcome]:
         readings, storage = study.dataset.folders[client], folder.client_states / client
-        who = SimulatedClient(client, study.roles[client], readings, storage, study.user_files)
+        who = SimulatedClient(client, study.roles[client], readings, storage, study.user_files, version)
         return pool.submit(client, partial(who.perform, task.encode(), blobs))
 
     with sticky_pool(count, folder.logs / "workers.log") as pool:

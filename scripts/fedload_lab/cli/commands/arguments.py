@@ -1,5 +1,7 @@
 """The arguments that `run` and `sweep` share."""
 
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -26,6 +28,7 @@ NoReport: TypeAlias = Annotated[bool, Option("--no-report", help="Write no repor
 Workers: TypeAlias = Annotated[
     int | None, Option(min=1, max=1024, help="How many local processes. The default is one for each core.")
 ]
+Retrain: TypeAlias = Annotated[str, Option(metavar="DAYS", help="How often to retrain, such as 7d.")]
 ServerState: TypeAlias = Annotated[Path, Option(help="The server's folder, with its store.")]
 Authority: TypeAlias = Annotated[
     Path | None, Option(help="The server's certificate to trust. The default is the system's authorities.")
@@ -39,8 +42,14 @@ UserFiles: TypeAlias = Annotated[
     Option("--user-file", metavar="FILE", exists=True, dir_okay=False, help="Your own model or rule."),
 ]
 
+DAILY_PRESET = "gate-closure"
 SERVER_STATE = Path("fedload-server")
 OPERATOR_TOKEN = "operator.token"
+
+
+def require_full_install(package: str = "pandas") -> None:
+    if not find_spec(package):
+        sys.exit("Error: This command needs a full install of fedload.")
 
 
 def server_access(server: str | None, token: Path | None, ca: Path | None) -> "ServerAccess | None":

@@ -3,12 +3,17 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from fedload_lab.cli.commands.arguments import require_full_install
+
 
 def import_(
     files: Annotated[
-        list[Path], Argument(help="CSV, Parquet, xlsx or Green Button files, or folders of them.")
-    ],
-    out: Annotated[Path | None, Option(help="The new data set's folder.")] = None,
+        list[Path] | None, Argument(help="CSV, Parquet, xlsx or Green Button files, or folders of them.")
+    ] = None,
+    out: Annotated[Path | None, Option(help="The data set's folder.")] = None,
+    append: Annotated[
+        bool, Option("--append", help="Add rows and clients to the data set, or rows to one client's folder.")
+    ] = False,
     unit: Annotated[str | None, Option(help="W, kW or MW; or Wh, kWh or MWh in each interval.")] = None,
     timezone: Annotated[
         str | None, Option(help="The local zone, such as Europe/London or UTC-08:00.")
@@ -58,12 +63,19 @@ def import_(
         str | None, Option(help="The zone of the weather's stamps, if not the local one.")
     ] = None,
     known_ahead: Annotated[list[str] | None, Option(help="A column that is known in advance.")] = None,
+    feeders: Annotated[
+        Path | None, Option(help="A table with the columns client and feeder, and perhaps rating.")
+    ] = None,
+    feeder_column: Annotated[str | None, Option(help="The column that names each client's feeder.")] = None,
     client: Annotated[list[str] | None, Option(help="Take only this client.")] = None,
     sample: Annotated[
         int | None, Option(min=1, help="Take this many clients, the same ones every time.")
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show the table and write nothing.")] = False,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the data set in --out.")] = False,
+    overwrite: Annotated[
+        bool,
+        Option("--overwrite", help="Replace the data set or, with --append, take rows that look misread."),
+    ] = False,
 ) -> None:
     """Make a data set from meter files. To give an option several values, repeat it.
 
@@ -72,10 +84,14 @@ def import_(
     """
     from fedload.errors import FedloadError
     from fedload_lab.cli.terminal import make_console
-    from fedload_lab.cli.terminal.imports import import_progress, print_findings
+    from fedload_lab.cli.terminal.appending import import_progress, print_appended
+    from fedload_lab.importing.appending import append_files
     from fedload_lab.importing.options import ImportOptions
-    from fedload_lab.importing.writing import import_files
 
+    if not (files or (append and feeders)):
+        raise FedloadError("Name the files to import.")
+    if append and not out:
+        raise FedloadError("Name the data set to append to with --out.")
     if not (out or dry_run):
         raise FedloadError("Name the new data set's folder with --out, or add --dry-run.")
     options = ImportOptions(
@@ -103,10 +119,23 @@ def import_(
         known_ahead=tuple(known_ahead or ()),
         clients=tuple(client or ()),
         sample=sample,
+        feeders=feeders,
+        feeder_column=feeder_column,
     )
     console = make_console()
+    if append and out:
+        with import_progress(console) as progress:
+            appended = append_files(
+                files or [], out, options, is_sure=overwrite, is_dry_run=dry_run, progress=progress
+            )
+        print_appended(console, appended, is_dry_run=dry_run)
+        return
+    require_full_install()
+    from fedload_lab.cli.terminal.imports import print_findings
+    from fedload_lab.importing.writing import import_files
+
     with import_progress(console) as progress:
-        findings = import_files(files, None if dry_run else out, options, overwrite, progress)
+        findings = import_files(files or [], None if dry_run else out, options, overwrite, progress)
     print_findings(console, findings)
     console.print(
         "Nothing was written." if dry_run else f"Wrote {out}. Run it with: fedload run --data {out}"

@@ -1,19 +1,14 @@
 """What `fedload import` shows."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from rich.console import Console
-from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bar
 
 from fedload.basics import DAY, HOUR
 from fedload.errors import name_some
 from fedload.experiment.schema import Experiment
 from fedload.series.times import format_duration, format_stamp
+from fedload_lab.cli.terminal.appending import import_progress
 from fedload_lab.cli.terminal.tables import print_table
 from fedload_lab.importing.findings import ClientFindings, Findings
-from fedload_lab.importing.intake import Progress
 from fedload_lab.importing.on_demand import with_data_set
 
 _NOTABLE_STRETCH = 6 * HOUR
@@ -26,16 +21,6 @@ def with_imported_data(console: Console, experiment: Experiment) -> Experiment:
     if findings:
         print_findings(console, findings)
     return experiment
-
-
-@contextmanager
-def import_progress(console: Console) -> Iterator[Progress]:
-    columns = BarColumn(bar_width=30), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("opening", total=None)
-        yield lambda activity, done, total: bar.update(
-            task, description=activity, completed=done, total=total
-        )
 
 
 def print_findings(console: Console, findings: Findings) -> None:

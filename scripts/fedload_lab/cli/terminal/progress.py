@@ -16,11 +16,17 @@ _ACTIVITIES = {
     "survey": "clients count their samples",
     "train": "round {round}: training",
     "evaluate": "round {round}: evaluating",
+    "compare": "comparing with the model before",
+    "masked_compare": "comparing with the model before, masked",
     "finish": "personalizing and scoring",
     "masked_moments": "summing the weather's moments, masked",
     "masked_train": "round {round}: training, masked",
     "masked_evaluate": "round {round}: evaluating, masked",
     "private_finish": "personalizing and scoring",
+    "feeders": "summing the feeders",
+    "void_sum": "summing the feeders",
+    "masked_counts": "counting a feeder's readings, masked",
+    "masked_load": "summing a feeder's load, masked",
     "masked_scores": "summing the scores, masked",
 }
 

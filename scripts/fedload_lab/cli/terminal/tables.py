@@ -12,13 +12,16 @@ from rich.text import Text
 from fedload.errors import name_some
 from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.caveats import caveats
+from fedload_lab.analysis.feeders import METRICS_TABLE, feeder_overview, feeder_sentences
 from fedload_lab.analysis.fleet_scores import fleet_verdict
+from fedload_lab.analysis.for_use import describe_use, validation_means
 from fedload_lab.analysis.formatting import format_number
 from fedload_lab.analysis.verdict import Verdict
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.summary import CompleteSummary
 
 _FEW_CLIENTS = 10
+_MAX_FEEDERS = 40
 _ROLES = {"train": "training", "test": "testing"}
 
 
@@ -46,7 +49,10 @@ def print_verdict(console: Console, verdict: Verdict, title: str = "Verdict") ->
 
 def print_results(console: Console, folder: RunFolder) -> None:
     summary, metrics = folder.complete_summary(), folder.table("metrics")
-    if summary.fleet_sums is None:
+    if not summary.has_test:
+        if not (means := validation_means(folder)).empty:
+            _print_fleet_means(console, "Means on the validation period", means, summary.unit)
+    elif summary.fleet_sums is None:
         _print_errors(console, metrics, "rmse", f"RMSE on the test period, {summary.unit}")
         _print_errors(console, metrics, "wmape", "WMAPE on the test period, %")
         if metrics["client"].nunique() <= _FEW_CLIENTS:
@@ -55,7 +61,8 @@ def print_results(console: Console, folder: RunFolder) -> None:
             console, metrics, folder.table("feeder") if folder.clients.exists() else None, summary.unit
         )
     elif not metrics.empty:
-        _print_fleet_means(console, metrics, summary.unit)
+        title = "The fleet's means on the test period"
+        _print_fleet_means(console, title, metrics.set_index("method"), summary.unit)
     _print_gain(console, summary)
     console.print()
     for caveat in caveats(folder):
@@ -74,12 +81,26 @@ def print_results(console: Console, folder: RunFolder) -> None:
             )
     if summary.stopped_at == "target_rmse":
         console.print(f"The target RMSE was reached in round {summary.rounds}.")
-    if summary.fleet_sums is None:
+    if not summary.has_test:
+        console.print("", *describe_use(folder), sep="\n")
+    elif summary.fleet_sums is None:
         print_verdict(console, Verdict([folder]))
     else:
         console.print("\nVerdict", style="bold")
         console.print(*fleet_verdict(folder), sep="\n")
+    if folder.has_table(METRICS_TABLE):
+        _print_feeders(console, folder.table(METRICS_TABLE), summary.unit)
     console.print(f"\nResults: {folder.path}  (model {summary.model_sha256[:12]})")
+
+
+def _print_feeders(console: Console, metrics: pd.DataFrame, unit: str) -> None:
+    overview, size = feeder_overview(metrics), metrics["rmse"].mean()
+    rows = (
+        [name, *(format_number(error, size) for error in errors), f"{change:+.1%}", f"{coverage:.1%}"]
+        for name, *errors, change, coverage in overview.head(_MAX_FEEDERS).itertuples(index=False)
+    )
+    print_table(console, f"Feeders, {unit}", list(overview.columns), rows)
+    console.print("", *feeder_sentences(metrics), sep="\n")
 
 
 def _print_attendance(console: Console, summary: CompleteSummary) -> None:
@@ -129,14 +150,14 @@ def _print_means(
     print_table(console, title, ["method", *(heading for heading, _ in shown.values())], rows)
 
 
-def _print_fleet_means(console: Console, metrics: pd.DataFrame, unit: str) -> None:
-    size = metrics["rmse"].mean()
+def _print_fleet_means(console: Console, title: str, means: pd.DataFrame, unit: str) -> None:
+    size = means["rmse"].mean()
     columns = {
         name: (f"{label}, {unit}", size)
         for name, label in (("rmse", "RMSE"), ("mae", "MAE"), ("bias", "bias"))
     }
     columns |= {"pinball": ("pinball", size), "coverage": ("in band, %", 100)}
-    _print_means(console, "The fleet's means on the test period", metrics.set_index("method"), columns)
+    _print_means(console, title, means, columns)
 
 
 def _print_more(console: Console, metrics: pd.DataFrame, feeder: pd.DataFrame | None, unit: str) -> None:

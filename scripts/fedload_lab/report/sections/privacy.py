@@ -67,8 +67,8 @@ def _without_a_repeat(run: RunView) -> list[str]:
         f"A client sent {format_bytes(summary.bytes_by_kind['update'] / clients)} of masked updates. "
         f"Its keys, shares and other messages took {format_bytes(messages / clients)}, both ways. "
         f"The rounds took {_seconds(run):,.1f} s, with four trips for each sum in place of one.",
-        "The cost in error needs a repeat without protection, which only the lab can run."
-        if summary.server
+        "The cost in error needs a lab run with a test period, which is then repeated without protection."
+        if summary.server or not summary.has_test
         else "The cost in error needs a repeat without protection. `fedload resume` on this run makes one.",
     ]
 

@@ -5,6 +5,7 @@ import numpy as np
 from fedload.client.adaptation import forecast_with
 from fedload.client.explanation import importance
 from fedload.client.forecaster import Feeding
+from fedload.client.handlers.compare import rmse_change
 from fedload.client.identity import IMPLAUSIBLE_FILE, Client, kept_files
 from fedload.client.local_model import LocalModel
 from fedload.client.outcome import Outcome
@@ -23,7 +24,7 @@ def handle_finish(task: Finish, client: Client, blobs: Downloads, store: ClientS
 
 def finish(task: Finish, client: Client, model: LocalModel) -> Finished:
     recipe, windows, readings = model.recipe, model.learner.windows, client.data.readings
-    shared = model.fitted("model")
+    shared = model.fitted("previous" if task.previous and (rmse_change(model) or 0) > 0 else "model")
     methods = (
         {"global": model.fitted("global_model"), "cluster": shared}
         if task.global_model
@@ -37,17 +38,16 @@ def finish(task: Finish, client: Client, model: LocalModel) -> Finished:
         adaptive = {"validation": both[: len(origins[0])], "test": both[len(origins[0]) :]}
     validation = model.forecasts(methods, "validation", adaptive.get("validation"))
     test = model.forecasts(methods, "test", adaptive.get("test"))
-    feeding = Feeding(layout=recipe.layout, meter=readings.meter, scaling=windows.encoder.scaling)
+    feeding = Feeding.of(windows, recipe.layout)
     kept = {
         "forecasts.csv": test.as_csv(client.name),
         "personal.npy": as_npy(personal),
-        "feeding.json": feeding.encode(),
     }
     if adaptive:
         kept["shared.npy"] = as_npy(shared)
     if windows.implausible:
         kept[IMPLAUSIBLE_FILE] = as_csv(windows.implausible)
-    for name, content in kept.items():
+    for name, content in (kept | {"feeding.json": feeding.encode()}).items():
         write_atomically(kept_files(client.storage, task.run) / name, content)
     return Finished(
         scores={"validation": validation.metrics(), "test": test.metrics()},

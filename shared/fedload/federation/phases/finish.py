@@ -37,7 +37,7 @@ class FinishPhase(OpenedPhase[Finished]):
     def close(
         self, run: Run, results: Mapping[str, Finished], tasks: Mapping[str, Task], resources: Resources
     ) -> Closed:
-        if not any(result.scores.get("test") for result in results.values()):
+        if run.experiment.data.has_test and not any(result.scores.get("test") for result in results.values()):
             raise FedloadError("Too little data: no test point has a forecast from every baseline.")
         return Closed(
             run.with_rows({name: replace(run.clients[name], finished=each) for name, each in results.items()})

@@ -12,7 +12,7 @@ from fedload.federation.resources import Resources
 from fedload.federation.state import Run
 from fedload.protocol.masking import Inbox, Terms
 from fedload.protocol.results import Done
-from fedload.protocol.tasks import FinishPrivately, MaskedScores, Task, TaskHeader
+from fedload.protocol.tasks import SHORT_HASH, FinishPrivately, MaskedScores, Task, TaskHeader
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,9 @@ class PrivateFinishPhase(OpenedPhase[Done]):
         return run.clients.rosters.active
 
     def task(self, run: Run, client: str, header: TaskHeader) -> Task:
-        return FinishPrivately(**header, **model_fields(run, client))
+        is_left_to_devices = run.setup.is_retraining and run.setup.noise
+        previous = run.setup.first_model[:SHORT_HASH] if is_left_to_devices else None
+        return FinishPrivately(**header, **model_fields(run, client), previous=previous)
 
     def check(self, run: Run, client: str, result: Done, update: bytes) -> None:
         """The result says nothing but that the client is done."""

@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Generic, Literal, NamedTuple, TypeAlias
+from typing import ClassVar, Generic, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -37,6 +37,8 @@ class Total(NamedTuple):
 @dataclass(frozen=True, kw_only=True)
 class MaskedSumPhase(Phase[RunT, Reply], Generic[RunT]):
     """A subclass says what is summed, and what the total changes."""
+
+    sends_update: ClassVar[bool] = True  # Otherwise the weights travel in the report, after the numbers.
 
     terms: Terms
     asked: tuple[str, ...]  # the clients of this trip, in client order
@@ -92,7 +94,8 @@ class MaskedSumPhase(Phase[RunT, Reply], Generic[RunT]):
                 is_right = len(boxes) == BOX_BYTES * self._graph.degree
             case Masked(numbers=masked):
                 numbers, weights = self.lengths(run)
-                is_right = (len(masked), len(update)) == (4 * NUMBER_WORDS * (1 + numbers), 4 * weights)
+                is_whole = len(masked) + len(update) == 4 * (NUMBER_WORDS * (1 + numbers) + weights)
+                is_right = is_whole and len(update) == 4 * weights * self.sends_update
             case Revealed(shares=shares):
                 neighbors = self._graph.neighbors(self._places[client])
                 is_right = len(shares) == SHARE_BYTES * sum(
@@ -127,7 +130,7 @@ class MaskedSumPhase(Phase[RunT, Reply], Generic[RunT]):
         if self.trip == "shares":
             boxes = {name: each.boxes for name, each in results.items() if isinstance(each, SealedShares)}
             return Closed(run, replace(self, trip="vectors", asked=left, boxes=boxes))
-        total, has_weights = self._empty_sum(run), self.lengths(run)[1] > 0
+        total, has_weights = self._empty_sum(run), self.sends_update and self.lengths(run)[1] > 0
         for client, result in results.items():
             if isinstance(result, Masked):
                 total.add(

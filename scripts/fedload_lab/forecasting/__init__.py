@@ -1,0 +1,1 @@
+"""The next forecast from a finished model: for one client, for a fleet, or on a device."""

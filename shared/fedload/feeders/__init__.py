@@ -1,0 +1,1 @@
+"""A feeder's load: what each home adds to it, what the server keeps of it, and its forecast."""
