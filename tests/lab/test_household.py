@@ -123,7 +123,7 @@ def test_forecast_reproduces_the_runs_own_rows(run, homes, latest, tmp_path):
     assert fedload(*arguments, tmp_path / "late.csv").splitlines()[1].startswith("2024-02-13T23:00")
     table[: CUTOFF + 5].to_csv(tmp_path / "short.csv", index=False, sep=";", decimal=",")
     assert "needs 'heat' in advance" in refusal(*arguments, tmp_path / "short.csv")
-    assert "not of home-4" in refusal(*arguments, homes / "home-1")
+    assert "and not home-4" in refusal(*arguments, homes / "home-1")
 
 
 @pytest.mark.slow

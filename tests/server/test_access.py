@@ -43,6 +43,7 @@ def test_another_clients_token_opens_nothing_of_this_ones(server, route):
     [(drawn, task, *_)] = server.coordinator.engine.open_rows.values()
     names = {
         "run": run,
+        "schedule": run,
         "held": "none",
         "token": server.tokens["b"],
         "task": task.id,

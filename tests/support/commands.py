@@ -39,6 +39,20 @@ def started(*arguments):
             process.terminate()
 
 
+def on_a_device(*arguments):
+    """Runs a command where pandas and TensorFlow cannot be imported."""
+    code = (
+        "import sys; sys.modules.update(pandas=None, tensorflow=None); import fedload_lab.cli as c; c.main()"
+    )
+    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True)
+
+
+def make_certificate(folder, name):
+    command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
+    more = ["-addext", "subjectAltName=DNS:localhost", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
+    subprocess.run([*command.split(), *more], cwd=folder, check=True, capture_output=True)
+
+
 def children_of(parent, pattern="."):
     """And theirs, the oldest first."""
     children = sorted(

@@ -69,7 +69,8 @@ def test_containers_are_healthy_unprivileged_and_apart():
     search = "find / -path /proc -prune -o -name readings.csv -print 2>/dev/null; true"
     assert shell("server", search) == ""
     for house in "house-01", "house-17":
-        assert shell(house, search) == "/readings/readings.csv"
+        # The others are its own copies, one for each of its latest runs.
+        assert len(set(shell(house, f"({search}) | xargs md5sum | cut -c1-32").split())) == 1
         assert (
             shell(house, "cat /readings/readings.csv")
             == (CHECKOUT / "data/fontana" / house / "readings.csv").read_text().strip()
@@ -96,6 +97,17 @@ def test_open_gives_a_link_to_the_published_port():
 def test_a_client_stays_under_150_mb_on_the_papers_model():
     for house in "house-01", "house-17":
         assert int(shell(house, "grep VmHWM /proc/1/status").split()[1]) * 1024 < 150e6
+
+
+def test_a_schedule_replays_the_bundled_homes_last_days():
+    quick = ["model.name=linear", "training.rounds=1", "personalization.epochs=[]"]
+    printed = fedload("schedule", "feeder", "--start", "2017-07-29", *(f"--set={each}" for each in quick))
+    assert "10:00 America/Los_Angeles" in printed
+    listed = wait_until(lambda: " ended " in (text := fedload("schedule", "--list")) and text, 300)
+    assert "2017-07-31  17 of 17 clients forecast" in listed
+    assert fedload("schedule", "--forecasts").count("\nall,2017-08-0") == 24
+    assert "2017-07-30.csv" in shell("house-17", "ls /state/forecasts")
+    assert int(shell("house-01", "grep VmHWM /proc/1/status").split()[1]) * 1024 < 150e6
 
 
 def test_other_data_gets_other_containers_and_every_back_end_the_same_model(odd_fleet, tmp_path):

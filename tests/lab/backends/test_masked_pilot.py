@@ -22,7 +22,7 @@ RANDOM_FIELDS = {"keys", "boxes", "numbers", "shares", "data"}
 
 
 def run_pilot(folder, change, *presets):
-    """What home-1 sent in the first run, and what each run printed."""
+    """What home-1 sent in the first two runs, and what each run printed."""
     homes, sent, printed = write_seven(folder / "homes", change), [], []
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -50,7 +50,7 @@ def run_pilot(folder, change, *presets):
         assert "--allow-plain" in refusal(
             *run, "frugal", "--set=privacy.masking=false", "--out", "plain", cwd=folder
         )
-    return sent[0], printed
+    return sent[min(len(sent) - 1, 1)], printed
 
 
 def in_the_clear(stream):
@@ -60,7 +60,7 @@ def in_the_clear(stream):
             report, _, weights = body.partition(b"\n")
             message = json.loads(report)
             fields = message.get("result", message)
-            assert set(message) <= {"version", "data", "result", "seconds", "bytes"}
+            assert set(message) <= {"version", "data", "timezone", "result", "seconds", "bytes"}
             assert not weights or fields["kind"] == "masked"
             shown = {key: len(value) if key in RANDOM_FIELDS else value for key, value in fields.items()}
             yield path.rpartition("/")[2], shown, len(weights)
@@ -74,10 +74,14 @@ def test_nothing_outside_a_masked_vector_depends_on_a_homes_load(tmp_path):
             power[400] = 10_000
         return power
 
-    first, (masked, noisy) = run_pilot(tmp_path / "first", lambda name, power: power, "frugal", "private")
-    second, _ = run_pilot(tmp_path / "second", other_load, "frugal")
+    first, (masked, feeder, noisy) = run_pilot(
+        tmp_path / "first", lambda name, power: power, "frugal", "feeder", "private"
+    )
+    second, _ = run_pilot(tmp_path / "second", other_load, "frugal", "feeder")
+    assert "The feeder's forecast" in feeder
+    assert fedload("forecast", tmp_path / "first" / "feeder", "--feeders").count("\nall,") == 24
     assert list(in_the_clear(first)) == list(in_the_clear(second))
-    assert sum(weights > 0 for *_, weights in in_the_clear(first)) == 2
+    assert sum(weights > 0 for *_, weights in in_the_clear(first)) == 4
     assert data_hash(tmp_path / "first" / "homes" / "home-1").encode() not in first
 
     # The fleet's figures are those that the lab gets from the same homes.
@@ -110,7 +114,7 @@ def test_nothing_outside_a_masked_vector_depends_on_a_homes_load(tmp_path):
     assert "The fleet is too small for this epsilon" in noisy
     assert "No scores were collected" in noisy
     assert summary_of(tmp_path / "first" / "private")["privacy"]["epsilon"] == pytest.approx(1, abs=1e-3)
-    assert len(list(tmp_path.glob("first/home-2/runs/*/results.json"))) == 2
+    assert len(list(tmp_path.glob("first/home-2/runs/*/results.json"))) == 3
 
 
 def test_the_lab_has_every_table_of_a_masked_run_and_one_hash_on_two_back_ends(tmp_path):

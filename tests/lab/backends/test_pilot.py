@@ -3,7 +3,6 @@
 import shutil
 import socket
 import struct
-import subprocess
 import threading
 from contextlib import ExitStack, closing
 
@@ -11,15 +10,9 @@ import pytest
 import requests
 
 from fedload.transport.connection import Connection
-from tests.support.commands import fedload, refusal, started, summary_of
+from tests.support.commands import fedload, make_certificate, refusal, started, summary_of
 from tests.support.fleets import NAMES, tiny_arguments, write_fleet
 from tests.support.proxy import RecordingProxy
-
-
-def make_certificate(folder, name):
-    command = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name}"
-    more = ["-addext", "subjectAltName=DNS:localhost", "-keyout", f"{name}.key", "-out", f"{name}.pem"]
-    subprocess.run([*command.split(), *more], cwd=folder, check=True, capture_output=True)
 
 
 @pytest.mark.slow

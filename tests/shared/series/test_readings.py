@@ -28,7 +28,7 @@ def test_watts_survive_the_disk(tmp_path_factory, watts):
 @pytest.mark.parametrize(
     ("file", "old", "new", "message"),
     [
-        ("meter.json", '"format": 1', '"format": 2', "reads format 1, not 2"),
+        ("meter.json", '"format": 1', '"format": 3', "reads up to format 2, not 3"),
         ("meter.json", "UTC", "Mars/Olympus", "not a time zone"),
         ("readings.csv", "T01", "T05", "is not 1h after the row above"),
         ("readings.csv", "Z,2", "Z,two", "'two'"),
