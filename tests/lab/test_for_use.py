@@ -1,6 +1,7 @@
 """Runs with no test period, retraining, and the forecasts that follow."""
 
 import io
+import re
 import shutil
 
 import numpy as np
@@ -16,7 +17,7 @@ from fedload_lab.importing.appending import append_files
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
-from tests.support.commands import fedload, refusal
+from tests.support.commands import CHECKOUT, fedload, refusal
 from tests.support.heated_homes import HOURS, write_homes
 from tests.support.runs import run_unreported
 from tests.support.street import SMALL, street_readings, write_street
@@ -138,3 +139,14 @@ def test_a_weather_table_stands_in_for_rows_that_are_known_ahead(tmp_path):
         api.forecast(run, data=tmp_path / "short", weather=weather),
         api.forecast(run, data=tmp_path / "ahead"),
     )
+
+
+@pytest.mark.slow
+def test_the_feeders_how_to_runs_as_written(tmp_path):
+    (tmp_path / "examples").symlink_to(CHECKOUT / "examples")
+    section = (CHECKOUT / "docs" / "feeders.md").read_text().split("\n## ")[1]
+    for command in re.findall(r"^fedload (.*)", section, re.MULTILINE):
+        printed = fedload(*command.split(), cwd=tmp_path)
+    table = pd.read_csv(io.StringIO(printed))
+    assert (len(table), table.time[0], table.rating[0]) == (24, "2017-03-08T08:00:00Z", 12)
+    assert "have no epsilon" in fedload("audit", "runs/street", cwd=tmp_path)

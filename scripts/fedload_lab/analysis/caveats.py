@@ -7,7 +7,7 @@ from fedload.client.identity import IMPLAUSIBLE_FILE
 from fedload.errors import name_some
 from fedload.protocol.round_log import describe_absences
 from fedload.series.plausibility import ImplausibleReading
-from fedload_lab.analysis.privacy import describe_privacy
+from fedload_lab.analysis.privacy import FEEDER_SUMS, describe_privacy
 from fedload_lab.runs.folder import RunFolder
 
 _MAX_NAMED = 5
@@ -16,7 +16,7 @@ _MAX_NAMED = 5
 def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
     """The warnings as sentences. With `is_shared`, they give counts in place of ids, readings and names."""
     summary = run.complete_summary()
-    found = describe_privacy(summary.privacy)
+    found = describe_privacy(summary.privacy) + [FEEDER_SUMS] * run.feeders.exists()
 
     def who(clients: Collection[str]) -> str:
         return f"{len(clients):,} of the clients" if is_shared else name_some(clients)

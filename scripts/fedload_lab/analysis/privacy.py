@@ -2,6 +2,11 @@
 
 from fedload_lab.runs.summary import Privacy
 
+FEEDER_SUMS = (
+    "The feeders' sums have no epsilon. They show each feeder's load at every step, and so any load that is "
+    "large beside the rest, and roughly the size of a home that joins or leaves."
+)
+
 
 def describe_privacy(privacy: Privacy) -> list[str]:
     if not privacy.masking:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fedload.errors import FedloadError
 from fedload.protocol.round_log import format_bytes
-from fedload_lab.analysis.privacy import describe_privacy
+from fedload_lab.analysis.privacy import FEEDER_SUMS, describe_privacy
 from fedload_lab.audit.attacks import Success, attack
 from fedload_lab.audit.observing import observe
 from fedload_lab.report.parts import Section, Table, percent
@@ -30,7 +30,7 @@ def _what_left(run: RunFolder) -> Section:
     summary, experiment = run.complete_summary(), run.experiment()
     privacy, homes = summary.privacy, run.table("traffic")["client"].nunique()
     text = [
-        f"No reading left a home over the network. "
+        f"No reading left a home over the network{', except inside a masked sum' * experiment.feeders.enabled}. "
         f"Each of the {homes:,} homes sent {format_bytes(summary.bytes.up / homes)} on average.",
         "In the clear: the unit, time zone, interval, span and column names of its readings, a hash of its "
         "files, how long its tasks took, and the kind of error if one failed.",
@@ -50,6 +50,11 @@ def _what_left(run: RunFolder) -> Section:
         own += ["a summary of the shape of its day"] * experiment.clustering.enabled
         own += ["sums of its output and its weather"] * (experiment.model.chosen_encoder == "weather")
         text.append(f"Also in the clear: {'; '.join(own)}.")
+    if experiment.feeders.enabled:
+        text.append(
+            "For its feeder, masked in the same way: its load at each step, whether that was a reading, and its "
+            "forecasts. The feeder's name and rating were in the clear."
+        )
     return Section("What left each home", text)
 
 
@@ -65,9 +70,12 @@ def _who_saw_it(run: RunFolder) -> Section:
 
 def _guarantee(run: RunFolder) -> Section:
     privacy = run.complete_summary().privacy
+    feeders = [FEEDER_SUMS] * run.experiment().feeders.enabled
     if not privacy.masking:
-        return Section("The guarantee", ["There is none. The server saw each home's own update and errors."])
-    text = describe_privacy(privacy)
+        return Section(
+            "The guarantee", ["There is none. The server saw each home's own update and errors.", *feeders]
+        )
+    text = [*describe_privacy(privacy), *feeders]
     text.append(
         f"Each sum held at least {run.experiment().privacy.min_group} homes. This assumes a server that "
         "follows the protocol: it invents no clients, and sends all of them the same model. It also assumes "

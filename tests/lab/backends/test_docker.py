@@ -102,7 +102,7 @@ def test_a_client_stays_under_150_mb_on_the_papers_model():
 def test_a_schedule_replays_the_bundled_homes_last_days():
     quick = ["model.name=linear", "training.rounds=1", "personalization.epochs=[]"]
     printed = fedload("schedule", "feeder", "--start", "2017-07-29", *(f"--set={each}" for each in quick))
-    assert "10:00 America/Los_Angeles" in printed
+    assert "10:00 UTC-08:00" in printed
     listed = wait_until(lambda: " ended " in (text := fedload("schedule", "--list")) and text, 300)
     assert "2017-07-31  17 of 17 clients forecast" in listed
     assert fedload("schedule", "--forecasts").count("\nall,2017-08-0") == 24
