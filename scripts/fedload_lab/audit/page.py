@@ -6,7 +6,6 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from fedload.errors import FedloadError
 from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.privacy import FEEDER_SUMS, describe_privacy
 from fedload_lab.audit.attacks import Success, attack
@@ -29,8 +28,9 @@ def audit_sections(run: RunFolder, workers: int | None, say: Callable[[str], Non
 def _what_left(run: RunFolder) -> Section:
     summary, experiment = run.complete_summary(), run.experiment()
     privacy, homes = summary.privacy, run.table("traffic")["client"].nunique()
+    exception = ", except inside a masked sum" * experiment.feeders.enabled
     text = [
-        f"No reading left a home over the network{', except inside a masked sum' * experiment.feeders.enabled}. "
+        f"No reading left a home over the network{exception}. "
         f"Each of the {homes:,} homes sent {format_bytes(summary.bytes.up / homes)} on average.",
         "In the clear: the unit, time zone, interval, span and column names of its readings, a hash of its "
         "files, how long its tasks took, and the kind of error if one failed.",
@@ -52,8 +52,8 @@ def _what_left(run: RunFolder) -> Section:
         text.append(f"Also in the clear: {'; '.join(own)}.")
     if experiment.feeders.enabled:
         text.append(
-            "For its feeder, masked in the same way: its load at each step, whether that was a reading, and its "
-            "forecasts. The feeder's name and rating were in the clear."
+            "For its feeder, masked: its load at each step, whether that was a reading, and its forecasts. "
+            "The feeder's name and rating were in the clear."
         )
     return Section("What left each home", text)
 
@@ -99,7 +99,7 @@ def _attacks(run: RunFolder, workers: int | None, say: Callable[[str], None]) ->
         )
     study = Study.check(run.experiment(), rehearse=False)
     if any(study.dataset.hashes.get(client) != hash for client, hash in summary.data_hashes.items()):
-        raise FedloadError(f"{study.dataset.name} has changed since the run, so the attacks cannot be tried.")
+        return Section("Attacks", [f"None was tried, since {study.dataset.name} has changed since the run."])
     say("A run keeps no updates, so its first rounds are repeated for the attacks.")
     with TemporaryDirectory() as scratch:
         seen, extra_values = observe(study, Path(scratch), workers)
