@@ -126,6 +126,8 @@ class ClientService:
 
     def _hand_out(self, client: str) -> Task | None:
         for lane, _, task in self._open_tasks(client):
+            if lane is self._coordinator.runs and self._coordinator.is_summing_feeders():
+                return None
             self._serving[client] = lane
             return task
         return None

@@ -15,6 +15,7 @@ from typing import Literal
 from fedload.errors import StorageError
 from fedload.federation.clock import Clock
 from fedload.federation.engine import Engine
+from fedload.federation.phases.forecast import ForecastPhase
 from fedload.federation.resources import Exporter
 from fedload.hashing import code_version
 from fedload.protocol.results import Registration
@@ -96,10 +97,15 @@ class Coordinator:
                 return
             # Clients must not miss deadlines because the disk refuses their results. But a step that was due
             # and could not be stored stays due.
-            if self.trouble and lane.unstored is not engine:
+            is_held_up = self.trouble or (lane is self.runs and self.is_summing_feeders())
+            if is_held_up and lane.unstored is not engine:
                 engine.restart_deadlines()
             if lane.unstored is engine or engine.is_due(self._gone(engine), self.offline):
                 self._close_step(lane, engine)
+
+    def is_summing_feeders(self) -> bool:
+        """The run's tasks are held back meanwhile, so that no device is busy training between two trips."""
+        return bool(self.jobs.engine and not isinstance(self.jobs.engine.phase, ForecastPhase))
 
     def close_step(self) -> None:
         """Closes the run's open step now, whether it is due or not."""
@@ -212,7 +218,7 @@ class Coordinator:
         if lane.engine:
             lane.engine.has_ended = True  # A step that the engine is still computing must not be committed.
             lane.engine = None
-            self._wake_clients(lane)
+            self._wake_clients(self.runs)
             self.announce()
 
     def _wake_clients(self, lane: Lane) -> None:

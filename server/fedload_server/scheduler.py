@@ -34,7 +34,7 @@ RECENT = "14d"  # A new model is checked on this much of the latest readings, un
 MAX_CATCH_UP = timedelta(days=7)  # After a longer stop, the days before these are skipped.
 MAX_RETIRED = 8
 RETRY_SECONDS = 60
-MAX_REPLAY_SILENCE = 2 * DAY  # A replay ends when no client has a reading this recent.
+MAX_REPLAY_SILENCE = DAY  # A replay ends when no client has a reading this recent.
 
 Roles: TypeAlias = Callable[[int], Mapping[str, Role]]  # gives the enrolled clients at a time
 
@@ -66,11 +66,17 @@ class Scheduler:
         require_whole_days(request.retrain)
         times = IssueTimes(timezone, experiment.model.issue_seconds)
         first = request.start or times.latest_day(now)
+        if times.time(first) > now:
+            raise FedloadError(f"A replay starts in the past, and the forecast of {first} is not yet due.")
         id = request.id or secrets.token_hex(4)
         fields = dict(request) | {"id": id, "experiment": experiment}
         schedule = Schedule(**fields, timezone=timezone, next_day=first, next_training=first)
         self._admission.new_run(id, *self._training_of(schedule, first), {})  # This refuses bad settings now.
-        self.schedules.save(schedule)
+        with self._database.transaction(durable=True):
+            for ended in (each for each in self.schedules.all() if each.in_use):
+                schedule = self._retiring(self._retiring(schedule, ended.previous), ended.in_use)
+                self.schedules.save(ended.model_copy(update={"in_use": None, "previous": None}))
+            self.schedules.save(schedule)
         return schedule
 
     def end(self, id: str) -> Schedule:
@@ -84,8 +90,10 @@ class Scheduler:
     def restore(self, id: str) -> Schedule:
         """Swaps the model in use with the one before. A training that started from the former is dropped."""
         with self._database.transaction(durable=True):
-            if (schedule := self.schedules.get(id)).status != "active" or not schedule.previous:
-                raise ConflictError("That schedule has ended, or has no earlier model.")
+            if (schedule := self.schedules.get(id)).status != "active":
+                raise ConflictError("That schedule has ended.")
+            if not schedule.previous:
+                raise ConflictError("That schedule has no earlier model.")
             swapped = {"in_use": schedule.previous, "previous": schedule.in_use}
             self.schedules.save(schedule := self._without_training(schedule).model_copy(update=swapped))
         return schedule
@@ -94,16 +102,17 @@ class Scheduler:
         """Does what is due, all in one transaction. Returns whether anything changed."""
         if not (before := self.schedules.active()):
             return False
-        is_retried = any([self._retry(before, run, now) for run in (before.job, before.training) if run])  # noqa: C419
+        is_retried = sum(self._retry(before, run, now) for run in (before.job, before.training) if run) > 0
         has_ended = any(self._is_over(before, run, now) for run in (before.job, before.training) if run)
         if not (has_ended or self._is_due(self._after_clock_jump(before, now), now)):
             return is_retried
         with self._database.transaction(durable=True):
-            schedule = self._after_clock_jump(before, now)
+            schedule = before
             if schedule.job and self._is_over(schedule, schedule.job, now):
                 schedule = self._finish_job(schedule, schedule.job, now)
             if schedule.training and self._is_over(schedule, schedule.training, now):
                 schedule = self._finish_training(schedule, schedule.training)
+            schedule = self._after_clock_jump(schedule, now)
             if self._is_due(schedule, now):
                 schedule = self._start(schedule, now)
             self.schedules.save(schedule)
@@ -112,7 +121,7 @@ class Scheduler:
     def _is_due(self, schedule: Schedule, now: float) -> bool:
         if schedule.job or schedule.status != "active":
             return False
-        if schedule.start:
+        if schedule.is_replay:
             return not schedule.training
         return schedule.times.time(schedule.next_day) <= now and bool(
             schedule.in_use or not schedule.training
@@ -120,8 +129,10 @@ class Scheduler:
 
     def _after_clock_jump(self, schedule: Schedule, now: float) -> Schedule:
         """A long stop skips its older days. A clock that was wrongly ahead must not stall the schedule."""
+        if schedule.is_replay:
+            return schedule
         today, day = schedule.times.latest_day(now), schedule.next_day
-        if schedule.start or schedule.job or today - MAX_CATCH_UP <= day <= today + 2 * ONE_DAY:
+        if schedule.job or today - MAX_CATCH_UP <= day <= today + 2 * ONE_DAY:
             return schedule
         day = max(min(day, today), today - MAX_CATCH_UP)
         return schedule.model_copy(
@@ -130,7 +141,7 @@ class Scheduler:
 
     def _start(self, schedule: Schedule, now: float) -> Schedule:
         day = schedule.next_day
-        if schedule.last_day and day > schedule.last_day:
+        if (schedule.final_day and day > schedule.final_day) or schedule.times.time(day) > now:
             return self._without_training(schedule).model_copy(update={"status": "ended"})
         if not schedule.in_use:
             return self._start_training(schedule, day)
@@ -138,8 +149,8 @@ class Scheduler:
         if not self.schedules.has_day(schedule.id, day):
             schedule = self._start_job(schedule, day)
         # Missed retrainings are made up for only once, after the last missed forecast.
-        has_caught_up = bool(schedule.start) or schedule.times.time(schedule.next_day) > now
-        is_last = day == schedule.last_day
+        has_caught_up = schedule.is_replay or schedule.times.time(schedule.next_day) > now
+        is_last = day == schedule.final_day
         if has_caught_up and day >= schedule.next_training and not (schedule.training or is_last):
             return self._start_training(schedule, day)
         return schedule
@@ -155,6 +166,7 @@ class Scheduler:
             plan=trained.setup.plan,
             model=trained.training.model,
             retired=schedule.retired,
+            is_replay=schedule.is_replay,
         )
         rows = {
             name: ClientRow(
@@ -175,7 +187,7 @@ class Scheduler:
             model=job.issue.model_run,
             asked=len(job.clients),
             forecasts=sum(row.has_forecast for row in job.clients.values()),
-            is_late=not schedule.start and now >= schedule.times.time(job.issue.day + ONE_DAY),
+            is_late=not schedule.is_replay and now >= schedule.times.time(job.issue.day + ONE_DAY),
             error=error,
             bytes=self._store.traffic_of(id),
             feeders=job.feeders,
@@ -186,8 +198,8 @@ class Scheduler:
         ends = [row.meter.end for row in job.clients.values() if row.meter]
         is_past_readings = max(ends, default=job.issue.now) < job.issue.now - MAX_REPLAY_SILENCE
         schedule = schedule.model_copy(update={"job": None})
-        if schedule.start and not schedule.last_day and is_past_readings:
-            return schedule.model_copy(update={"last_day": entry.day})
+        if schedule.is_replay and not schedule.final_day and is_past_readings:
+            return schedule.model_copy(update={"final_day": entry.day})
         return schedule
 
     def _training_of(self, schedule: Schedule, day: date) -> tuple[Experiment, dict[str, Role]]:
@@ -234,9 +246,10 @@ class Scheduler:
             bytes=self._store.traffic_of(id),
         )
         dropped: str | None = id
-        if header.status == "complete":
-            run = self._trained(id)
-            comparison = run.training.comparison
+        run = self._trained(id) if header.status == "complete" else None
+        if run and (comparison := run.training.comparison) and comparison.rmse_change is None:
+            entry = entry.model_copy(update={"error": "Too few clients compared it with the model in use."})
+        elif run:
             is_kept = not comparison or comparison.is_no_worse
             facts = {
                 "clients": len(run.clients.rosters.active),
@@ -261,7 +274,7 @@ class Scheduler:
             self.schedules.add_day(schedule.id, DayLog(day=entry.day, error=entry.error), self._keep.days)
             changes["next_day"] = entry.day + ONE_DAY
             # A replay would only fail again on each of its days.
-            changes["status"] = "ended" if schedule.start else "active"
+            changes["status"] = "ended" if schedule.is_replay else "active"
         return schedule.model_copy(update=changes)
 
     def _without_training(self, schedule: Schedule) -> Schedule:
@@ -280,7 +293,7 @@ class Scheduler:
         """A run that stopped for lack of clients is tried again, until the next day's issue time."""
         header = self._store.header(run)
         day = schedule.training_day if run == schedule.training else schedule.next_day - ONE_DAY
-        is_in_time = day is not None and now < schedule.times.time(day + ONE_DAY) and not schedule.start
+        is_in_time = day is not None and now < schedule.times.time(day + ONE_DAY) and not schedule.is_replay
         return header.status == "stopped" and header.can_resume and is_in_time
 
     def _retry(self, schedule: Schedule, run: str, now: float) -> bool:

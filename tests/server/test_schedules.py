@@ -1,5 +1,6 @@
 """A schedule on the real coordinator and client code, with a calendar that the test sets."""
 
+import shutil
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
@@ -196,7 +197,7 @@ def test_feeders_follow_a_revoked_device(utility):
     assert utility.coordinator.store.feeder(ID, "elm").total[-1] == pytest.approx(total)
     for name in "home-5", "home-6":
         revoke(utility.database, name)
-    assert "elm has 4 homes" in utility.set((3, 24)).work().schedules.feeders(ID).feeders[0].problem
+    assert "elm has 4 homes with" in utility.set((3, 24)).work().schedules.feeders(ID).feeders[0].problem
 
 
 def test_a_device_whose_budget_is_spent_still_forecasts(utility):
@@ -210,3 +211,33 @@ def test_a_device_whose_budget_is_spent_still_forecasts(utility):
     assert [
         len(each.clients) for each in utility.coordinator.store.record(utility.schedule.in_use).rounds
     ] == [6]
+
+
+def test_a_wrong_clock_loses_no_sums_and_a_lost_state_folder_freezes_no_home(utility):
+    def total_is_right():
+        load = utility.coordinator.store.feeder(ID, "elm")
+        readings = [device.data.readings for device in utility.devices.values()]
+        return load.total[-1] == pytest.approx(sum(each.power[each.index(load.end) - 1] for each in readings))
+
+    utility.create((4, 10), retrain="300d", feeders__enabled=True)
+    shutil.rmtree(utility.devices["home-3"].storage)
+    assert utility.set((4, 11)).work().days()[-1].forecasts == 7
+    assert total_is_right()
+    steps = len(utility.coordinator.store.feeder(ID, "elm").total)
+    assert "0 homes with recent readings" in utility.set((12, 24)).work().days()[-1].feeders.problems["elm"]
+    assert len(utility.coordinator.store.feeder(ID, "elm").total) == steps
+
+
+def test_a_replay_ends_today_and_cannot_start_later(utility):
+    experiment = load_experiment("gate-closure", None, SMALL)
+    with pytest.raises(FedloadError, match="starts in the past"):
+        utility.set((4, 2)).schedules.create(
+            ScheduleRequest(experiment=experiment, retrain="9d", start=date(2024, 4, 3))
+        )
+    utility.schedules.create(
+        ScheduleRequest(id=ID, experiment=experiment, retrain="9d", start=date(2024, 4, 1))
+    )
+    assert ([day.day.day for day in utility.work().days()], utility.schedule.status) == ([1, 2], "ended")
+    assert not (utility.devices["home-1"].storage / "forecasts").exists()
+    utility.schedules.create(ScheduleRequest(experiment=experiment, retrain="9d"))
+    assert len(utility.work().coordinator.store.headers()) == 1

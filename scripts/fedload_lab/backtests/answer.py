@@ -27,7 +27,7 @@ class BacktestAnswer:
         naive = max(NAIVE_FORECASTS, key=lambda name: whole["result_change"][name])
         issue, rmse = self.files.settings()["model"]["issue"], whole["rmse"][self.result]
         sentences = [
-            f"A forecast was issued at {issue} on each day from {summary.start} to {summary.last_day}. "
+            f"A forecast was issued at {issue} on each day from {summary.start} to {summary.final_day}. "
             f"It was scored for {whole['count'][self.result]:,} of {summary.clients:,} clients.",
             f"Federation ({self.result}) has a mean RMSE of {rmse:,.4g} {summary.unit}.",
             _difference(whole.loc[naive]).sentence("It", f"the best naive forecast ({naive})"),

@@ -24,7 +24,7 @@ class BacktestSummary(Document):
     inputs_sha256: str
     retrain: str
     start: date
-    last_day: date
+    final_day: date
     timezone: str
     unit: str
     clients: int

@@ -1,5 +1,6 @@
 """Playing a schedule in virtual time, with the server's own scheduler and the clients' own code."""
 
+import math
 import secrets
 import shutil
 from collections import Counter
@@ -71,7 +72,7 @@ def create_backtest(experiment: Experiment, retrain: str, start: date | None, fo
             inputs_sha256=study.fingerprint(),
             retrain=retrain,
             start=start,
-            last_day=days[-1],
+            final_day=days[-1],
             timezone=timezone,
             unit=next(iter(descriptions.values())).unit,
             clients=len(descriptions),
@@ -90,9 +91,9 @@ def play_backtest(folder: BacktestFolder, player: Player) -> None:
             with closing(Database(files.server_state)) as database:
                 scheduler = _scheduler(database, study)
                 if not scheduler.schedules.find(summary.id):
-                    fields = summary.model_dump(include={"id", "retrain", "start", "last_day"})
+                    fields = summary.model_dump(include={"id", "retrain", "start", "final_day"})
                     scheduler.create(
-                        ScheduleRequest(experiment=study.experiment, **fields), summary.timezone, 0
+                        ScheduleRequest(experiment=study.experiment, **fields), summary.timezone, math.inf
                     )
                 _play(scheduler, database, study, folder, player)
                 schedule = scheduler.schedules.get(summary.id)
@@ -140,7 +141,7 @@ def _play(
                 if run := store.start_next_run("forecast") or store.start_next_run():
                     _drive(store, run, study, start_task)
                 else:
-                    scheduler.advance(0)
+                    scheduler.advance(math.inf)
     except BrokenExecutor:
         raise FedloadError(f"A worker process died. `fedload resume {folder.path}` continues.") from None
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from fedload.basics import Floats, Indices
 from fedload.client.adaptation import forecast_with
-from fedload.client.daily_forecasts import FOLDER
+from fedload.client.daily_forecasts import REPLAYED
 from fedload.client.forecaster import Feeding
 from fedload.client.kept_model import open_kept_model
 from fedload.client.learner import Learner
@@ -81,7 +81,7 @@ def _score_client(
     folder: BacktestFolder, user_files: UserFiles, result: str, client: str, path: Path
 ) -> dict[str, Metrics]:
     """Writes the client's forecasts.csv, with the naive forecasts and those of the first model."""
-    daily = sorted((folder.files.client_states / client / FOLDER).glob("*.csv"))
+    daily = sorted((folder.files.client_states / client / REPLAYED).glob("*.csv"))
     if not daily:
         return {}
     first, readings = folder.first_model, read_readings(path)

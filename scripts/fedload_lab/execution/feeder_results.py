@@ -52,6 +52,10 @@ def write_feeder_results(
         notes.append(
             "No client names a feeder, so the whole fleet is one. `fedload import --feeders` names them."
         )
+    if off := sorted(state.roles.keys() - {home for load in loads for home in load.members}):
+        notes.append(
+            f"In no feeder's sum at the end, having no feeder or no recent readings: {name_some(off)}."
+        )
     if unscored and experiment.data.has_test:
         notes.append(
             f"These feeders have too few sums for a forecast of the test period: {name_some(unscored)}."

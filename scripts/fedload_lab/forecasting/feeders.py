@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
-from statistics import median_low
+from statistics import median_high
 
 import numpy as np
 
@@ -12,12 +12,12 @@ from fedload.basics import DAY, HOUR, Indices
 from fedload.client.forecaster import MAX_DELAY
 from fedload.client.handlers.describe import describe
 from fedload.client.identity import ClientData
-from fedload.errors import FedloadError
+from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
-from fedload.federation.feeder_book import described, homes_by_feeder, require_feeders, spans_of
+from fedload.federation.feeder_book import described, homes_by_feeder, spans_of, too_small
 from fedload.feeders.differences import differences, slots, to_units
 from fedload.feeders.filling import fill_gaps
-from fedload.feeders.forecast import FeederForecast, forecast_feeder
+from fedload.feeders.forecast import FeederForecast, describe_delay, forecast_feeder
 from fedload.feeders.load import FeederLoad
 from fedload.feeders.orders import Span, given_steps, next_order, summing_days, with_members
 from fedload.series.issue_times import IssueTimes
@@ -74,26 +74,31 @@ def lab_feeders(folders: Mapping[str, Path], experiment: Experiment) -> Iterator
         client: describe(ClientData(each, "", 0), with_feeder=True).facts()
         for client, each in readings.items()
     }
-    require_feeders(meters, experiment)
     for name, homes in homes_by_feeder(meters).items():
         load = described(name, None, homes, experiment)
         yield LabFeeder(load, readings, spans_of(homes, load), experiment)
 
 
 def next_from_readings(folders: Mapping[str, Path], experiment: Experiment, warn: Warn) -> Columns:
-    loads = []
-    for feeder in lab_feeders(folders, experiment):
-        end = median_low(span.end for span in feeder.spans.values())
-        loads.append(feeder.load_at([feeder.times.time(_latest_day(feeder.times, end))]))
-    return next_from_sums(loads, experiment, warn)
+    feeders = list(lab_feeders(folders, experiment))
+    if off := sorted(folders.keys() - {home for feeder in feeders for home in feeder.spans}):
+        warn(f"On no feeder, and so in no sum: {name_some(off)}.")
+    end = median_high(span.end for feeder in feeders for span in feeder.spans.values())
+    loads = [feeder.load_at([feeder.times.time(_latest_day(feeder.times, end))]) for feeder in feeders]
+    return next_from_sums(loads, end, experiment, warn)
 
 
-def next_from_sums(loads: Sequence[FeederLoad], experiment: Experiment, warn: Warn) -> Columns:
+def next_from_sums(loads: Sequence[FeederLoad], end: int, experiment: Experiment, warn: Warn) -> Columns:
+    """`end` is when most of the fleet's readings end. It decides the day for all feeders."""
     forecasts: list[FeederForecast] = []
     for load in loads:
         times = IssueTimes(load.timezone, experiment.model.issue_seconds)
         try:
-            forecasts.append(forecast_feeder(load, times, _latest_day(times, load.end)))
+            if len(load.members) < (min_group := experiment.privacy.min_group):
+                raise FedloadError(too_small(load.name, len(load.members), min_group))
+            forecasts.append(forecast_feeder(load, times, _latest_day(times, end)))
+            if delay := describe_delay(forecasts[-1]):
+                warn(f"{load.name}: {delay}")
         except FedloadError as error:
             warn(f"{load.name}: No forecast. {error}")
     if not forecasts:

@@ -8,9 +8,8 @@ from pathlib import Path
 from fedload.errors import FedloadError, name_some
 from fedload.series.layout import Layout
 from fedload.series.readings import METER_FILE, READINGS_FILE, TARGET, Meter, Readings, read_meter
-from fedload_lab.importing.findings import Findings
+from fedload_lab.importing import intake
 from fedload_lab.importing.importer import Importer
-from fedload_lab.importing.intake import Intake
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.sources import find_files, open_tables
 from fedload_lab.importing.weather import Weather
@@ -67,9 +66,7 @@ def read_weather(options: ImportOptions, meter: Meter, layout: Layout, clients: 
     options = replace(
         options, timezone=options.timezone or meter.timezone or None, known_ahead=layout.known_ahead
     )
-    with closing(Intake(options, None, Findings(), lambda *_: None)) as intake:
-        intake.read_weather()
-        weather = Weather(intake.weather, clients, intake.weather_names_clients, options)
+    weather = intake.read_weather(options, clients)
     if not set(weather.columns) & {*layout.columns, layout.daylight}:
         raise FedloadError(
             f"{options.weather} has {name_some(weather.columns)}, "

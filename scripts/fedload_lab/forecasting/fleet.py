@@ -55,9 +55,8 @@ def _forecast_feeders(run: RunFolder, request: Request, warn: Warn) -> Columns:
         )
     if summary.server and experiment.feeders.enabled and not request.data:
         files = (str(file.relative_to(run.path)) for file in sorted(run.feeders.glob("*/load.json")))
-        return next_from_sums(
-            [run.read(file, FeederLoad.model_validate_json) for file in files], experiment, warn
-        )
+        loads = [run.read(file, FeederLoad.model_validate_json) for file in files]
+        return next_from_sums(loads, max((load.end for load in loads), default=0), experiment, warn)
     return next_from_readings(_folders(run, request), experiment, warn)
 
 

@@ -43,6 +43,7 @@ def feeder_table(forecasts: Iterable[FeederForecast]) -> Columns:
 
 def _feeder_columns(forecast: FeederForecast) -> Columns:
     daily = {
+        "cutoff": format_stamp(forecast.cutoff),
         "unit": forecast.unit,
         "rating": forecast.rating,
         "chance_above_rating": forecast.chance_above_rating,

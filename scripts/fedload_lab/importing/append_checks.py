@@ -10,15 +10,34 @@ from fedload.series.readings import Readings
 from fedload.series.times import format_duration, format_stamp
 
 MIN_OVERLAP = 6  # Fewer differing readings than this could match another pattern by chance.
+MAX_DISTANCE = 60 * DAY
 MAX_RISE, MAX_FALL = 20, 200  # A home may stand empty, so its level may fall further than it may rise.
 
 
 def doubt_about(old: Readings, new: Readings, is_unit_assumed: bool) -> str | None:
     if not (read := np.flatnonzero(~np.isnan(new.power))).size:
         return None
-    if (last := int(new.times(read)[-1])) > time.time() + DAY:
+    if (last := int(new.times(read)[-1])) > time.time() + HOUR:
         return f"it has a reading for {format_stamp(last)}, which lies in the future"
-    return _doubt_about_overlap(old, new) or (_doubt_about_level(old, new) if is_unit_assumed else None)
+    return (
+        _doubt_about_span(old, new)
+        or _doubt_about_overlap(old, new)
+        or (_doubt_about_level(old, new) if is_unit_assumed else None)
+    )
+
+
+def last_reading(readings: Readings) -> int:
+    return int(readings.times(np.flatnonzero(~np.isnan(readings.power))).max(initial=readings.start))
+
+
+def _doubt_about_span(old: Readings, new: Readings) -> str | None:
+    """A few rows far from all others most likely have a mistyped year."""
+    held, given = (each.times(np.flatnonzero(~np.isnan(each.power))) for each in (old, new))
+    times = np.union1d(held, given)
+    for group in np.split(times, np.flatnonzero(np.diff(times) > MAX_DISTANCE) + 1):
+        if held.size and np.ptp(group) < DAY / 2 and not np.isin(group, held).any():
+            return f"its reading for {format_stamp(int(group[0]))} lies far from all the others"
+    return None
 
 
 def _doubt_about_overlap(old: Readings, new: Readings) -> str | None:

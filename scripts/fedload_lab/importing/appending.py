@@ -17,8 +17,9 @@ from fedload.errors import FedloadError, name_some
 from fedload.series.merging import Correction, merge
 from fedload.series.plain_csv import NotPlainError, read_plain_csv
 from fedload.series.readings import READINGS_FILE, Meter, Readings, read_meter, read_readings, write_readings
-from fedload_lab.importing.append_checks import doubt_about
+from fedload_lab.importing.append_checks import doubt_about, last_reading
 from fedload_lab.importing.feeders import FeederTable
+from fedload_lab.importing.names import column_key
 from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.staging import share_with_container, staged_changes
 
@@ -32,6 +33,7 @@ class Appended:
     new_clients: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     unit: str = ""
+    end: int = 0  # the time of the latest reading of the clients that the files hold
 
 
 class _Rows(NamedTuple):
@@ -68,44 +70,64 @@ class _Appender:
         self._folders = {file.parent.name: file.parent for file in files}
         self._meters = {name: read_meter(folder) for name, folder in self._folders.items()}
         self._usual = next(iter(self._meters.values()))
-        self._feeders = FeederTable.read(options.feeders)
+        self._feeders = FeederTable.read(options.feeders, self._meters.values())
         self.appended = Appended(unit=self._usual.unit)
 
     def append(self, paths: Sequence[Path], scratch: Path, progress: Callable[[str, int, int], None]) -> None:
         done = set[str]()
-        for rows in self._plain_rows(paths) or self._imported_rows(paths, scratch, progress):
+        for rows in self._rows(paths, scratch, progress):
             done.add(rows.client)
+            if self._options.feeder_column:
+                self._feeders.add(rows.client, rows.readings.meter.feeder or "")
             self._write(rows.client, self._merged(rows) if rows.client in self._folders else self._new(rows))
         for client in sorted(set(self._folders) - done):
             if self._feeders.assign(client, meter := self._meters[client]) != meter:
                 self._write(client, read_readings(self._folders[client]))
-        self.appended.notes += self._feeders.notes({*done, *self._folders})
+        self.appended.notes += self._feeders.notes()
 
-    def _plain_rows(self, paths: Sequence[Path]) -> list[_Rows]:
-        """The rows of one plain file for one client, if that is what was given."""
-        has_importer = bool(find_spec("pandas"))
-        if len(paths) != 1 or replace(self._options, feeders=None) != ImportOptions():
-            if paths and not has_importer:
-                raise FedloadError(
-                    "Without a full install, --append takes one time,power file and no options."
-                )
-            return []
-        client = next(iter(self._folders)) if self._is_one_client else paths[0].stem
+    def _rows(
+        self, paths: Sequence[Path], scratch: Path, progress: Callable[[str, int, int], None]
+    ) -> Iterator[_Rows]:
+        has_options = replace(self._options, feeders=None) != ImportOptions()
+        why_not_plain = ""
+        if len(paths) == 1 and not has_options:
+            try:
+                yield self._plain_rows(paths[0])
+                return
+            except NotPlainError as error:
+                why_not_plain = str(error) if error.has_header or not find_spec("pandas") else ""
+        if not find_spec("pandas") and (paths or has_options):
+            problem = why_not_plain or "--append takes one time,power file here, and no options."
+            raise FedloadError(f"{problem} A full install of fedload reads other layouts.")
         try:
-            if client not in self._folders or not paths[0].is_file():
-                raise NotPlainError("Give one file, and the client's own folder as --out.")
-            held = read_readings(self._folders[client])
-            return [_Rows(client, read_plain_csv(paths[0], held.meter, held.start), is_unit_assumed=True)]
-        except NotPlainError as error:
-            if has_importer:
-                return []
-            raise FedloadError(f"{error} A full install of fedload reads other layouts.") from None
+            yield from self._imported_rows(paths, scratch, progress) if paths else self._weather_rows()
+        except FedloadError as error:
+            raise FedloadError(
+                f"{why_not_plain} Read as any other table: {error}" if why_not_plain else error
+            ) from None
+
+    def _plain_rows(self, path: Path) -> _Rows:
+        client = next(iter(self._folders)) if self._is_one_client else path.stem
+        if client not in self._folders or not path.is_file():
+            raise NotPlainError("Give one file, and the client's own folder as --out.")
+        held = read_readings(self._folders[client])
+        return _Rows(client, read_plain_csv(path, held.meter, held.start), is_unit_assumed=True)
+
+    def _weather_rows(self) -> Iterator[_Rows]:
+        if not self._options.weather:
+            return
+        from fedload_lab.importing.intake import read_weather
+
+        ahead = (*self._usual.known_ahead, *map(column_key, self._options.known_ahead))
+        zone = self._options.timezone or self._usual.timezone
+        weather = read_weather(replace(self._options, timezone=zone, known_ahead=ahead), list(self._folders))
+        for client, folder in self._folders.items():
+            joined = weather.joined(client, read_readings(folder))
+            yield _Rows(client, replace(joined, meter=joined.meter.model_copy(update={"known_ahead": ahead})))
 
     def _imported_rows(
         self, paths: Sequence[Path], scratch: Path, progress: Callable[[str, int, int], None]
     ) -> Iterator[_Rows]:
-        if not paths:
-            return
         from fedload_lab.importing.importer import Importer
 
         options = replace(self._options, step=self._usual.step, feeders=None)
@@ -139,15 +161,15 @@ class _Appender:
                 f"Nothing was appended. {client}: {doubt}. If the file is right, add --overwrite."
             )
         self.appended.added[client] = merged.added
+        self.appended.end = max(self.appended.end, last_reading(merged.readings))
         if merged.corrections:
             self.appended.corrections[client] = merged.corrections
-        new_inputs = [name for name in rows.readings.meter.known_ahead if name not in held.columns]
+        new_inputs = [
+            name
+            for name in rows.readings.meter.known_ahead
+            if name in merged.readings.columns.keys() - held.columns
+        ]
         meter = held.meter.model_copy(update={"known_ahead": (*held.meter.known_ahead, *new_inputs)})
-        meter = (
-            meter.on_feeder(rows.readings.meter.feeder, meter.rating)
-            if self._options.feeder_column
-            else meter
-        )
         is_changed = self._feeders.assign(client, meter) != held.meter or merged.has_changed
         return replace(merged.readings, meter=meter) if is_changed else None
 

@@ -48,7 +48,7 @@ class Importer:
         feeders = FeederTable.read(self._options.feeders)
         self._intake.read(paths)
         for source in self._intake.sources:
-            for id, feeder in source.feeders:
+            for id, feeder in sorted(each for each in source.feeders if each[1]):
                 feeders.add(id, feeder)
         ids = self._chosen_ids()
         names = folder_names(ids)
@@ -88,8 +88,8 @@ class Importer:
             self.findings.note(f"Left out, with no whole {meter.step} of readings: {name_some(empty, 20)}.")
         if renamed := [f"{id!r} is {name}" for id, name in names.items() if id != name]:
             self.findings.note(f"Renamed to be safe as folders: {name_some(renamed)}.")
-        self.findings.notes += feeders.notes(self.findings.clients)
         if not self._continues:
+            self.findings.notes += feeders.notes()
             self.findings.check_sufficiency()
 
     def close(self) -> None:

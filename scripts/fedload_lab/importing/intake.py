@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 from fedload.errors import FedloadError, name_some
@@ -13,6 +14,7 @@ from fedload_lab.importing.sources import find_files, naming_damage, open_tables
 from fedload_lab.importing.spool import Source, Spool
 from fedload_lab.importing.table import Table
 from fedload_lab.importing.vocabulary import WEATHER, has_word
+from fedload_lab.importing.weather import Weather
 
 Progress = Callable[[str, int, int], None]  # Its arguments are the activity, the amount done and the total.
 
@@ -116,3 +118,10 @@ class Intake:
             dates=options.dates,
             missing=options.missing,
         )
+
+
+def read_weather(options: ImportOptions, clients: Sequence[str]) -> Weather:
+    """The weather of `options` alone, for readings that are imported already."""
+    with closing(Intake(options, None, Findings(), lambda *_: None)) as intake:
+        intake.read_weather()
+        return Weather(intake.weather, clients, intake.weather_names_clients, options)

@@ -2,17 +2,20 @@
 
 import csv
 import io
+import json
 from datetime import datetime
 from pathlib import Path
 
+from fedload.client.store import ClientStore
 from fedload.client.stored_model import Forecast
 from fedload.files import write_atomically
 from fedload.series.times import format_stamp, parse_timezone
 
-FOLDER = "forecasts"
+LIVE, REPLAYED = "forecasts", "replayed"  # A replay must not replace the forecasts that were really issued.
+_STORED = "forecast"
 
 
-def write_forecast(storage: Path, forecast: Forecast, model: str) -> None:
+def write_forecast(folder: Path, forecast: Forecast, model: str) -> None:
     """The file is named after the local day that the forecast starts on."""
     cutoff, count = format_stamp(forecast.issued - forecast.windows.layout.step), len(forecast.times)
     columns = forecast.columns() | {"cutoff": [cutoff] * count, "model": [model] * count}
@@ -21,17 +24,16 @@ def write_forecast(storage: Path, forecast: Forecast, model: str) -> None:
         for row in zip(*columns.values(), strict=True)
     )
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows([list(columns), *rows])
-    file = _file(storage, int(forecast.times[0]), forecast.windows.readings.meter.timezone)
+    zone = parse_timezone(forecast.windows.readings.meter.timezone)
+    file = folder / f"{datetime.fromtimestamp(int(forecast.times[0]), zone).date()}.csv"
     write_atomically(file, text.getvalue().encode(), mode=0o600)
 
 
-def read_forecast(storage: Path, start: int, timezone: str) -> dict[int, float]:
-    """The forecast of the day that holds `start`, by time. It is empty if the device made none."""
-    if not (file := _file(storage, start, timezone)).exists():
-        return {}
-    rows = csv.DictReader(file.read_text(encoding="utf-8").splitlines())
-    return {int(datetime.fromisoformat(row["time"]).timestamp()): float(row["forecast"]) for row in rows}
+def keep_for_feeder(store: ClientStore, forecast: Forecast) -> None:
+    pairs = list(zip(forecast.times.tolist(), forecast.values[:, 0].tolist(), strict=True))
+    store.once(_STORED, json.dumps(pairs).encode)
 
 
-def _file(storage: Path, time: int, timezone: str) -> Path:
-    return storage / FOLDER / f"{datetime.fromtimestamp(time, parse_timezone(timezone)).date()}.csv"
+def kept_for_feeder(store: ClientStore) -> dict[int, float]:
+    """The forecast of this day's job, by time. It is empty if the device made none."""
+    return dict(json.loads(store.once(_STORED, lambda: b"[]")))

@@ -19,7 +19,7 @@ from fedload.protocol.results import (
 from fedload.protocol.tasks import Task
 from fedload.user_code import UserCodeError
 
-_METER = "unit", "timezone", "step", "start", "end", "feeder", "rating", "country"
+_METER = "unit", "timezone", "step", "start", "end", "feeder", "rating", "country", "given_until"
 # A new result or field is withheld until it is listed here. docs/security.md explains each to users.
 DISCLOSED: dict[type[Result], set[str]] = {
     Description: {"data", *_METER, "columns", "known_ahead"},

@@ -55,7 +55,11 @@ def described(
     stated = [each.rating for each in experiment.feeders.ratings if each.feeder == name]
     rating = min(stated or [meter.rating for meter in homes.values() if meter.rating], default=None)
     if before and ((before.unit, before.step) == (unit, step) or len(homes) <= len(before.members) / 2):
-        return before.changed(rating=rating or before.rating)
+        # A device that has lost its record cannot go on from what it last gave.
+        has_lost = any(
+            (homes[home].given_until or 0) < end for home, end in before.in_total.items() if home in homes
+        )
+        return (before.restarted() if has_lost else before).changed(rating=rating)
     load = FeederLoad(name=name, unit=unit, step=step, timezone=timezone, country=country, rating=rating)
     if before and before.asked_until is not None:
         anchor = next(meter.start for meter in homes.values() if meter.step == step)
@@ -71,7 +75,7 @@ def spans_of(homes: Mapping[str, MeterFacts], load: FeederLoad) -> dict[str, Spa
 
 
 def too_small(name: str, homes: int, min_group: int) -> str:
-    return f"The feeder {name} has {homes} homes, and a sum needs {min_group} to hide each other."
+    return f"The feeder {name} has {homes} homes with recent readings, and a sum needs {min_group}."
 
 
 def require_feeders(meters: Mapping[str, MeterFacts], experiment: Experiment) -> None:

@@ -173,6 +173,7 @@ class Issue(Document):
     plan: str
     model: str
     retired: tuple[str, ...]  # the runs whose models the schedule has dropped
+    is_replay: bool
 
     @property
     def now(self) -> int:

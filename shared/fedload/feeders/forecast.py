@@ -20,6 +20,7 @@ MAX_DELAY = 7 * DAY
 class FeederForecast(Document):
     feeder: str
     day: date  # the local day that it covers
+    issued: int
     cutoff: int  # the start of the last step whose sum it used
     homes: int
     unit: str
@@ -70,6 +71,7 @@ def forecast_feeder(
     return FeederForecast(
         feeder=load.name,
         day=times.target_day(day),
+        issued=issued,
         cutoff=read_until - load.step,
         homes=homes,
         unit=load.unit,
@@ -79,6 +81,12 @@ def forecast_feeder(
         rating=load.rating,
         chance_above_rating=round(found.chance_above(load.rating), 4) if load.rating else None,
     )
+
+
+def describe_delay(forecast: FeederForecast) -> str | None:
+    if forecast.issued - forecast.cutoff <= DAY:
+        return None
+    return f"Readings are late, so the forecast uses no sum after {format_stamp(forecast.cutoff)}."
 
 
 def _naive(history: Floats, targets: Indices, steps_a_day: int) -> dict[str, Floats]:

@@ -52,6 +52,10 @@ class FeederLoad(Document):
     def changed(self, **fields: object) -> Self:
         return self.model_copy(update=fields)
 
+    def restarted(self) -> Self:
+        """The server cannot take one home out of the total, so the homes start it afresh."""
+        return self.changed(in_total={}, last_day=())
+
     def with_sum(
         self, start: int, summed: Indices, real: Indices, is_given: Mask, homes: Collection[str]
     ) -> Self:
@@ -70,7 +74,9 @@ class FeederLoad(Document):
             + (Stretch(start, len(in_total)),) * (len(in_total) > len(self.in_total)),
             in_total=in_total,
             last_day=tuple(last_day.tolist()),
-            problem=None,
+            problem=None
+            if is_given.any()
+            else f"Too few homes of {self.name} had readings for the latest sum.",
         )
 
     def between(self, start: int, end: int) -> Self:

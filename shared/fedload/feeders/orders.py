@@ -13,7 +13,8 @@ from fedload.series.issue_times import IssueTimes
 
 MAX_SILENCE = 14 * DAY  # A home whose readings ended longer ago than this has left its feeder.
 MAX_STEPS = 7000  # A longer span is split, so that a home's vector fits in one report.
-WAITED_FOR = 0.8  # A step is summed once this share of the homes with new readings has it.
+# A step is summed once this share of the homes has it. Homes that lag far behind most are not waited for.
+WAITED_FOR, MAX_LAG = 0.8, 3 * DAY
 
 
 class Span(NamedTuple):
@@ -50,8 +51,7 @@ def with_members(
     }
     if load.in_total.keys() <= members.keys():
         return load.changed(members=members)
-    # The server cannot take one home out of the total, so the others start it afresh.
-    return load.changed(members=members, in_total={}, last_day=())
+    return load.restarted().changed(members=members)
 
 
 def next_order(
@@ -66,10 +66,10 @@ def next_order(
     if load.asked_until is not None:
         start = load.asked_until
     start += max((now - HISTORY - start) // load.step, 0) * load.step
-    ends = sorted((min(span.end, now) for span in spans.values() if span.end > start), reverse=True)
-    if len(ends) < min_group:
-        return None
-    ready = (ends[max(min_group, math.ceil(WAITED_FOR * len(ends))) - 1] - start) // load.step
+    ends = sorted((min(span.end, now) for span in spans.values()), reverse=True)
+    waited_for = sum(end >= ends[len(ends) // 2] - MAX_LAG for end in ends)
+    needed = max(min_group, math.ceil(len(ends) / 2), math.ceil(WAITED_FOR * waited_for))
+    ready = (ends[needed - 1] - start) // load.step
     end = start + min(ready, MAX_STEPS) * load.step
     homes = tuple(sorted(home for home, span in spans.items() if span.start < end))
     if ready < 1 or len(homes) < min_group:

@@ -39,6 +39,10 @@ class GivenHours:
                 self._file, "Restore it. Without it, the device may give an hour twice."
             ) from None
 
+    @property
+    def until(self) -> int | None:
+        return self._record.load_until
+
     def last_day(self, sum_end: int) -> tuple[int, ...]:
         if sum_end not in self._record.last_days:
             raise PolicyError("This device has no record of its last sum.")

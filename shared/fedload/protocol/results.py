@@ -64,10 +64,11 @@ class MeterFacts(Document):
     step: Annotated[int, Field(gt=0, le=DAY)]
     start: Time
     end: Time
-    # A client gives these three only for a feeder's sum.
+    # A client gives the rest only for a feeder's sum.
     feeder: FeederName | None = None
     rating: Annotated[Number, Field(gt=0)] | None = None
     country: Name | None = None
+    given_until: Time | None = None  # the end of the last sum that it has a record of
 
     def facts(self) -> "MeterFacts":
         """These fields alone, without those of a subclass."""

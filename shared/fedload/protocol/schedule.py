@@ -17,7 +17,7 @@ class ScheduleRequest(Document):
     retrain: Duration
     # With a start, the schedule replays history from that day on, as fast as it can.
     start: Annotated[date, Field(gt=date(1900, 1, 1), lt=date(2200, 1, 1))] | None = None
-    last_day: date | None = None
+    final_day: date | None = None
 
 
 class Traffic(Document):
@@ -64,6 +64,10 @@ class Schedule(ScheduleRequest):
     job: str | None = None
     training_day: date | None = None
     trainings: tuple[TrainingLog, ...] = ()
+
+    @property
+    def is_replay(self) -> bool:
+        return self.start is not None
 
     @property
     def times(self) -> IssueTimes:

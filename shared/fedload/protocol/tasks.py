@@ -109,6 +109,7 @@ class MakeForecast(Task):
     global_model: str  # for a client that did not finish that run
     retired: tuple[RunId, ...] = ()  # The client may delete what it keeps of these runs.
     feeders: bool | None = None
+    is_replay: bool | None = None
 
     @property
     def downloads_of(self) -> str:

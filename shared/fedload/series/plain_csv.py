@@ -9,15 +9,22 @@ import numpy as np
 
 from fedload.errors import FedloadError
 from fedload.series.readings import MAX_STEPS, TARGET, Meter, Readings
-from fedload.series.times import parse_timezone
+from fedload.series.times import format_duration, parse_timezone
 
 MAX_BYTES = 256 << 20
 _HEADER = re.compile(rf'(?i)\s*"?time"?\s*([,;\t|])\s*"?{TARGET}"?\s*(\1.*)?')
+_NO_HEADER = f"it needs the header time,{TARGET}"
 _MISSING = {"", "nan", "na", "null"}
 
 
 class NotPlainError(FedloadError):
     """The file is not in the simple layout. The importer may still read it."""
+
+    has_header = False
+
+
+class BadRowsError(NotPlainError):
+    has_header = True
 
 
 def read_plain_csv(path: Path, meter: Meter, anchor: int) -> Readings:
@@ -30,13 +37,13 @@ def read_plain_csv(path: Path, meter: Meter, anchor: int) -> Readings:
         )
         return _on_grid(names, rows, meter, anchor)
     except (ValueError, OverflowError, csv.Error) as error:
-        raise NotPlainError(f"{path}: {error}.") from None
+        raise (NotPlainError if str(error) == _NO_HEADER else BadRowsError)(f"{path}: {error}.") from None
 
 
 def _parse(lines: list[str], zone: tzinfo) -> tuple[list[str], dict[int, list[float]]]:
     headers = ((number, match[1]) for number, line in enumerate(lines) if (match := _HEADER.fullmatch(line)))
     if not (found := next(headers, None)):
-        raise ValueError(f"it needs the header time,{TARGET}")
+        raise ValueError(_NO_HEADER)
     if re.search(r"(?i)\b([km]?wh?|(kilo|mega)?watt\w*)\b", " ".join(lines[: found[0]])):
         raise ValueError("its title names a unit, and a plain file must be in the meter's own")
     header, *body = csv.reader(lines[found[0] :], delimiter=found[1], skipinitialspace=True)
@@ -64,7 +71,7 @@ def _parse(lines: list[str], zone: tzinfo) -> tuple[list[str], dict[int, list[fl
 def _times(stamp: str, zone: tzinfo, line: int) -> tuple[int, int]:
     """The two times that a stamp can mean. They differ only in the hour that the autumn repeats."""
     try:
-        time = datetime.fromisoformat(stamp)
+        time = datetime.fromisoformat(stamp if len(stamp) > len("2024-01-31") else "")
     except ValueError:
         raise ValueError(f"line {line} needs a time such as 2024-01-31T13:00:00Z") from None
     first, second = (int(time.replace(tzinfo=time.tzinfo or zone, fold=n).timestamp()) for n in (0, 1))
@@ -87,6 +94,8 @@ def _on_grid(names: list[str], rows: dict[int, list[float]], meter: Meter, ancho
     if (off_grid := times[(times - anchor) % step != 0]).size:
         stamp = f"{datetime.fromtimestamp(off_grid[0], UTC):%Y-%m-%dT%H:%M:%SZ}"
         raise ValueError(f"{stamp} is not the start of one of the meter's {meter.step} steps")
+    if len(times) > 2 and (least := np.diff(np.sort(times)).min()) > step:
+        raise ValueError(f"its rows are {format_duration(least)} apart, and the meter's steps {meter.step}")
     if np.ptp(times) // step >= MAX_STEPS:
         raise ValueError(f"it spans more than {MAX_STEPS:,} steps")
     table = np.full((len(names), np.ptp(times) // step + 1), np.nan)

@@ -106,7 +106,7 @@ def test_a_schedule_replays_the_bundled_homes_last_days():
     listed = wait_until(lambda: " ended " in (text := fedload("schedule", "--list")) and text, 300)
     assert "2017-07-31  17 of 17 clients forecast" in listed
     assert fedload("schedule", "--forecasts").count("\nall,2017-08-0") == 24
-    assert "2017-07-30.csv" in shell("house-17", "ls /state/forecasts")
+    assert "2017-07-30.csv" in shell("house-17", "ls /state/replayed")
     assert int(shell("house-01", "grep VmHWM /proc/1/status").split()[1]) * 1024 < 150e6
 
 

@@ -111,6 +111,8 @@ def test_a_device_appends_a_plain_file_without_pandas(homes, tmp_path, text):
         ("2024-10-27 01:00,1", "shows 2024-10-27 01:00 twice"),
         ("2024-10-27T01:15Z,1", "not the start of one of the meter's 1h steps"),
         ("27/10/2024 05:00,1", "line 2 needs a time"),
+        ("2024-10-27,25.1", "line 2 needs a time"),
+        ("2014-10-27T01:00Z,1", "far from all the others"),
         ("2024-10-27T01:00Z,1500", "states no unit"),
         ('2024-10-27T01:00Z,"1,500"', "line 2 needs a number"),
     ],
@@ -145,3 +147,25 @@ def test_feeders_come_from_a_table_or_a_column(homes, saved, tmp_path):
     long.iloc[0, -1] = 7
     with pytest.raises(FedloadError, match="MAC000001 is on both"):
         import_files([saved(long)], None, ImportOptions(feeder_column="line"))
+
+
+def test_a_rating_belongs_to_its_feeder(homes, tmp_path):
+    def assigned(text):
+        (table := tmp_path / "feeders.csv").write_text(text)
+        append_files([], homes, ImportOptions(feeders=table))
+        return [(meter.feeder, meter.rating) for meter in map(read_meter, sorted(homes.iterdir()))]
+
+    assert assigned("client,feeder,rating\nMAC000001,a,12\nMAC000002,b,3\n") == [("a", 12), ("b", 3)]
+    assert assigned("client,feeder\nMAC000002,a\n") == [("a", 12), ("a", 12)]
+    assert assigned("client,feeder,rating\nMAC000001,a,30\n") == [("a", 30), ("a", 30)]
+    assert assigned("client,feeder\nMAC000001,#N/A\n") == [(None, None), ("a", 30)]
+    with pytest.raises(FedloadError, match="differ only in case"):
+        assigned("client,feeder\nMAC000001,A\n")
+
+
+def test_tomorrows_weather_can_be_appended_alone(homes, saved):
+    weather = saved(pd.DataFrame({"Temperature": np.arange(130.0)}, TIMES[:130]), "weather.csv")
+    append_files([], homes, ImportOptions(weather=weather, known_ahead=("Temperature",)))
+    readings = read_readings(homes / "MAC000002")
+    assert (readings.meter.known_ahead, readings.columns["temperature"][-1]) == (("temperature",), 129)
+    assert np.isnan(readings.power).sum() == 30

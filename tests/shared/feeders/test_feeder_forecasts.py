@@ -11,6 +11,8 @@ from fedload.experiment.loading import load_experiment
 from fedload.feeders.differences import MAX_UNITS, differences, from_words, slots, to_words, totals
 from fedload.feeders.filling import fill_gaps
 from fedload.feeders.forecast import forecast_feeder
+from fedload.feeders.load import FeederLoad
+from fedload.feeders.orders import Span, next_order, with_members
 from fedload.feeders.scoring import actual_load, recent_errors
 from fedload.series.issue_times import IssueTimes
 from fedload.series.readings import write_readings
@@ -114,3 +116,14 @@ def test_issue_times_follow_the_local_clock():
     ]
     assert times.latest_day(times.time(autumn) + HOUR) == autumn  # the second 01:30 of that night
     assert np.ptp(times.target_span(autumn - timedelta(1))) == 25 * HOUR
+
+
+@pytest.mark.parametrize(
+    ("late", "hours", "waits"), [(13, 24, True), (12, 24, True), (4, 24, False), (9, 99, False)]
+)
+def test_a_sum_waits_for_late_readings_unless_few_homes_lag_or_they_lag_far(late, hours, waits):
+    now = START + 30 * DAY
+    spans = {f"home-{number}": Span(START, now - hours * HOUR * (number < late)) for number in range(25)}
+    load = FeederLoad(name="elm", unit="kW", step=HOUR, timezone="UTC", asked_until=now - 2 * DAY)
+    order = next_order(with_members(load, spans, (), now), spans, now, None, 5)
+    assert order.span == (now - 2 * DAY, now - DAY * waits)

@@ -88,7 +88,7 @@ def import_(
     from fedload_lab.importing.appending import append_files
     from fedload_lab.importing.options import ImportOptions
 
-    if not (files or (append and feeders)):
+    if not (files or (append and (feeders or weather))):
         raise FedloadError("Name the files to import.")
     if append and not out:
         raise FedloadError("Name the data set to append to with --out.")

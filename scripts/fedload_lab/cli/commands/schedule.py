@@ -110,5 +110,7 @@ def _print_forecasts(operator: "Operator") -> None:
     for status in statuses:
         print(describe_feeder(status), file=sys.stderr)
     if not (forecasts := [status.forecast for status in statuses if status.forecast]):
-        raise FedloadError("There is no feeder's forecast yet. They need a schedule of the preset feeder.")
+        raise FedloadError(
+            "No feeder has a forecast." + " That needs a schedule of the preset feeder." * (not statuses)
+        )
     print(as_csv(feeder_table(forecasts)), end="")

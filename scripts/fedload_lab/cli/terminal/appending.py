@@ -38,5 +38,6 @@ def print_appended(console: Console, appended: Appended, *, is_dry_run: bool) ->
     corrected = sum(map(len, appended.corrections.values()))
     console.print(
         f"New readings: {sum(gained):,}, for {len(gained):,} clients. Corrected readings: {corrected:,}."
+        + (f" The latest is for {format_stamp(appended.end)}." if gained and appended.end else "")
         + " Nothing was written." * is_dry_run
     )

@@ -18,7 +18,7 @@ def play_and_show(console: Console, folder: BacktestFolder, workers: int | None,
     summary, said = folder.summary(), set[str]()
     columns = BarColumn(bar_width=30), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("starting", total=(summary.last_day - summary.start).days + 1)
+        task = bar.add_task("starting", total=(summary.final_day - summary.start).days + 1)
 
         def watch(schedule: Schedule) -> None:
             for training in (each for each in schedule.trainings if each.run not in said):

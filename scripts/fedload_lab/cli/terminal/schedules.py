@@ -34,7 +34,10 @@ def print_schedule(
     lines += map(describe_training, schedule.trainings[-5:])
     for day in days:
         remarks = "  ".join(filter(None, ["made up for later" * day.is_late, day.error]))
-        lines.append(f"{day.day}  {day.forecasts} of {day.asked} clients forecast  {remarks}".rstrip())
+        count = f"{day.forecasts} of {day.asked} clients forecast {schedule.times.target_day(day.day)}"
+        lines.append(f"{day.day}  {count}  {remarks}".rstrip())
+    if days and days[-1].forecasts < days[-1].asked:
+        lines.append("A client with no forecast was away, or its own log says why.")
     for line in [*lines, *map(describe_feeder, feeders)]:
         console.print(f"  {line}")
 

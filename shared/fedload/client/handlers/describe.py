@@ -6,6 +6,7 @@ from fedload.client.identity import Client, ClientData
 from fedload.client.outcome import Outcome
 from fedload.client.store import ClientStore
 from fedload.errors import DisclosableError
+from fedload.privacy.given_hours import GivenHours
 from fedload.protocol.results import Description
 from fedload.protocol.tasks import Describe, Downloads
 
@@ -18,7 +19,8 @@ def handle_describe(task: Describe, client: Client, blobs: Downloads, store: Cli
 def describe_until(client: Client, until: int | None, with_feeder: bool | None) -> Description:
     if until is not None and np.isnan(client.data.readings.power[: client.data.readings.index(until)]).all():
         raise DisclosableError("It has no readings yet.")
-    return describe(client.data, until, bool(with_feeder))
+    given_until = GivenHours(client.storage, client.policy).until if with_feeder else None
+    return describe(client.data, until, bool(with_feeder)).model_copy(update={"given_until": given_until})
 
 
 def describe(data: ClientData, until: int | None = None, with_feeder: bool = False) -> Description:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fedload.basics import DAY, Floats, Indices, Mask
-from fedload.client.daily_forecasts import read_forecast
+from fedload.client.daily_forecasts import kept_for_feeder
 from fedload.client.identity import Client
 from fedload.client.kept_model import open_kept_model
 from fedload.client.masked_sum import MaskedSum
@@ -42,7 +42,7 @@ def handle_sum_load(task: SumLoad, client: Client, blobs: Downloads, store: Clie
         sent, last_day = differences(
             units, slots(task.span.start, len(units), readings.step), is_given, last_day
         )
-        forecasts = _own_forecasts(task, task.ahead, client, readings, blobs) if task.ahead else np.empty(0)
+        forecasts = _own_forecasts(task, task.ahead, client, blobs, store) if task.ahead else np.empty(0)
         return np.concatenate([last_day, sent, to_units(forecasts)]).tobytes()
 
     # The values are stored, since new readings may arrive before a crashed client does the task again.
@@ -70,14 +70,15 @@ def _is_present(task: FeederTask, readings: Readings) -> Mask:
 
 
 def _own_forecasts(
-    task: SumLoad, ahead: Span, client: Client, readings: Readings, blobs: Downloads
+    task: SumLoad, ahead: Span, client: Client, blobs: Downloads, store: ClientStore
 ) -> Floats:
     """Where the home has no forecast it gives its usual load, so that every home hides the others."""
+    readings = client.data.readings.as_of(task.now)
     if task.plan:
         model = open_kept_model(client.storage, task.run, blobs["plan"], b"", client.user_files)
         by_time = model.forecasts_until(readings, ahead.start, task.now)
     else:
-        by_time = read_forecast(client.storage, ahead.start, readings.meter.timezone)
+        by_time = kept_for_feeder(store)
     usual = fill_gaps(readings, *ahead).load
     return np.array(
         [by_time.get(time, each) for time, each in zip(_times(ahead, readings).tolist(), usual, strict=True)]

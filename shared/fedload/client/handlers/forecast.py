@@ -4,7 +4,7 @@ import logging
 import shutil
 from pathlib import Path
 
-from fedload.client.daily_forecasts import write_forecast
+from fedload.client.daily_forecasts import LIVE, REPLAYED, keep_for_feeder, write_forecast
 from fedload.client.handlers.describe import describe_until
 from fedload.client.identity import Client, kept_files
 from fedload.client.kept_model import open_kept_model
@@ -27,13 +27,16 @@ def handle_forecast(task: MakeForecast, client: Client, blobs: Downloads, store:
         model = open_kept_model(
             client.storage, task.model_run, blobs["plan"], blobs["global_model"], client.user_files
         )
-        write_forecast(client.storage, model.forecast(client.data.readings, task.now), task.model_run)
+        forecast = model.forecast(client.data.readings, task.now)
     except FedloadError as error:
         # A home with no forecast of its own is still part of its feeder.
         log.log(
             logging.ERROR if isinstance(error, DamagedFileError) else logging.INFO, "no forecast: %s", error
         )
         return Outcome(Forecasted(**description, has_forecast=False))
+    write_forecast(client.storage / (REPLAYED if task.is_replay else LIVE), forecast, task.model_run)
+    if task.feeders:
+        keep_for_feeder(store, forecast)
     return Outcome(Forecasted(**description, has_forecast=True))
 
 

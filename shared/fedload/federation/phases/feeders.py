@@ -13,13 +13,13 @@ import numpy as np
 from fedload.basics import DAY, Mask
 from fedload.errors import FedloadError
 from fedload.federation.faults import away_days
-from fedload.federation.feeder_book import described, homes_by_feeder, spans_of, too_small
+from fedload.federation.feeder_book import WHOLE_FLEET, described, homes_by_feeder, spans_of, too_small
 from fedload.federation.phases.base import Closed, OpenedPhase
 from fedload.federation.phases.masked_sum import MaskedSumPhase, Reply, Total
 from fedload.federation.resources import Resources
 from fedload.federation.state import BaseRun, ForecastJob, Run
 from fedload.feeders.differences import UNITS, from_words
-from fedload.feeders.forecast import FeederForecast, forecast_feeder
+from fedload.feeders.forecast import FeederForecast, describe_delay, forecast_feeder
 from fedload.feeders.load import HISTORY, FeederLoad
 from fedload.feeders.orders import (
     Span,
@@ -262,22 +262,28 @@ def _meters(run: BaseRun) -> dict[str, MeterFacts]:
 
 def _describe_feeders(run: BaseRun, resources: Resources) -> dict[str, dict[str, MeterFacts]]:
     by_feeder = homes_by_feeder(_meters(run))
+    if set(resources.feeders.names()) - {WHOLE_FLEET}:  # Only homes on no feeder may have answered today.
+        by_feeder.pop(WHOLE_FLEET, None)
     for name, homes in by_feeder.items():
         resources.feeders.put(described(name, resources.feeders.find(name), homes, run.experiment))
     return by_feeder
 
 
 def _with_forecasts(job: ForecastJob, resources: Resources) -> ForecastJob:
-    forecasts, problems = [], {}
+    forecasts, problems, named = [], {}, homes_by_feeder(_meters(job))
     for name in resources.feeders.names():
         load = resources.feeders.get(name)
-        resources.feeders.put(load.between(job.issue.now - HISTORY, load.end))
+        # The sums cannot be asked for again, so a wrong clock must not decide which of them are dropped.
+        resources.feeders.put(load.between(load.end - HISTORY, load.end))
+        if not (load.members or name in named):
+            continue
         try:
-            if load.members:
-                forecasts.append(_forecast(load, job))
+            forecasts.append(forecast := _forecast(load, job))
+            if delay := describe_delay(forecast):
+                problems[name] = delay
         except FedloadError as error:
             problems[name] = str(error)
-        if load.members and load.problem:
+        if load.problem:
             problems[name] = load.problem
     return replace(job, feeders=FeederResults(forecasts=tuple(forecasts), problems=problems))
 

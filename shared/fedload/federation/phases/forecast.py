@@ -28,6 +28,7 @@ class ForecastPhase(Phase[ForecastJob, Forecasted]):
             plan=issue.plan[:SHORT_HASH],
             global_model=issue.model[:SHORT_HASH],
             retired=issue.retired,
+            is_replay=issue.is_replay or None,
             feeders=run.experiment.feeders.enabled or None,
         )
 
