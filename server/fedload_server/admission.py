@@ -7,6 +7,7 @@ from fedload.basics import Role
 from fedload.experiment.schema import Experiment
 from fedload.federation.masking import require_maskable
 from fedload.federation.opening import new_run
+from fedload.federation.own_methods import require_valid_options
 from fedload.federation.rules import find_rule, require_valid_tables
 from fedload.federation.state import OpeningRun
 from fedload.user_code import UserFiles, supplied_file
@@ -36,7 +37,9 @@ class Admission:
             raise ConflictError(f"data.test_clients must select the enrolled testing clients, {testing}.")
         if experiment.data.clients != "all" and set(experiment.data.clients) != set(roles):
             raise ConflictError("A run takes all enrolled clients, so data.clients must be those.")
-        supplied_file(experiment.model.name, self.user_files)
+        for name in experiment.code_names.values():
+            supplied_file(name, self.user_files)
+        require_valid_options(experiment, self.user_files)
         require_valid_tables(experiment.aggregation)
         require_maskable(experiment, find_rule(*experiment.aggregation.chosen, self.user_files)[0])
         return run

@@ -17,6 +17,8 @@ from fedload_server.coordinator import Coordinator
 from fedload_server.lane import Lane
 from fedload_server.refusals import ConflictError, NotFoundError
 
+_FULL_SECONDS = 30  # how long a result waits for room in a full buffer, before its client must send it again
+
 
 class Account(NamedTuple):
     """Whom bytes are charged to, and the link that they cross."""
@@ -86,6 +88,11 @@ class ClientService:
                 delay := self._engine_for(client, task.id).delay(client)
             ):
                 coordinator.step_changed.wait_for(has_closed, delay)
+            engine = self._engine_for(client, task.id)
+            if not coordinator.step_changed.wait_for(
+                lambda: engine.has_ended or not engine.is_full(), _FULL_SECONDS
+            ):
+                raise StorageError(coordinator.trouble or "The server cannot close its step.")
             try:
                 self._engine_for(client, task.id).accept(client, task.id, report, update)
             except StorageError as error:

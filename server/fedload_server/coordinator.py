@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Literal
 
@@ -184,10 +184,18 @@ class Coordinator:
 
     def _close_step(self, lane: Lane, engine: Engine) -> None:
         """Call this with the lock held once. It is released while the next step is computed."""
-        unanswered = [row for row in engine.open_rows.values() if not engine.delay(row.client)]
+        now, is_early = self.clock.now(), engine.phase.closes_early
+        unanswered = [
+            row
+            for row in engine.open_rows.values()
+            if not (engine.delay(row.client) or (is_early and now < row.deadline))
+        ]
         lane.unstored = engine
         try:
-            engine.close_step(self._gone(engine), while_computing=self._unlocked)
+            # Clients are still at work when a step closes early, and the lock makes their requests wait.
+            engine.close_step(
+                self._gone(engine), nullcontext if engine.phase.closes_early else self._unlocked
+            )
         finally:
             self._wake_clients(lane)
         lane.unstored = None

@@ -59,6 +59,8 @@ CREATE TABLE simulated (name TEXT PRIMARY KEY, state BLOB NOT NULL) WITHOUT ROWI
 # Runs with the same `scope` share their feeders' sums.
 _FORMAT_4 = """
 ALTER TABLE setups ADD COLUMN given_recipe TEXT;
+ALTER TABLE tasks ADD COLUMN seconds REAL NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN traceback TEXT;
 ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'run';
 ALTER TABLE runs ADD COLUMN scope TEXT NOT NULL DEFAULT '';
 CREATE TABLE feeders (scope TEXT NOT NULL, name TEXT NOT NULL, load BLOB NOT NULL, PRIMARY KEY (scope, name));

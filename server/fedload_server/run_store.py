@@ -1,7 +1,8 @@
 """One run in SQLite, as the engine needs it. Each method that writes is one transaction."""
 
+import json
 import sqlite3
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
@@ -17,15 +18,16 @@ from fedload.federation.phases.describe import DescribePhase
 from fedload.federation.phases.forecast import ForecastPhase
 from fedload.federation.state import BaseRun, ForecastJob, Issue, OpeningRun, Run, Setup, TrainingState
 from fedload.federation.step import TaskRow
-from fedload.federation.store import PAUSED, ClientCosts, Snapshot
+from fedload.federation.store import PAUSED, Snapshot
 from fedload.feeders.load import FeederLoad
 from fedload.hashing import sha256
 from fedload.protocol.message import Kind
 from fedload.protocol.results import Failure, TaskReport, report_type
-from fedload.protocol.round_log import RoundLog
+from fedload.protocol.round_log import ClientCosts, RoundLog
 from fedload.protocol.schedule import FeederResults
 from fedload.protocol.task_list import decode_task
 from fedload.protocol.tasks import SHORT_HASH
+from fedload.user_code import Traceback
 from fedload_server.database import Database
 
 StoredT = TypeVar("StoredT")
@@ -72,7 +74,7 @@ class SqlRunStore:
         )
         clients = sorted(query("SELECT client, row FROM clients WHERE run = ?", self.id))
         tasks = query(
-            "SELECT client, task, deadline, report FROM tasks WHERE run = ? ORDER BY number", self.id
+            "SELECT client, task, deadline, report, seconds FROM tasks WHERE run = ? ORDER BY number", self.id
         )
         try:
             experiment = Experiment.model_validate_json(settings)
@@ -142,16 +144,24 @@ class SqlRunStore:
             last_task = max(row.task.number for row in rows)
             sql.execute("UPDATE states SET last_task = max(last_task, ?) WHERE run = ?", (last_task, self.id))
 
-    def add_result(self, row: TaskRow, report: TaskReport, update: bytes | None) -> None:
+    def add_result(self, round: int, row: TaskRow, report: TaskReport, update: bytes | None) -> None:
         with self.database.transaction() as sql:
             sql.execute(
-                "UPDATE tasks SET report = ?, has_failed = ?, weights = ? WHERE run = ? AND client = ?",
-                (report.encode(), isinstance(report.result, Failure), update, self.id, row.client),
+                "UPDATE tasks SET report = ?, has_failed = ?, weights = ?, seconds = ? "
+                "WHERE run = ? AND client = ?",
+                (
+                    report.encode(),
+                    isinstance(report.result, Failure),
+                    update,
+                    row.seconds,
+                    self.id,
+                    row.client,
+                ),
             )
             sql.execute(
                 "INSERT INTO reports VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
                 "seconds = seconds + excluded.seconds, bytes = excluded.bytes",
-                (self.id, row.task.round, row.client, report.seconds, sum(report.bytes)),
+                (self.id, round, row.client, report.seconds, sum(report.bytes)),
             )
 
     def commit(
@@ -159,7 +169,7 @@ class SqlRunStore:
         snapshot: Snapshot,
         blobs: Mapping[str, bytes],
         feeders: Collection[FeederLoad],
-        log: RoundLog | None,
+        logs: Sequence[RoundLog],
     ) -> None:
         run, phase, rows, last_task = snapshot
         needed = {hash[:SHORT_HASH] for hash in run.blobs() | (phase.blobs() if phase else set())}
@@ -178,18 +188,21 @@ class SqlRunStore:
             sql.executemany("DELETE FROM blobs WHERE run = ? AND hash = ?", unused)
             loads = [(self.id, load.name, load.encode()) for load in feeders]
             sql.executemany(f"REPLACE INTO feeders VALUES ({_SCOPE}, ?, ?)", loads)
-            if log:
-                sql.execute("INSERT INTO rounds VALUES (?, ?, ?)", (self.id, log.round, log.encode()))
+            sql.executemany(
+                "INSERT INTO rounds VALUES (?, ?, ?)", [(self.id, log.round, log.encode()) for log in logs]
+            )
             if not phase:
                 sql.execute("UPDATE runs SET status = 'complete' WHERE id = ?", (self.id,))
 
-    def stop(self, reason: str, *, can_resume: bool, keep_results: bool) -> None:
+    def stop(
+        self, reason: str, *, can_resume: bool, keep_results: bool, traceback: Traceback | None = None
+    ) -> None:
         with self.database.transaction(durable=True) as sql:
             sql.execute("DELETE FROM tasks WHERE run = ? AND NOT ?", (self.id, keep_results))
             sql.execute("UPDATE tasks SET deadline = ? WHERE run = ? AND report IS NULL", (PAUSED, self.id))
             sql.execute(
-                "UPDATE runs SET status = 'stopped', error = ?, can_resume = ? WHERE id = ?",
-                (reason, can_resume, self.id),
+                "UPDATE runs SET status = 'stopped', error = ?, can_resume = ?, traceback = ? WHERE id = ?",
+                (reason, can_resume, traceback and json.dumps(traceback), self.id),
             )
 
     def _write_state(
@@ -216,10 +229,10 @@ class SqlRunStore:
         )
 
 
-def _task_row(client: str, body: bytes, deadline: float, report: bytes | None) -> TaskRow:
+def _task_row(client: str, body: bytes, deadline: float, report: bytes | None, seconds: float) -> TaskRow:
     task = decode_task(body)
     result = report_type(task.result_type).model_validate_json(report).result if report else None
-    return TaskRow(client, task, deadline, result)
+    return TaskRow(client, task, deadline, result, seconds)
 
 
 def _encode(value: object) -> bytes:

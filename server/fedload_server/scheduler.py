@@ -227,7 +227,7 @@ class Scheduler:
         except FedloadError as error:
             return self._with_log(schedule, TrainingLog(day=day, run=id, outcome="failed", error=str(error)))
         # With private layers there is no whole model to start from, or to compare with.
-        if schedule.in_use and not schedule.experiment.personalization.private_layers:
+        if schedule.in_use and not schedule.experiment.personalization.has_private_weights:
             recipe = Plan.decode(self._store.latest(schedule.in_use, "plan")).recipe
             run = replace(run, experiment=run.experiment.with_setting("data.inputs", recipe.layout.columns))
             self._store.add_run(run, self._store.latest(schedule.in_use, "model"), recipe)

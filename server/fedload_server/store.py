@@ -1,5 +1,6 @@
 """The list of runs in SQLite: their queue, their status, and what the operator may read of each."""
 
+import json
 from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias
@@ -19,7 +20,7 @@ from fedload_server.run_store import SqlRunStore
 
 RunKind: TypeAlias = Literal["run", "forecast"]
 
-_HEADERS = "SELECT id, status, error, can_resume, submitted FROM runs"
+_HEADERS = "SELECT id, status, error, can_resume, submitted, traceback FROM runs"
 
 
 class Store:
@@ -73,7 +74,9 @@ class Store:
         """The open step keeps its results, and the clients that failed at it are asked again."""
         with self._database.transaction() as sql:
             sql.execute(
-                "UPDATE runs SET status = 'queued', error = NULL, can_resume = 1 WHERE id = ?", (run,)
+                "UPDATE runs SET status = 'queued', error = NULL, traceback = NULL, can_resume = 1 "
+                "WHERE id = ?",
+                (run,),
             )
             sql.execute("DELETE FROM tasks WHERE run = ? AND has_failed", (run,))
 
@@ -168,4 +171,5 @@ class Store:
 
 
 def _header(row: tuple[str, ...]) -> RunHeader:
-    return RunHeader.model_validate(dict(zip(RunHeader.model_fields, row, strict=True)))
+    fields = dict(zip(RunHeader.model_fields, row, strict=True))
+    return RunHeader.model_validate(fields | {"traceback": json.loads(fields["traceback"] or "null")})

@@ -1,8 +1,9 @@
-"""A user's own model or rule, named as `file.py:object`.
+"""A user's own model, rule, trainer, loss or selection, named as `file.py:object`.
 
 A name may come through the API, so it can only select among the files that the operator supplied.
 """
 
+import builtins
 import re
 import sys
 import traceback
@@ -11,7 +12,7 @@ from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from fedload.errors import DisclosableError, FedloadError
 from fedload.hashing import sha256
@@ -19,15 +20,37 @@ from fedload.hashing import sha256
 UserFiles: TypeAlias = tuple[Path, ...]
 
 
+class Traceback(NamedTuple):
+    """An exception as text, so that it can pass between processes."""
+
+    kind: str
+    message: str
+    text: str
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Traceback":
+        return cls(type(error).__name__, str(error), "".join(traceback.format_exception(error)))
+
+    def as_exception(self) -> Exception:
+        """An exception of the same built-in type, or of a new type with the same name."""
+        known = getattr(builtins, self.kind, None)
+        base = known if isinstance(known, type) and issubclass(known, Exception) else Exception
+        is_simple = base.__name__ == self.kind and not issubclass(base, UnicodeError | BaseExceptionGroup)
+        error: Exception = (base if is_simple else type(self.kind, (Exception,), {}))(self.message)
+        error.add_note(f"\nIt was raised in another process:\n{self.text}")
+        return error
+
+
 class UserCodeError(FedloadError):
     """An exception in a user's code. Its text may quote readings, so only `summary` may leave a client."""
 
-    def __init__(self, summary: str, text: str) -> None:
-        super().__init__(summary, text)
+    def __init__(self, summary: str, text: str, traceback: Traceback) -> None:
+        super().__init__(summary, text, traceback)
+        self.text, self.traceback = text, traceback
         self.summary = summary  # the file, the line and the exception's type
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, self.args))
+        return ": ".join(filter(None, [self.summary, self.text]))
 
 
 def split_user_name(name: str) -> tuple[Path, str] | None:
@@ -61,7 +84,7 @@ def user_code_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        if not (parts := split_user_name(name)):
+        if isinstance(error, UserCodeError) or not (parts := split_user_name(name)):
             raise
         file = parts[0].name
         frames = traceback.extract_tb(error.__traceback__)
@@ -72,7 +95,8 @@ def user_code_errors(name: str) -> Iterator[None]:
         if not lines and isinstance(error, FedloadError):  # fedload raised it, not the user
             raise
         where = f"{file}, line {lines[-1]}" if lines else file
-        raise UserCodeError(f"{where}: {type(error).__name__}", " ".join(str(error).split())[:300]) from error
+        text = " ".join(str(error).split())[:300]
+        raise UserCodeError(f"{where}: {type(error).__name__}", text, Traceback.of(error)) from error
 
 
 def describe_files(files: UserFiles) -> dict[str, str]:

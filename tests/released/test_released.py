@@ -110,8 +110,8 @@ def test_a_sweep_is_reported_and_continued(released):
     arguments += ["--set", "data.split=[2016-11-14,2016-11-28,2016-12-02,2016-12-05]"]
     assert "2 are done already" in fedload("sweep", *arguments)
     reported = pd.read_csv(released / "sweep" / "report" / "comparison.csv")
-    intervals = ["low", "high"]  # a report computes them anew from the runs
-    pd.testing.assert_frame_equal(reported.drop(columns=intervals), table.drop(columns=intervals))
+    errors = ["setting", "method", "validation", "test"]  # A report computes the differences anew.
+    pd.testing.assert_frame_equal(reported[errors], table[errors])
 
 
 def test_a_pilot_keeps_its_runs_and_resumes_the_stopped_one(released):

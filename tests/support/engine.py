@@ -63,10 +63,10 @@ class Played:
 
 
 @dataclass(frozen=True)
-class BufferedPhase(RoundPhase):
+class TwoAtATimePhase(RoundPhase):
     """Closes on two updates, and adds their changes to the model. The other clients go on training."""
 
-    name = "buffered"
+    name = "two_at_a_time"
     closes_early = True
 
     def participants(self, run):

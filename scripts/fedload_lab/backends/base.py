@@ -34,8 +34,8 @@ class Testbed(Protocol):
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         """Copies files from each client's storage to `target/<client>`. They do not count as traffic."""
 
-    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
-        """The text of each client's latest exception, if the lab can read the clients' storage."""
+    def client_errors(self, run: str, clients: Iterable[str], file: str = ERROR_FILE) -> dict[str, str]:
+        """Each client's file on its latest exception, if the lab can read the clients' storage."""
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         """Copies the logs that the back end does not already write to `target`."""
@@ -52,8 +52,8 @@ class Options(NamedTuple):
 Opener: TypeAlias = Callable[[Study, RunFolder, Options], AbstractContextManager[Testbed]]
 
 
-def local_client_errors(storages: Path, run: str, clients: Iterable[str]) -> dict[str, str]:
-    files = {client: kept_files(storages / client, run) / ERROR_FILE for client in clients}
+def local_client_errors(storages: Path, run: str, clients: Iterable[str], name: str) -> dict[str, str]:
+    files = {client: kept_files(storages / client, run) / name for client in clients}
     return {client: file.read_text(encoding="utf-8") for client, file in files.items() if file.exists()}
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import requests
 
+from fedload.client.identity import ERROR_FILE
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
 from fedload.hashing import code_version
@@ -41,7 +42,7 @@ class Pilot(Operator):
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         """Copies nothing, since a pilot's clients keep their files and send only metrics."""
 
-    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
+    def client_errors(self, run: str, clients: Iterable[str], file: str = ERROR_FILE) -> dict[str, str]:
         return {}
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:

@@ -100,7 +100,7 @@ def _score_client(
     own[rows, (times - readings.start) // readings.step - windows.targets(origins)[rows, 0]] = outputs
     by_method = {result: own}
     # With private layers, a meter that joined later has no first model.
-    if model.feeding or not model.recipe.personalization.private_layers:
+    if model.feeding or not model.recipe.personalization.has_private_weights:
         learner, is_adaptive = Learner(model.runtime, windows), model.recipe.personalization.adaptive
         by_method[FIRST_MODEL] = forecast_with(learner, model.weights, origins, is_adaptive, model.shared)
     by_method |= {name: forecast(windows, origins)[..., None] for name, forecast in NAIVE_FORECASTS.items()}

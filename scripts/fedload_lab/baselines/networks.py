@@ -60,7 +60,7 @@ def _train(
     recipe = context.recipe
     epochs = recipe.training.rounds * recipe.training.epochs + max(recipe.personalization.epochs, default=0)
     steps = max(epochs * rows // context.runtime.batch_size, MIN_STEPS)
-    descent = Descent(context.runtime, context.first_model)
+    descent = Descent(context.runtime, context.first_model, random_stream(recipe.seed, "baseline draws"))
     error = _validation_error(validation_clients)
     best, least_error, last_gain = descent.weights, np.inf, 0
     mean, taken = descent.weights, 0

@@ -23,6 +23,7 @@ from fedload_lab.cli.commands.logs import logs
 from fedload_lab.cli.commands.open_ import open_
 from fedload_lab.cli.commands.planning import planning
 from fedload_lab.cli.commands.presets import presets
+from fedload_lab.cli.commands.replay import replay
 from fedload_lab.cli.commands.report import report
 from fedload_lab.cli.commands.resume import resume
 from fedload_lab.cli.commands.revoke import revoke
@@ -51,7 +52,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 for command in (
-    *(import_, presets, run, sweep, backtest, resume, cancel),
+    *(import_, presets, run, sweep, backtest, resume, cancel, replay),
     *(logs, report, audit, planning, forecast, export),
     *(compose, collect, open_),
     *(serve, enroll, revoke, client, schedule),

@@ -1,27 +1,26 @@
 """Runs one experiment from start to finish, on any back end, and resumes it after an interruption."""
 
+import json
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from typing import TypeAlias
 
+from fedload.client.identity import TRACEBACK_FILE
 from fedload.errors import FedloadError, name_some
 from fedload.files import make_private
 from fedload.protocol.operator import Progress
-from fedload.user_code import UserCodeError
+from fedload.user_code import Traceback, UserCodeError
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.registry import BACKENDS, QUICK_TO_START, standing_server
 from fedload_lab.baselines.pretrained import Fleet, describe_seconds, estimate_seconds
 from fedload_lab.execution.completion import write_results
+from fedload_lab.execution.tracebacks import StoppedError, write_traceback
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 from fedload_lab.runs.summary import UnfinishedSummary
 
 Watcher: TypeAlias = Callable[[Progress], None]
-
-
-class StoppedError(FedloadError):
-    """A run that has begun cannot go on for now."""
 
 
 class LastingError(FedloadError):
@@ -132,6 +131,9 @@ def _run_to_end(study: Study, folder: RunFolder, options: Options, watch: Watche
                 options.say(f"Interrupted. {advice}")
             elif folder.cancel_request.exists():
                 raise StoppedError("The run was canceled.") from None
+            elif has_begun and isinstance(error, UserCodeError):
+                where = write_traceback(folder, error.traceback)
+                raise StoppedError(f"{reason}\n{where}\n{advice}", error.traceback) from error.__cause__
             elif has_begun:
                 raise StoppedError(f"{reason}\n{advice}") from None
             raise
@@ -148,12 +150,22 @@ def _follow(
             folder.add_round(round)
         yield progress.model_copy(update={"rounds": fresh})
         errors = _describe_errors(testbed.client_errors(run, clients)) if progress.run.has_ended else []
+        traceback = progress.run.traceback or (_first_traceback(testbed, run, clients) if errors else None)
         if problem := progress.run.error or progress.trouble:
-            raise (FedloadError if progress.run.can_resume else LastingError)("\n".join([problem, *errors]))
+            message = "\n".join([problem, *errors])
+            if traceback and not progress.run.can_resume:
+                raise UserCodeError(message, "", traceback) from traceback.as_exception()
+            raise (FedloadError if progress.run.can_resume else LastingError)(message)
+        errors += [write_traceback(folder, traceback)] if traceback else []
         for error in errors:
             options.say(error)
         if folder.cancel_request.exists():
             raise FedloadError("The run was canceled.")
+
+
+def _first_traceback(testbed: Testbed, run: str, clients: list[str]) -> Traceback | None:
+    found = testbed.client_errors(run, clients, TRACEBACK_FILE)
+    return Traceback(*json.loads(found[min(found)])) if found else None
 
 
 def _describe_errors(errors: dict[str, str]) -> list[str]:

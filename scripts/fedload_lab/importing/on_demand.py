@@ -13,24 +13,31 @@ from fedload_lab.importing.options import ImportOptions
 from fedload_lab.importing.writing import import_files
 
 
-def dataset_for(file: Path) -> Path:
+def dataset_for(file: Path, options: ImportOptions | None = None) -> Path:
     """The data set's folder. Its name hashes the file and the importer, so it is never stale."""
     with file.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256")
     digest.update(f"{file.name} {code_version('fedload_lab.importing')}".encode(errors="replace"))
+    if options and (options.unit or options.timezone):
+        digest.update(f"{options.unit} {options.timezone}".encode())
     [stem] = folder_names([file.name.partition(".")[0]]).values()
     return Path("datasets") / f"{stem}-{digest.hexdigest()[:8]}"
 
 
+def import_once(
+    file: Path, options: ImportOptions, progress: Progress = lambda *_: None
+) -> tuple[Path, Findings | None]:
+    folder = dataset_for(file, options)
+    return folder, None if folder.exists() else import_files([file], folder, options, progress=progress)
+
+
 def with_data_set(experiment: Experiment, progress: Progress) -> tuple[Experiment, Findings | None]:
     """Imports the file that an experiment names as its data. Only a new import returns findings."""
-    file, findings = Path(experiment.data.path), None
-    if not file.is_file():
+    if not (file := Path(experiment.data.path)).is_file():
         return experiment, None
-    if not (folder := dataset_for(file)).exists():
-        try:
-            findings = import_files([file], folder, ImportOptions(), progress=progress)
-        except FedloadError as error:
-            hint = f"\nOptions go to `fedload import {file} --out DIR`; then run on DIR."
-            raise FedloadError(f"{error}{hint if ' --' in str(error) else ''}") from None
+    try:
+        folder, findings = import_once(file, ImportOptions(), progress)
+    except FedloadError as error:
+        hint = f"\nOptions go to `fedload import {file} --out DIR`; then run on DIR."
+        raise FedloadError(f"{error}{hint if ' --' in str(error) else ''}") from None
     return experiment.with_setting("data.path", str(folder)), findings

@@ -87,7 +87,11 @@ class RunView:
             data["path"] = data["path"] if data["path"] == BUNDLED_DATA else WITHHELD
             model["start_from"] = model["start_from"] and WITHHELD
             data["source"] = data["source"] and WITHHELD
-            model["name"] = WITHHELD if split_user_name(model["name"]) else model["name"]
+            training = settings["training"]
+            for table, key in (model, "name"), *((training, key) for key in ("trainer", "loss", "selection")):
+                if split_user_name(table.get(key, "")):
+                    table[key] = WITHHELD
+            settings.pop("options", None)
             if not re.fullmatch(
                 r"amazon/[\w.-]+", settings.get("pretrained", {}).get("model", "amazon/none")
             ):

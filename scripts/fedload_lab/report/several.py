@@ -16,8 +16,10 @@ from fedload_lab.analysis.formatting import format_number, unit_of
 from fedload_lab.analysis.verdict import RIVALS, Verdict, forecast_task
 from fedload_lab.report.parts import Format, Section, Table, percent
 from fedload_lab.report.run_view import RunView
-from fedload_lab.report.sections.convergence import error_by_round
+from fedload_lab.report.sections.convergence import error_figures
+from fedload_lab.report.sections.own_numbers import own_numbers
 from fedload_lab.report.sections.settings import settings_section
+from fedload_lab.report.seeds_table import seeds_table
 from fedload_lab.sweeps.comparison import Comparison, compare_runs, verdicts_by_setting
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
@@ -29,6 +31,8 @@ def sections_of_several(views: Sequence[RunView], focus: Focus) -> list[Section]
     if len(units := {view.unit for view in views}) > 1:
         raise FedloadError(f"Runs in {' and '.join(sorted(units))} cannot share a report.")
     labels, differences = _labels(views)
+    if not views[0].is_shared and all(view.folder.path.name in focus.names for view in views):
+        differences["setting"] = labels = [focus.names[view.folder.path.name] for view in views]
     groups: dict[str, list[RunView]] = {}
     for label, view in zip(labels, views, strict=True):
         groups.setdefault(label, []).append(view)
@@ -37,18 +41,20 @@ def sections_of_several(views: Sequence[RunView], focus: Focus) -> list[Section]
     first = views[0]
     scale = comparison.table["test"].median()
     in_unit: dict[str, Format] = dict.fromkeys(
-        ["validation", "test", "difference", "low", "high"], partial(format_number, scale=scale)
+        ["validation", "test", "difference", "low", "high", "spread"], partial(format_number, scale=scale)
     )
     caption = (
         f"Mean {comparison.measure}, and its difference from {comparison.reference}, paired by client "
-        "and seed, with a 95% interval from low to high and the share of clients that are worse."
+        "and seed, with a 95% interval from low to high and the share of clients that are worse. "
+        "The spread is the standard deviation over seeds."
     )
     settings = settings_section(first)
     return [
         _answer(
             groups, comparison, verdicts_by_setting(cells, [view.folder for view in views], focus), focus
         ),
-        Section("Error by round", [], [error_by_round(groups)]),
+        Section("Error by round", [], [*error_figures(groups)]),
+        *filter(None, [own_numbers(groups)]),
         Section(
             "Every method",
             [],
@@ -58,7 +64,8 @@ def sections_of_several(views: Sequence[RunView], focus: Focus) -> list[Section]
                     caption,
                     comparison.table,
                     in_unit | dict.fromkeys(["change", "worse"], percent),
-                )
+                ),
+                seeds_table(comparison),
             ],
         ),
         settings._replace(

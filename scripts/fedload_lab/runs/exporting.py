@@ -16,7 +16,7 @@ from fedload_lab.runs.folder import RunFolder
 def export_run(run: RunFolder, client: str | None, out: Path) -> None:
     """Exports the global model with every client's `Feeding`, or one personal model with its own."""
     recipe = run.plan().recipe
-    if not client and recipe.personalization.private_layers:
+    if not client and recipe.personalization.has_private_weights:
         raise FedloadError("With private layers, only a client has a whole model. Name one with --client.")
     if client:
         run.require_client(client)

@@ -54,7 +54,10 @@ class RunFolder:
         return folder
 
     def require_unused(self) -> None:
-        if self.path.exists() and (not self.path.is_dir() or any(self.path.iterdir())):
+        """The traceback of a run that could not begin does not count, so its command can be tried again."""
+        others = (each for each in self.path.rglob("*") if each not in (self.logs, self.traceback_file))
+        is_begun = self.logs.exists() and not self.traceback_file.exists()
+        if self.path.exists() and (not self.path.is_dir() or is_begun or any(others)):
             holds = "another run" if (self.path / "summary.json").exists() else "other content"
             raise FedloadError(f"{self.path} holds {holds}. Choose another output folder.")
 
@@ -63,9 +66,14 @@ class RunFolder:
         (self.path / "rounds.jsonl").touch()
         self.write_summary(summary)
 
-    def create_files(self, experiment: Experiment, user_files: UserFiles) -> None:
+    def claim(self) -> None:
         self.require_unused()
+        if self.traceback_file.exists():
+            shutil.rmtree(self.logs)
         make_private(self.path)
+
+    def create_files(self, experiment: Experiment, user_files: UserFiles) -> None:
+        self.claim()
         self.logs.mkdir()  # This fails if another run has claimed the folder meanwhile.
         # The user's files are copied beside experiment.toml, so that it can still repeat the run.
         for file in user_files:
@@ -117,6 +125,10 @@ class RunFolder:
     @property
     def logs(self) -> Path:
         return self.path / "logs"
+
+    @property
+    def traceback_file(self) -> Path:
+        return self.logs / "traceback.txt"
 
     @property
     def clients(self) -> Path:

@@ -15,6 +15,7 @@ from fedload.experiment.schema import BUNDLED_DATA, Experiment, PrivacySettings
 from fedload.federation.blobs import Blobs
 from fedload.federation.feeder_book import FeederBook
 from fedload.federation.opening import new_run
+from fedload.federation.own_methods import require_valid_options
 from fedload.federation.phases.describe import fix_layout
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule, require_valid_tables
@@ -37,7 +38,17 @@ _ADDED_SETTINGS = {
     ("data", "until"): "",
     ("faults", "away"): [],
     ("model", "features"): list(FORMAT_1_FEATURES),
+    ("model", "dropout"): 0.0,
+    ("links", "samples_per_second"): 5000.0,
     ("personalization", "adaptive"): False,
+    ("personalization", "private_statistics"): False,
+    ("training", "loss"): "mse",
+    ("training", "huber_delta"): 1.0,
+    ("training", "trainer"): "standard",
+    ("training", "selection"): "random",
+    ("training", "mode"): "sync",
+    ("training", "buffer"): 5,
+    ("training", "staleness_exponent"): 0.5,
 }
 
 
@@ -100,10 +111,12 @@ class Study:
             raise FedloadError(f"{copy.name} changed while the run started. Start it again.")
         return replace(self, dataset=copy)
 
-    def rehearse(self) -> Run:
-        """The run as it would be after its opening."""
+    def rehearse(self, blobs: Blobs | None = None) -> Run:
+        """The run as it would be after its opening. Its plan and first model are added to `blobs`."""
         run = new_run("0" * 8, self.experiment, self.dataset.folders, self.dataset.hashes)
-        return _rehearsed(run, self.dataset, self.user_files)
+        if blobs and self.first_model is not None:
+            run = replace(run, given_model=blobs.add_vector(self.first_model))
+        return _rehearsed(run, self.dataset, self.user_files, blobs)
 
     def submission(self, id: str | None = None) -> Submission:
         first = (
@@ -123,6 +136,8 @@ class Study:
         # Settings that have no effect are left out too.
         if "pretrained" not in self.experiment.baselines:
             del submission["experiment"]["pretrained"]
+        if not self.experiment.options:
+            del submission["experiment"]["options"]
         if not self.experiment.feeders.enabled:
             del submission["experiment"]["feeders"]
         if self.experiment.privacy == PrivacySettings():
@@ -135,7 +150,7 @@ class Study:
         return sha256(json.dumps([submission, describe_files(self.user_files)], sort_keys=True).encode())
 
 
-def _rehearsed(run: OpeningRun, dataset: DataSet, user_files: UserFiles) -> Run:
+def _rehearsed(run: OpeningRun, dataset: DataSet, user_files: UserFiles, blobs: Blobs | None = None) -> Run:
     data = {client: ClientData.read(folder) for client, folder in dataset.folders.items()}
     until, has_feeders = run.experiment.data.until_seconds, run.experiment.feeders.enabled
     run, phase = fix_layout(
@@ -150,7 +165,7 @@ def _rehearsed(run: OpeningRun, dataset: DataSet, user_files: UserFiles) -> Run:
     }
     nothing = dict[str, bytes]().__getitem__
     return phase.set_up(
-        run, surveys, Resources(Blobs(nothing), nothing, exported_model, user_files, FeederBook())
+        run, surveys, Resources(blobs or Blobs(nothing), nothing, exported_model, user_files, FeederBook())
     )
 
 
@@ -161,15 +176,16 @@ def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
     if (folder := Path(experiment.pretrained.model)).is_dir():
         experiment = experiment.with_setting("pretrained.model", str(folder.resolve()))
     files: dict[str, Path] = {}
-    for key, name in ("model.name", experiment.model.name), ("aggregation.rule", experiment.aggregation.rule):
+    for key, name in experiment.code_names.items():
         if parts := split_user_name(name):
             file, attribute = parts[0].absolute(), parts[1]
             if not file.is_file():
                 raise FedloadError(f"{key}: there is no file {parts[0]}.")
             if not files.setdefault(file.name, file).samefile(file):
-                raise FedloadError(f"The model and the rule are in two files named {file.name}. Rename one.")
+                raise FedloadError(f"The experiment uses two files named {file.name}. Rename one.")
             experiment = experiment.with_setting(key, f"{file.name}:{attribute}")
     require_valid_tables(experiment.aggregation)
+    require_valid_options(experiment, tuple(files.values()))
     _, settings = find_rule(*experiment.aggregation.chosen, tuple(files.values()))
     table = f"aggregation.{table_of(experiment.aggregation.rule)}"
     return experiment.with_setting(table, settings.model_dump(mode="json")), tuple(files.values())

@@ -35,7 +35,7 @@ def verdicts_by_setting(cells: Sequence[Cell], runs: Sequence[RunFolder], focus:
 
 def gather_scores(cells: Sequence[Cell], runs: Sequence[RunFolder], table: str) -> pd.DataFrame:
     parts = []
-    for (setting, experiment), run in zip(cells, runs, strict=True):
+    for (setting, experiment, _), run in zip(cells, runs, strict=True):
         summary = run.complete_summary()
         periods = summary.periods
         period = f"{periods.test} {periods.end}"
@@ -59,7 +59,10 @@ def compare_runs(cells: Sequence[Cell], runs: Sequence[RunFolder], focus: Focus)
 def compare(
     test: pd.DataFrame, validation: pd.DataFrame, against: str | None, metric: str = "rmse"
 ) -> Comparison:
-    """Compares with `against` in the same setting, or else with the first setting's federated result."""
+    """Compares with `against` in the same setting, or else with the same method in the first setting.
+
+    If there is only one setting, its methods are compared with its federated result.
+    """
     first = str(test["setting"].iloc[0])
     errors = {
         key: group.set_index(["client", "task", "period", "seed"])[metric]
@@ -70,18 +73,20 @@ def compare(
         str(setting): federated_result(set(part))
         for setting, part in test.groupby("setting", sort=False)["method"]
     }
-    rows = []
+    rows, against = [], against or (results[first] if len(results) == 1 else None)
     for (setting, method), error in errors.items():
-        reference = (setting, against) if against else (first, results[first])
-        if reference not in errors:
+        reference = (setting, against) if against else (first, method)
+        if against and reference not in errors:
             raise FedloadError(f"The runs with {setting} have no method {against!r} to compare against.")
         row = {
             "setting": setting,
             "method": method,
             "validation": on_validation.get((setting, method)),
             "test": error.mean(),
+            "spread": error.groupby("seed").mean().std(),
         }
-        rows.append(row if reference == (setting, method) else row | _paired(error, errors[reference]))
+        is_paired = reference in errors and reference != (setting, method)
+        rows.append(row | _paired(error, errors[reference]) if is_paired else row)
     columns = [
         "setting",
         "method",
@@ -92,8 +97,9 @@ def compare(
         "high",
         "change",
         "worse",
+        "spread",
     ]
-    reference_name = f"{against} in the same setting" if against else f"{results[first]} with {first}"
+    reference_name = f"{against} in the same setting" if against else f"the same method with {first}"
     federated = validation[validation["method"] == validation["setting"].map(results)]
     unit = f" in {symbol}" if (symbol := unit_of(metric, test["unit"].iloc[0])) else ""
     clients = f"the {test['role'].iloc[0]}ing" if test["role"].nunique() == 1 else "all"

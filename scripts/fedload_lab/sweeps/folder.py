@@ -10,7 +10,7 @@ from fedload.experiment.loading import flatten
 from fedload.files import write_atomically
 from fedload_lab.runs.folder import RunFolder
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no `focus.names`.
 MARKER = "sweep.json"
 _CHANGED_SINCE_FORMAT_1 = (
     "model.features",
@@ -23,6 +23,9 @@ class Focus(Document):
     against: str | None = None
     metric: str = "rmse"
     role: Role | None = None
+    names: dict[
+        str, str
+    ] = {}  # the name of each run's setting, by the run's folder, if any has a display name
 
 
 class Sweep(Document):
@@ -33,9 +36,9 @@ class Sweep(Document):
     @classmethod
     def read(cls, folder: Path) -> "Sweep":
         try:
-            if (content := json.loads((folder / MARKER).read_bytes()))["format"] != FORMAT:
+            if (content := json.loads((folder / MARKER).read_bytes()))["format"] not in range(1, FORMAT + 1):
                 raise FedloadError(f"{folder} was written by a later fedload. Upgrade this one.")
-            return cls.model_validate(content)
+            return cls.model_validate(content | {"format": FORMAT})
         except (ValueError, KeyError, TypeError):
             raise FedloadError(f"{folder / MARKER} is damaged.") from None
 

@@ -4,9 +4,11 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, as_completed
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from fedload.errors import FedloadError
+from fedload.experiment.choices import table_of
 from fedload.files import exclusive, make_private
 from fedload_lab.backends.base import Options
 from fedload_lab.baselines.pretrained import (
@@ -17,12 +19,14 @@ from fedload_lab.baselines.pretrained import (
     open_model,
 )
 from fedload_lab.execution.runner import run_study
+from fedload_lab.execution.tracebacks import StoppedError, keeping_traceback
 from fedload_lab.processes.pool import worker_pool
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 from fedload_lab.sweeps.folder import MARKER, Sweep
 from fedload_lab.sweeps.grid import Cell
 from fedload_lab.sweeps.on_ray import runs_on_ray
+from fedload_lab.sweeps.used_code import used_code
 
 
 def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Options) -> list[RunFolder]:
@@ -32,7 +36,7 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
     sweep = Sweep() if is_new else Sweep.read(folder)
     runs = [RunFolder(folder / "runs" / cell.folder_name) for cell in cells]
     options.say(f"Checking {len(cells)} runs, and building their models.")
-    with worker_pool(options.workers) as pool:
+    with keeping_traceback(RunFolder(folder)), worker_pool(options.workers) as pool:
         # Whether a run can open does not depend on its seed, so each setting is rehearsed only once.
         rehearsed = {cell.setting: cell for cell in cells}
         checks = [
@@ -42,10 +46,19 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
         studies = [check.result() for check in checks]
     for study in studies:
         study.dataset.require_apart(folder)
-    make_private(folder)
+    RunFolder(folder).claim() if is_new else make_private(folder)
     sweep.write(folder)
     with exclusive(folder, f"Another sweep is writing to {folder}."):
-        due = [place for place, run in enumerate(runs) if not _is_done(run, studies[place])]
+        outdated = [run for run, study in zip(runs, studies, strict=True) if _is_outdated(run, study)]
+        if outdated:
+            options.say(
+                f"Your code has changed for {len(outdated)} runs, which move to {folder / 'replaced'}."
+            )
+            sweep.model_copy(update={"runs": ()}).write(folder)
+        for run in outdated:
+            make_private(folder / "replaced")
+            run.path.rename(folder / "replaced" / f"{run.path.name}_{run.summary().id}")
+        due = [place for place, run in enumerate(runs) if not run.is_complete()]
         options.say(f"{len(cells) - len(due)} are done already, in {folder}. Running {len(due)}.")
         cache = folder / "pretrained"
         if backend != "ray":  # Ray's nodes share no files, so each run there makes its own forecasts.
@@ -62,7 +75,12 @@ def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Option
                 try:
                     future.result()
                 except (FedloadError, BrokenExecutor) as error:
-                    raise FedloadError(f"The run with {name} stopped: {error}") from None
+                    cause = (
+                        error.traceback.as_exception()
+                        if isinstance(error, StoppedError) and error.traceback
+                        else None
+                    )
+                    raise FedloadError(f"The run with {name} stopped: {error}") from cause
                 options.say(f"{done}/{len(due)}  {name}")
         shutil.rmtree(cache, ignore_errors=True)
     return runs
@@ -79,16 +97,25 @@ def _forecast_with_pretrained(studies: Iterable[Study], cache: Path, options: Op
             forecast_fleet(forecast, fleet, cache, options.say)
 
 
-def _is_done(run: RunFolder, study: Study) -> bool:
+def _is_outdated(run: RunFolder, study: Study) -> bool:
+    """Whether a complete run used other code of the user's. Any other difference is refused."""
     if not (run.path / "summary.json").exists():
         return False
-    if (summary := RunFolder.open(run.path).summary()).status != "complete":
+    summary = RunFolder.open(run.path).summary()
+    if summary.status != "complete" or summary.inputs_sha256 == study.fingerprint():
         return False
-    if summary.inputs_sha256 != study.fingerprint():
-        raise FedloadError(
-            f"{run.path} was run with other settings, data or model code. Choose another --out."
-        )
-    return True
+    copies, experiment = tuple(run.path / file.name for file in study.user_files), study.experiment
+    if copies and all(copy.exists() for copy in copies):
+        names = experiment.code_names.values()
+        if has_changed := used_code(names, copies) != used_code(names, study.user_files):
+            # The defaults of a user's rule are part of its code.
+            table = table_of(experiment.aggregation.rule)
+            experiment = experiment.with_setting(
+                f"aggregation.{table}", run.settings()["aggregation"].get(table, {})
+            )
+        if replace(study, experiment=experiment, user_files=copies).fingerprint() == summary.inputs_sha256:
+            return has_changed
+    raise FedloadError(f"{run.path} was run with other settings or data. Choose another --out.")
 
 
 @contextmanager
@@ -101,10 +128,6 @@ def _runs_here(
 
 
 def _run_cell(study: Study, backend: str, run: RunFolder, cache: Path) -> None:
-    run_study(
-        study,
-        backend,
-        run,
-        Options(lambda _: None, workers=0 if backend == "sim" else None, pretrained_cache=cache),
-        lambda _: None,
-    )
+    options = Options(lambda _: None, workers=0 if backend == "sim" else None, pretrained_cache=cache)
+    with keeping_traceback(run):
+        run_study(study, backend, run, options, lambda _: None)

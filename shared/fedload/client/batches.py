@@ -32,7 +32,12 @@ def usual_scale(windows: Windows) -> float:
 
 
 def batches(examples: Iterable[Tensor], size: int) -> Iterator[Examples]:
-    inputs, targets, sample_weight, error_scale = (in_batches(part, size) for part in examples)
+    rows, *others = examples
+    # Batch normalization sees the padding too, so it repeats real inputs. Its sample weights are zero.
+    inputs = np.concatenate([rows, np.resize(rows, (-len(rows) % size, *rows.shape[1:]))]).reshape(
+        -1, size, *rows.shape[1:]
+    )
+    targets, sample_weight, error_scale = (in_batches(part, size) for part in others)
     counts = np.maximum(sample_weight.sum(axis=(1, 2), keepdims=True), 1)  # a batch may hold only gaps
     return map(Examples, inputs, targets, sample_weight / counts, error_scale)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fedload.basics import Tensor
 from fedload.client.batches import Examples
-from fedload.client.runtime import Runtime
+from fedload.client.runtime import Runtime, gradient_of
 from fedload.errors import DivergedError
 from fedload.protocol.results import MAX_NUMBER
 
@@ -29,14 +29,37 @@ Optimizer: TypeAlias = Adam | Plain
 Correction: TypeAlias = Callable[[Tensor, Tensor], Tensor]
 
 
+class Stepper:
+    """An optimizer's state."""
+
+    def __init__(self, size: int) -> None:
+        self._mean, self._square = np.zeros(size, np.float32), np.zeros(size, np.float32)
+        self._steps = 0
+
+    def change(self, gradient: Tensor, optimizer: Optimizer) -> Tensor:
+        """What to subtract from the weights."""
+        if isinstance(optimizer, Plain):
+            return optimizer.learning_rate * gradient
+        self._steps += 1
+        self._mean += (gradient - self._mean) * (1 - _BETA_1)
+        self._square += (gradient * gradient - self._square) * (1 - _BETA_2)
+        rate = optimizer.learning_rate * math.sqrt(1 - _BETA_2**self._steps) / (1 - _BETA_1**self._steps)
+        change: Tensor = rate * self._mean / (np.sqrt(self._square) + optimizer.epsilon)
+        return change
+
+
 class Descent:
-    def __init__(self, runtime: Runtime, weights: Tensor, correct: Correction | None = None) -> None:
-        self.weights = weights
+    def __init__(
+        self,
+        runtime: Runtime,
+        weights: Tensor,
+        random: np.random.Generator,
+        correct: Correction | None = None,
+    ) -> None:
+        self.weights, self._random = weights, random
         self._runtime = runtime
         self._correct = correct
-        self._mean = np.zeros_like(weights)
-        self._square = np.zeros_like(weights)
-        self._steps = 0
+        self._stepper = Stepper(len(weights))
 
     def follow(self, batches: Iterable[Examples], optimizer: Optimizer) -> float:
         """Take a step for each batch, and give their mean loss."""
@@ -47,21 +70,12 @@ class Descent:
         return float(np.mean(losses))
 
     def _step(self, batch: Examples, optimizer: Optimizer) -> float:
-        gradient, loss = self._runtime.gradient(self.weights, *batch)
+        gradient, loss = gradient_of(self._runtime, self.weights, batch, self._random)
+        statistics = slice(len(gradient) - self._runtime.statistics, None)
+        moves = gradient[statistics].copy()
         if self._correct:
             gradient = self._correct(gradient, self.weights)
-        change = (
-            self._adam(gradient, optimizer)
-            if isinstance(optimizer, Adam)
-            else optimizer.learning_rate * gradient
-        )
-        self.weights = self.weights - change
+        change = self._stepper.change(gradient, optimizer)
+        change[statistics] = moves  # The layers update these themselves, with no optimizer.
+        self.weights = self._runtime.constrain(self.weights - change)
         return loss
-
-    def _adam(self, gradient: Tensor, adam: Adam) -> Tensor:
-        self._steps += 1
-        self._mean += (gradient - self._mean) * (1 - _BETA_1)
-        self._square += (gradient * gradient - self._square) * (1 - _BETA_2)
-        rate = adam.learning_rate * math.sqrt(1 - _BETA_2**self._steps) / (1 - _BETA_1**self._steps)
-        change: Tensor = rate * self._mean / (np.sqrt(self._square) + adam.epsilon)
-        return change

@@ -15,6 +15,7 @@ from fedload.user_code import UserFiles
 
 # These files in `kept_files` hold the client's latest exception, and the readings that it dropped.
 ERROR_FILE = "error.txt"
+TRACEBACK_FILE = "traceback.json"  # only for an exception in a user's code
 IMPLAUSIBLE_FILE = "implausible.csv"
 
 

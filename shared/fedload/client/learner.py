@@ -35,7 +35,7 @@ class Learner:
         correct: Correction | None = None,
     ) -> Iterator[Epoch]:
         """Trains on the training period, with an optimizer that starts afresh."""
-        descent = Descent(self.runtime, weights, correct)
+        descent = Descent(self.runtime, weights, random, correct)
         for _ in range(epochs):
             loss = descent.follow(self.shuffled_batches(random), optimizer)
             yield Epoch(descent.weights, loss)

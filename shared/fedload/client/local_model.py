@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from fedload.basics import Floats, Period, Tensor
 from fedload.client.identity import Client
 from fedload.client.learner import Learner
@@ -36,9 +38,9 @@ class LocalModel:
         """Fits the private layers to the received shared ones, since the server cannot train them."""
         if not (self._is_private.any() and self.learner.windows.samples("train")):
             return self.received(blob)
-        return self.trainer.train(
-            self.received(blob), lambda gradient, _: gradient * self._is_private
-        ).weights
+        received = self.received(blob)
+        trained = self.trainer.train(received, lambda gradient, _: gradient * self._is_private).weights
+        return np.where(self._is_private, trained, received)  # Shared statistics move without a gradient.
 
     def save_private_layers(self, weights: Tensor) -> None:
         if self._is_private.any():

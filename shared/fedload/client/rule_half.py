@@ -3,17 +3,22 @@
 import numpy as np
 
 from fedload.basics import Floats, Mask, Tensor
-from fedload.client.learner import Epoch
-from fedload.client.trainer import Trainer
+from fedload.client.own_trainer import OwnTrainer
+from fedload.client.trainer import Trainer, Training
 from fedload.errors import DisclosableError
 from fedload.federation.rules.base import ClientHalf, Rule
 from fedload.protocol.buffers import is_sound
 
 
 def train_with_half(
-    trainer: Trainer, start: Tensor, shared: Mask, rule: Rule, half: ClientHalf
-) -> tuple[Epoch, Floats]:
-    """Returns the last epoch and the client half's extra values. The client half sees only shared weights."""
+    trainer: Trainer | OwnTrainer,
+    start: Tensor,
+    shared: Mask,
+    rule: Rule,
+    half: ClientHalf,
+    learning_rate: float,
+) -> tuple[Training, Floats]:
+    """Also returns the client half's extra values. The client half sees only shared weights."""
 
     def correct(gradient: Tensor, weights: Tensor) -> Tensor:
         current = weights[shared]
@@ -23,7 +28,7 @@ def train_with_half(
 
     last = trainer.train(start, correct)
     trained = last.weights[shared]
-    extra = half.finish(trained, trainer.steps, trainer.learning_rate)
+    extra = half.finish(trained, last.steps, learning_rate)
     extra = np.empty(0) if extra is None else extra
     if len(extra) != rule.extra_values(int(shared.sum())) or not np.isfinite(extra).all():
         raise DisclosableError(

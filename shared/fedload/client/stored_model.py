@@ -53,7 +53,7 @@ class StoredModel:
 
     def forecast(self, readings: Readings, at: int | None = None) -> Forecast:
         """The next forecast or, with `at`, the latest that was due by then. It uses no later reading."""
-        if not self.feeding and self.recipe.personalization.private_layers:
+        if not self.feeding and self.recipe.personalization.has_private_weights:
             raise DisclosableError("With private layers, only a client of the run has a whole model.")
         if at is not None:
             readings = readings.as_of(at)

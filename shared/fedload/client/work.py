@@ -1,16 +1,18 @@
 """The client as a function: from a task and its own readings to what it sends."""
 
+import json
 import logging
 import time
 
 from fedload.client.gate import release
 from fedload.client.handlers import HANDLERS
-from fedload.client.identity import ERROR_FILE, Client, kept_files
+from fedload.client.identity import ERROR_FILE, TRACEBACK_FILE, Client, kept_files
 from fedload.client.outcome import Outcome
 from fedload.client.store import ClientStore
 from fedload.errors import DisclosableError, FedloadError
 from fedload.files import write_atomically
 from fedload.protocol.tasks import Downloads, Task
+from fedload.user_code import UserCodeError
 
 log = logging.getLogger(__name__)
 
@@ -37,3 +39,7 @@ def _record(error: Exception, task: Task, client: Client) -> None:
     log.error("%s failed on task %s", client.name, task.id, exc_info=error)
     text = str(error) if isinstance(error, FedloadError) else f"{type(error).__name__}: {error}"
     write_atomically(kept_files(client.storage, task.run) / ERROR_FILE, text.encode(errors="replace"))
+    if isinstance(error, UserCodeError):
+        write_atomically(
+            kept_files(client.storage, task.run) / TRACEBACK_FILE, json.dumps(error.traceback).encode()
+        )

@@ -1,4 +1,4 @@
-"""The built-in aggregation rules and codecs that an experiment can name, and where each one's code is."""
+"""The built-in rules, selections and codecs that an experiment can name, and where each one's code is."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -17,6 +17,9 @@ RULES = {
     "median": "median:MEDIAN",
     "trimmed_mean": "trimmed_mean:TRIMMED_MEAN",
 }
+# Each value is a `module:function` within fedload.federation.selections.
+SELECTIONS = {"power_of_choice": "power_of_choice:power_of_choice"}
+STANDARD_TRAINER = "standard"
 
 
 class CodecListing(NamedTuple):

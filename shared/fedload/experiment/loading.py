@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from fedload.errors import FedloadError, explain
-from fedload.experiment.schema import BUNDLED_DATA, Experiment
+from fedload.experiment.schema import BUNDLED_DATA, CODE_SETTINGS, Experiment
 from fedload.series.layout import FORMAT_1_FEATURES
 from fedload.user_code import split_user_name
 
@@ -37,7 +37,7 @@ def load_experiment(
     for key, value in settings.items():
         *sections, name = key.split(".")
         is_of_a_rule = len(sections) == 2 and sections[0] == "aggregation" and sections[1] != "rule"
-        if key not in known and not is_of_a_rule:
+        if key not in known and not is_of_a_rule and not (len(sections) > 1 and sections[0] == "options"):
             raise FedloadError(f"There is no setting {key!r}.{suggest(key, list(known))}")
         reduce(lambda table, section: table.setdefault(section, {}), sections, document)[name] = value
     try:
@@ -78,7 +78,7 @@ def _read_settings(source: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         raise FedloadError(f"{path} is not TOML in UTF-8: {error}") from None
     # Paths in an experiment file are relative to that file's folder.
-    for key in "data.path", "model.start_from", "model.name", "aggregation.rule":
+    for key in "data.path", "model.start_from", *CODE_SETTINGS:
         value = settings.get(key)
         if (
             isinstance(value, str)
@@ -116,6 +116,12 @@ def flatten(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str
 
 
 def suggest(key: str, known: list[str]) -> str:
-    close = [name for name in known if name.endswith(f".{key}")]
-    close = close or difflib.get_close_matches(key, known, n=1)
+    """Only the part after the dot is compared, since a shared section would make any two keys look alike."""
+    section, _, name = key.rpartition(".")
+    if section == "options":
+        return f" An option goes in the table of its trainer or selection, as in options.NAME.{name}."
+    names = {each: each.rpartition(".")[2] for each in known}
+    nearest = difflib.get_close_matches(name.lower(), set(names.values()), n=1, cutoff=0.75)
+    close = [each for each in known if names[each] in nearest]
+    close = difflib.get_close_matches(key, close, n=1, cutoff=0.85) * bool(section) or close
     return f" Did you mean {' or '.join(close)}?" if close else ""

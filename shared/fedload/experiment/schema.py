@@ -1,112 +1,71 @@
 """The experiment file's schema."""
 
-from collections.abc import Collection, Iterable
-from datetime import UTC, date, datetime, time
+from collections.abc import Iterable
+from datetime import date, datetime
 from difflib import get_close_matches
 from itertools import cycle
+from operator import attrgetter
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
-    AfterValidator,
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     StrictBool,
     StrictInt,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
     field_validator,
     model_validator,
 )
 
-from fedload.basics import Document
+from fedload.basics import Document, Mask
 from fedload.evaluation.naive import NAIVE_FORECASTS
-from fedload.experiment.choices import RULES, require_valid_chain, table_of
+from fedload.experiment.choices import RULES, SELECTIONS, STANDARD_TRAINER, require_valid_chain, table_of
+from fedload.experiment.fields import (
+    Count,
+    IssueTime,
+    Length,
+    Split,
+    as_list,
+    as_stamp,
+    built_in_or_own,
+    expects,
+    one_of,
+)
 from fedload.experiment.links import PROFILES, Link
 from fedload.models import MODELS
+from fedload.models.loss import LOSSES
+from fedload.models.spec import Layer, private_weights
 from fedload.series.encoders import ENCODERS
 from fedload.series.features import FEATURE_GROUPS
-from fedload.series.times import DURATION_PATTERN
 from fedload.user_code import split_user_name
 
 BUNDLED_DATA = "bundled:fontana"  # The prefix keeps this name apart from a user's folders.
 MIN_GROUP = 5  # By default, a masked sum must hold at least this many homes.
+CODE_SETTINGS = "model.name", "aggregation.rule", "training.trainer", "training.loss", "training.selection"
 # The lab trains these baselines outside the federated run.
 TRAINED_BASELINES = ("local", "pooled", "pooled_trees")
 LAB_BASELINES = (*TRAINED_BASELINES, "pretrained")  # The lab computes these, so they need the readings.
-
-
-def _one_of(names: Collection[str]) -> AfterValidator:
-    def check(name: str) -> str:
-        if name not in names:
-            raise ValueError(f"{name!r} is not one of {', '.join(names)}")
-        return name
-
-    return AfterValidator(check)
-
-
-def _expects(description: str) -> WrapValidator:
-    """Gives a setting with several forms one error message, instead of one for each form."""
-
-    def check(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        try:
-            return validate(value)
-        except ValidationError:
-            raise ValueError(f"must be {description}, not {value!r}") from None
-
-    return WrapValidator(check)
-
-
-Count: TypeAlias = Annotated[StrictInt, Field(ge=1, le=100_000)]
-Share: TypeAlias = Annotated[float, Field(ge=0, le=1, strict=True)]
-Duration: TypeAlias = Annotated[str, Field(pattern=DURATION_PATTERN)]
-Length: TypeAlias = Annotated[
-    Count | Duration,
-    _expects('a number of steps or a duration such as "24h"'),
-]
-Split: TypeAlias = Annotated[
-    tuple[Share, Share, Share] | tuple[date, date] | tuple[date, date, date, date] | Duration,
-    _expects('three shares, two or four dates, or a duration such as "14d"'),
-]
-
-
-def _as_clock_time(value: object) -> object:
-    """TOML reads a bare 10:00:00 as a time."""
-    return f"{value:%H:%M}" if isinstance(value, time) and not value.second else value
-
-
-IssueTime: TypeAlias = Annotated[
-    Annotated[str, Field(pattern=r"^(every_step|midnight|([01]?[0-9]|2[0-3]):[0-5][0-9])$")],
-    BeforeValidator(_as_clock_time),
-    _expects('"every_step", "midnight", or a local time such as "10:00"'),
-]
-
-
-def _as_stamp(value: object) -> object:
-    """A date means its midnight in UTC."""
-    time = datetime.fromisoformat(str(value)) if value else None
-    return f"{time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}" if time else value
 
 
 class DataSettings(Document):
     path: str = BUNDLED_DATA
     source: str = ""  # where to get the data, for a preset that cannot use the bundled data
     clients: Annotated[
-        Literal["all"] | tuple[str, ...], _expects('"all", or a list of client ids in quotes')
+        Literal["all"] | tuple[str, ...], expects('"all", or a list of client ids in quotes')
     ] = "all"
     test_clients: Annotated[
         Annotated[float, Field(ge=0, lt=1)] | tuple[str, ...],
-        _expects("a share from 0 to below 1, or a list of client ids in quotes"),
+        expects("a share from 0 to below 1, or a list of client ids in quotes"),
     ] = 0.2
     split: Split = (0.7, 0.1, 0.2)
-    until: Annotated[str, BeforeValidator(_as_stamp), _expects("a time such as 2024-01-31T10:00:00Z")] = ""
-    inputs: Annotated[Literal["all"] | tuple[str, ...], _expects('"all", or a list of columns')] = "all"
+    until: Annotated[str, BeforeValidator(as_stamp), expects("a time such as 2024-01-31T10:00:00Z")] = ""
+    inputs: Annotated[Literal["all"] | tuple[str, ...], expects('"all", or a list of columns')] = "all"
     select: Annotated[StrictInt, Field(ge=0)] = 0
     daylight: str = ""
     outliers: Annotated[float, Field(ge=0)] = 0.0
     keep_implausible: StrictBool = False
-    test_history: Annotated[Literal["all", 0] | Length, _expects('"all", 0, or a duration such as "14d"')] = (
+    test_history: Annotated[Literal["all", 0] | Length, expects('"all", 0, or a duration such as "14d"')] = (
         "all"
     )
     max_gap: Annotated[StrictInt, Field(ge=0, le=1000)] = 3
@@ -140,12 +99,12 @@ class DataSettings(Document):
 
 
 class ModelSettings(Document):
-    name: str = "lstm"
-    encoder: Annotated[str, _one_of(["auto", *ENCODERS])] = "auto"
+    name: Annotated[str, built_in_or_own(MODELS)] = "lstm"
+    encoder: Annotated[str, one_of(["auto", *ENCODERS])] = "auto"
     lookback: Length = 24
     horizon: Length = 1
     issue: IssueTime = "every_step"
-    features: Annotated[tuple[Annotated[str, _one_of(FEATURE_GROUPS)], ...], Field(min_length=1)] = tuple(
+    features: Annotated[tuple[Annotated[str, one_of(FEATURE_GROUPS)], ...], Field(min_length=1)] = tuple(
         FEATURE_GROUPS
     )
     clock: StrictBool = False
@@ -154,14 +113,8 @@ class ModelSettings(Document):
     band: StrictBool = False
     hidden: Annotated[tuple[Annotated[StrictInt, Field(ge=1, le=1024)], ...], Field(max_length=8)] = (64, 32)
     l2: Annotated[float, Field(ge=0)] = 0.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     start_from: str = ""
-
-    @field_validator("name")
-    @classmethod
-    def _is_a_model(cls, name: str) -> str:
-        if name not in MODELS and not split_user_name(name):
-            raise ValueError(f"{name!r} is not one of {', '.join(MODELS)}, nor a file.py:function")
-        return name
 
     @model_validator(mode="after")
     def _takes_its_encoder(self) -> Self:
@@ -188,7 +141,7 @@ class ModelSettings(Document):
 
 class TrainingSettings(Document):
     rounds: Count = 5
-    clients_per_round: Annotated[Count | Literal["all"], _expects('a whole number from 1, or "all"')] = "all"
+    clients_per_round: Annotated[Count | Literal["all"], expects('a whole number from 1, or "all"')] = "all"
     epochs: Count = 1
     batch_size: Annotated[StrictInt, Field(ge=1, le=4096)] = 32
     optimizer: Literal["adam", "sgd"] = "adam"
@@ -199,6 +152,17 @@ class TrainingSettings(Document):
     deadline: Annotated[float, Field(gt=0, le=7 * 86_400)] = 600.0
     quorum: Annotated[float, Field(gt=0, le=1)] = 0.5
     max_share: Annotated[float, Field(ge=0.5, le=1)] = 0.5
+    loss: Annotated[str, built_in_or_own(LOSSES)] = "mse"
+    huber_delta: Annotated[float, Field(gt=0)] = 1.0
+    trainer: Annotated[str, built_in_or_own([STANDARD_TRAINER])] = STANDARD_TRAINER
+    selection: Annotated[str, built_in_or_own(["random", *SELECTIONS])] = "random"
+    mode: Literal["sync", "async"] = "sync"
+    buffer: Count = 5
+    staleness_exponent: Annotated[float, Field(ge=0, le=10)] = 0.5
+
+    @property
+    def has_own_trainer(self) -> bool:
+        return self.trainer != STANDARD_TRAINER
 
     def learning_rate_in(self, round: int) -> float:
         """With decay, the rate falls in equal steps from round 1, and stays at the last round's."""
@@ -206,13 +170,9 @@ class TrainingSettings(Document):
         return self.learning_rate * (rounds_left / self.rounds if self.decay else 1)
 
 
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
 class CodecSettings(Document):
-    updates: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
-    models: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    updates: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
+    models: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     keep: Annotated[float, Field(gt=0, le=1)] = 0.1
 
     @field_validator("updates", "models")
@@ -223,8 +183,8 @@ class CodecSettings(Document):
 
 
 NamedLink: TypeAlias = Annotated[
-    Annotated[str, _one_of(PROFILES)] | Link,
-    _expects(f"one of {', '.join(PROFILES)}, or a table of up and down in kbit/s, latency and loss"),
+    Annotated[str, one_of(PROFILES)] | Link,
+    expects(f"one of {', '.join(PROFILES)}, or a table of up and down in kbit/s, latency and loss"),
 ]
 
 
@@ -234,8 +194,9 @@ class ClientLink(Document):
 
 
 class LinkSettings(Document):
-    profiles: Annotated[tuple[NamedLink, ...], BeforeValidator(_as_list)] = ()
+    profiles: Annotated[tuple[NamedLink, ...], BeforeValidator(as_list)] = ()
     by_client: tuple[ClientLink, ...] = ()
+    samples_per_second: Annotated[float, Field(ge=1e-3)] = 5000.0
 
     def assign(self, clients: Iterable[str]) -> dict[str, Link]:
         """Gives each client a link. The profiles are assigned in rotation, and `by_client` overrides them."""
@@ -299,7 +260,15 @@ class PersonalizationSettings(Document):
     learning_rate: Annotated[float, Field(gt=0)] = 0.001
     checked: StrictBool = False
     private_layers: tuple[str, ...] = ()
+    private_statistics: StrictBool = False
     adaptive: StrictBool = False
+
+    @property
+    def has_private_weights(self) -> bool:
+        return bool(self.private_layers) or self.private_statistics
+
+    def private_weights(self, layers: tuple[Layer, ...]) -> Mask:
+        return private_weights(layers, self.private_layers, self.private_statistics)
 
     @property
     def methods(self) -> dict[int, str]:
@@ -312,7 +281,7 @@ class PersonalizationSettings(Document):
 
 class PrivacySettings(Document):
     # The server turns "auto" into true for a pilot. Anywhere else, and in a run of format 1, it means false.
-    masking: Annotated[Literal["auto"] | StrictBool, _expects('"auto", true or false')] = "auto"
+    masking: Annotated[Literal["auto"] | StrictBool, expects('"auto", true or false')] = "auto"
     min_group: Annotated[StrictInt, Field(ge=2, le=1000)] = MIN_GROUP
     epsilon: Annotated[float, Field(ge=0, le=1000)] = 0.0
     delta: Annotated[float, Field(ge=1e-30, le=0.01)] = 1e-5
@@ -350,9 +319,7 @@ class PretrainedSettings(Document):
 class Experiment(Document):
     seed: Annotated[StrictInt, Field(ge=0, lt=2**32)] = 0
     runtime: Literal["litert", "tensorflow"] = "litert"
-    baselines: tuple[Annotated[str, _one_of([*NAIVE_FORECASTS, *LAB_BASELINES])], ...] = tuple(
-        NAIVE_FORECASTS
-    )
+    baselines: tuple[Annotated[str, one_of([*NAIVE_FORECASTS, *LAB_BASELINES])], ...] = tuple(NAIVE_FORECASTS)
     data: DataSettings = DataSettings()
     model: ModelSettings = ModelSettings()
     training: TrainingSettings = TrainingSettings()
@@ -365,6 +332,9 @@ class Experiment(Document):
     codecs: CodecSettings = CodecSettings()
     links: LinkSettings = LinkSettings()
     faults: FaultSettings = FaultSettings()
+    options: dict[
+        str, dict[str, JsonValue]
+    ] = {}  # the keyword arguments of a trainer or a selection, by its name
 
     @model_validator(mode="after")
     def _has_no_idle_setting(self) -> Self:
@@ -386,6 +356,8 @@ class Experiment(Document):
             raise ValueError(
                 "a feeder is forecast once a day, so feeders.enabled needs a time as model.issue"
             )
+        if self.training.mode == "async" and self.clustering.enabled:
+            raise ValueError('clusters are formed between whole rounds, so training.mode cannot be "async"')
         if self.clustering.every and not self.clustering.enabled:
             raise ValueError("clustering.every needs clustering.enabled")
         if self.clustering.late_joiners and self.clustering.join_round > self.training.rounds:
@@ -398,6 +370,14 @@ class Experiment(Document):
         shared = ["global", "cluster"] if self.clustering.enabled else ["global"]
         personal = [*self.personalization.methods.values(), *["adaptive"] * self.personalization.adaptive]
         return [*shared, *personal, *self.baselines]
+
+    @property
+    def code_names(self) -> dict[str, str]:
+        """The value of each setting that can name a user's code."""
+        return {key: attrgetter(key)(self) for key in CODE_SETTINGS}
+
+    def options_of(self, name: str) -> dict[str, Any]:
+        return self.options.get(name.rpartition(":")[2], {})
 
     def without_lab_baselines(self) -> "Experiment":
         naive = tuple(name for name in self.baselines if name not in LAB_BASELINES)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from fedload.experiment.choices import table_of
+from fedload.experiment.choices import SELECTIONS, table_of
 from fedload.experiment.schema import LAB_BASELINES, Experiment
 
 
@@ -23,11 +23,22 @@ def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
     cases = [
         ("top_k" not in codecs.updates + codecs.models, "no chain has top_k", ["codecs.keep"]),
         (training.optimizer == "sgd", "training.optimizer is sgd", ["training.epsilon"]),
-        (model.name == "linear", "the linear model has no hidden layer", ["model.hidden"]),
+        (model.name == "linear", "the linear model has no hidden layer", ["model.hidden", "model.dropout"]),
+        (training.loss != "huber", "training.loss is not huber", ["training.huber_delta"]),
+        (
+            training.mode == "sync",
+            "training.mode is sync",
+            ["training.buffer", "training.staleness_exponent"],
+        ),
+        (
+            training.clients_per_round == "all",
+            'training.clients_per_round is "all"',
+            ["training.selection"] * (training.selection in SELECTIONS),
+        ),
         (
             model.name in ("dense", "perceptron") and not model.hidden,
-            "the model has no hidden layer to penalize",
-            ["model.l2"],
+            "the model has no hidden layer",
+            ["model.l2", "model.dropout"],
         ),
         (
             model.chosen_encoder == "weather" and "pretrained" not in experiment.baselines,
@@ -75,6 +86,10 @@ def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
     for name, table in (experiment.aggregation.model_extra or {}).items():
         if name != table_of(rule):
             yield from ((f"aggregation.{name}.{key}", f"the rule is {table_of(rule)}") for key in table)
+    in_use = {name.rpartition(":")[2] for name in (training.trainer, training.selection)}
+    for name in experiment.options.keys() - in_use:
+        reason = f"neither the trainer nor the selection is named {name}"
+        yield from ((f"options.{name}.{key}", reason) for key in experiment.options[name])
 
 
 def unused_in_a_schedule(written: Collection[str], experiment: Experiment) -> list[str]:

@@ -16,7 +16,10 @@ from fedload.federation.profiling import Profiler
 from fedload.federation.publishing import publish
 from fedload.federation.rules.base import Round, Rule, State, SummedRound, Update
 from fedload.federation.state import Cluster, Run, TrainingState
+from fedload.hashing import random_stream
+from fedload.models.spec import count_statistics
 from fedload.protocol.buffers import is_sound
+from fedload.protocol.own_values import checked_arrays, checked_numbers
 from fedload.protocol.results import Trained
 from fedload.updates.pipeline import Change
 from fedload.user_code import user_code_errors
@@ -35,6 +38,10 @@ class Aggregator:
         self._layers = [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
         self._distinctness = np.array(run.setup.distinctness)
         self._profiler = Profiler()
+        self._logged: dict[str, float] = {}
+        # Statistics, such as moving means, lie at the end of the weights.
+        statistics = self._is_shared[run.setup.size - count_statistics(run.setup.layers) :].sum()
+        self._statistics = slice(self._is_shared.sum() - statistics, None)
 
     def aggregate(self, results: Mapping[str, Trained], read_change: ReadChange) -> TrainingState:
         """The results are in client order, so that every sum gives the same bits every time."""
@@ -43,10 +50,17 @@ class Aggregator:
             if members := [client for client in results if (run.clients[client].cluster or 0) == number]:
                 samples = capped_samples(run, members, peers=len(results))
                 round = self._collect(number, samples, results, read_change)
-                clusters[number] = self._next_cluster(cluster, *self._apply_rule(round))
+                clusters[number] = self._next_cluster(cluster, *self._apply_rule(round, number))
         model = clusters[0].model if len(clusters) == 1 else self._combine(clusters)
         cost = self._profiler.cost()
-        return replace(run.training, cohort=tuple(results), clusters=tuple(clusters), model=model, cost=cost)
+        return replace(
+            run.training,
+            cohort=tuple(results),
+            clusters=tuple(clusters),
+            model=model,
+            cost=cost,
+            logged=self._logged or None,
+        )
 
     def aggregate_sum(self, clients: tuple[str, ...], mean_change: Floats, extra: Floats) -> TrainingState:
         """Applies the rule to changes that were added up elsewhere. The fleet must be one cluster."""
@@ -61,7 +75,14 @@ class Aggregator:
         )
         cluster = self._next_cluster(cluster, *self._apply_rule(round))
         cost = self._profiler.cost()
-        return replace(run.training, cohort=clients, clusters=(cluster,), model=cluster.model, cost=cost)
+        return replace(
+            run.training,
+            cohort=clients,
+            clusters=(cluster,),
+            model=cluster.model,
+            cost=cost,
+            logged=self._logged or None,
+        )
 
     def _collect(
         self, number: int, samples: Mapping[str, int], results: Mapping[str, Trained], read_change: ReadChange
@@ -73,8 +94,10 @@ class Aggregator:
         fleet_size = run.clients.rosters.cluster_sizes[number]
         changes = ((client, read_change(client, start)) for client in samples)
         if self._rule.needs_single_updates:
+            ages = run.training.staleness or {}
             updates = [
-                _update(client, change, samples[client], results[client]) for client, change in changes
+                _update(client, change, samples[client], results[client], ages.get(client, 0))
+                for client, change in changes
             ]
             return Round(run.round, model, updates, state, self._layers, fleet_size, self._distinctness)
         mean, extra = np.zeros(len(model)), np.zeros(run.setup.extra_values)
@@ -119,21 +142,22 @@ class Aggregator:
         combined = self._apply_rule(round)[0] if self._rule.needs_importance else model + round.mean_change()
         return self._blobs.add_vector(self._whole(combined))
 
-    def _apply_rule(self, round: Round | SummedRound) -> tuple[Floats, State]:
-        name = self._run.experiment.aggregation.rule
+    def _apply_rule(self, round: Round | SummedRound, cluster: int = 0) -> tuple[Floats, State]:
+        experiment = self._run.experiment
+        name = experiment.aggregation.rule
+        round = replace(round, random=random_stream(experiment.seed, "rule", round.number, str(cluster)))
+        # A rule's step, with its momentum, suits trained weights. Statistics take the plain mean instead.
+        mean = (round.model + round.change)[self._statistics] if isinstance(round, SummedRound) else None
         # NumPy's warnings are off, since the checks below name the cause.
         with user_code_errors(name), self._profiler.measuring(), np.errstate(all="ignore"):
             result = self._rule.aggregate(round, self._settings)
-            if not isinstance(result, tuple):
-                raise FedloadError(f"The rule {name} must return a pair: the model, and its state's changes.")
-            model, changed = result
-            is_whole = model.shape == round.model.shape and all(
-                np.isfinite(np.asarray(values, np.float32)).all() for values in (model, *changed.values())
-            )
-        if not is_whole:
-            raise FedloadError(
-                f"The rule {name} gave a model or a state that is not finite, or of another length."
-            )
+        model, changed = checked_step(name, result, len(round.model))
+        if mean is not None:
+            model[self._statistics] = mean
+        suffix = f"_cluster_{cluster}" * experiment.clustering.enabled
+        self._logged |= {
+            key + suffix: value for key, value in checked_numbers(round.logged, f"The rule {name}").items()
+        }
         if not is_sound(model):
             raise FedloadError(f"The model diverged in round {round.number}, and the one before is kept.")
         return model, changed
@@ -147,7 +171,41 @@ class Aggregator:
         return model
 
 
-def _update(client: str, change: Change, samples: int, result: Trained) -> Update:
+def checked_step(rule: str, result: object, size: int) -> tuple[Floats, State]:
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], Mapping)):
+        raise FedloadError(
+            f"The rule {rule} must return a pair: the model, and a dict of its state's changes."
+        )
+    model, changed = result[0], checked_arrays(result[1], f"The state of the rule {rule}")
+    if nested := [name for name, values in changed.items() if values.ndim > 1]:
+        raise FedloadError(
+            f"The state of the rule {rule} holds only flat arrays, and {nested[0]!r} is not flat."
+        )
+    with np.errstate(over="ignore"):
+        is_whole = (
+            isinstance(model, np.ndarray)
+            and model.shape == (size,)
+            and all(
+                np.isfinite(np.asarray(values, np.float32)).all() for values in (model, *changed.values())
+            )
+        )
+    if not is_whole:
+        raise FedloadError(
+            f"The rule {rule} gave a model or a state that is not finite, or of another length."
+        )
+    return model.copy(), changed
+
+
+def _update(client: str, change: Change, samples: int, result: Trained, staleness: int) -> Update:
+    importance = np.array(result.importance or ())
     return Update(
-        client, change.end, samples, change.extra, np.array(result.importance or ()), result.r2 or 0
+        client,
+        change.end,
+        samples,
+        change.extra,
+        importance,
+        result.r2 or 0,
+        result.loss,
+        result.metrics or {},
+        staleness,
     )

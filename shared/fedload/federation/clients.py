@@ -20,6 +20,8 @@ class ClientRow:
     cluster: int | None = None  # None without clustering, or if it has no training data to summarize
     accepted: int | None = None  # the number of its last accepted train or evaluate task
     trained: Trained | None = None  # its latest training result
+    last_round: int | None = None  # the latest round that its update counted in
+    seconds: float | None = None  # how long that update took, from the task's issue to its arrival
     finished: Finished | None = None
     noisy_sums: int = 0  # how many sums with noise it has joined
     meter: MeterFacts | None = None  # Only a daily job, and a run with feeders, keep this.

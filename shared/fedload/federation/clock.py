@@ -12,6 +12,10 @@ class Clock:
         """The time in seconds that measures a round's length: its computing, transfer and waiting."""
         return self.now()
 
+    def simulated(self) -> float | None:
+        """In a simulation, the seconds since the run's start. Computing counts by a model."""
+        return None
+
     def calendar(self) -> float:
         """The seconds since 1970, which a schedule goes by."""
         return time.time()

@@ -34,6 +34,12 @@ def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Ro
             f"A round needs {wanted} clients, but only {training} of the {len(names)} are training "
             "clients. Lower training.clients_per_round."
         )
+    if experiment.training.mode == "async" and experiment.training.buffer > (
+        at_once := training if wanted == "all" else wanted
+    ):
+        raise FedloadError(
+            f"Only {at_once} clients train at a time, so training.buffer must be at most that."
+        )
     if training - len(set(experiment.clustering.late_joiners)) < (1 if wanted == "all" else wanted):
         raise FedloadError("Until clustering.late_joiners join, there are too few clients for a round.")
     return roles
@@ -46,9 +52,10 @@ def trainers(run: BaseRun, round: int) -> Sequence[str]:
     return [name for name in able if name not in not_joined] if not_joined else able
 
 
-def draw_cohort(candidates: Sequence[str], experiment: Experiment, round: int) -> list[str]:
+def draw_cohort(candidates: Sequence[str], experiment: Experiment, round: int, busy: int = 0) -> list[str]:
+    """Draws at random. `busy` other clients are still at work, and count towards the cohort's size."""
     size = experiment.training.clients_per_round
     if size == "all":
         return list(candidates)
     order = random_stream(experiment.seed, "cohort", round).permutation(len(candidates))
-    return sorted(candidates[place] for place in order[:size])
+    return sorted(candidates[place] for place in order[: size - busy])

@@ -5,6 +5,7 @@ The server calls it as requests arrive, and a simulation calls it from a queue o
 """
 
 import logging
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Container, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -19,14 +20,15 @@ from fedload.federation.masking import notices_of
 from fedload.federation.phases.base import AnyPhase, Closed, Tally
 from fedload.federation.publishing import way_to
 from fedload.federation.resources import Exporter, Resources
-from fedload.federation.round_log import make_round_log
+from fedload.federation.round_log import make_round_log, release_logs
 from fedload.federation.state import BaseRun, Run
 from fedload.federation.step import TaskRow, close_step
 from fedload.federation.store import PAUSED, RunStore, Snapshot
 from fedload.models.cache import CacheError
 from fedload.protocol.results import Failure, InvalidResultError, TaskReport
+from fedload.protocol.round_log import RoundLog
 from fedload.protocol.tasks import Task, TaskHeader
-from fedload.user_code import UserFiles
+from fedload.user_code import UserCodeError, UserFiles
 
 log = logging.getLogger(__name__)
 
@@ -85,8 +87,10 @@ class Engine:
             return way_to(hash, self.run.cluster(client), base, self._store.blob)
         return self._store.blob(hash)
 
-    def accept(self, client: str, id: str, report: TaskReport, update: bytes | None) -> None:
-        """A result that is refused changes nothing, and its task stays open."""
+    def accept(
+        self, client: str, id: str, report: TaskReport, update: bytes | None, arrival: float | None = None
+    ) -> None:
+        """A result that is refused changes nothing, and its task stays open. A simulation gives `arrival`."""
         task, result = self.open_task(client, id), report.result
         has_failed = isinstance(result, Failure)
         if not (has_failed or isinstance(result, task.result_type)):
@@ -98,18 +102,21 @@ class Engine:
                 self.phase.check(self.run, client, result, update or b"")
         except FedloadError as error:
             raise InvalidResultError(str(error)) from None
-        row = self._open[client]._replace(result=result)
-        self._store.add_result(row, report, update)
+        issued = self._open[client].deadline - self.run.experiment.training.deadline
+        seconds = round((self._clock.now() if arrival is None else arrival) - issued, 6)
+        row = self._open[client]._replace(result=result, seconds=seconds)
+        self._store.add_result(self.run.round, row, report, update)
         del self._open[client]
         self._answered.append(row)
-        self._results += not has_failed
+        self._results += not has_failed and self.phase.counts(task)
+
+    def is_full(self) -> bool:
+        """Whether the step must close before another result is accepted."""
+        return self.phase.is_full(self._tally((), ()))
 
     def is_due(self, gone: Container[str] = (), offline: Container[str] = ()) -> bool:
         """Whether the step should close. `offline` holds the clients that missed their last deadline."""
-        awaits_any, awaits_online = self._awaits(gone), self._awaits(gone, offline)
-        return self.phase.is_due(
-            Tally(self._results, self._results >= self._quorum, awaits_any, awaits_online)
-        )
+        return self.phase.is_due(self._tally(gone, offline))
 
     def restart_deadlines(self) -> None:
         """Gives every open task its full time again, after the server itself has held the clients up."""
@@ -127,7 +134,10 @@ class Engine:
         release its lock inside the context `while_computing`.
         """
         store, feeders = self._store, FeederBook(self._store.feeder, self._store.feeder_names)
-        resources = Resources(Blobs(store.blob), store.update, self._export, self._user_files, feeders)
+        seconds = {row.client: row.seconds for row in self._answered}
+        resources = Resources(
+            Blobs(store.blob), store.update, self._export, self._user_files, feeders, seconds
+        )
         kept = self._still_open(gone) if self.phase.closes_early else {}
         rows = [*self._answered, *(row for client, row in self._open.items() if client not in kept)]
         self._is_closing = True
@@ -158,13 +168,20 @@ class Engine:
         self.run, self.phase, self._last_task = run, phase, last_task
         self._open = OrderedDict((row.client, row) for row in rows if row.result is None)
         self._answered = [row for row in rows if row.result is not None]
-        self._results = sum(not isinstance(row.result, Failure) for row in self._answered)
-        self._quorum = phase.quorum(run, [row.client for row in rows])
+        self._results = sum(
+            not isinstance(row.result, Failure) and phase.counts(row.task) for row in self._answered
+        )
+        self._quorum = phase.quorum(run, [row.client for row in rows if phase.counts(row.task)])
+
+    def _tally(self, gone: Container[str], offline: Container[str]) -> Tally:
+        return Tally(
+            self._results, self._results >= self._quorum, self._awaits(gone), self._awaits(gone, offline)
+        )
 
     def _awaits(self, *excused: Container[str]) -> bool:
         """Whether a client outside `excused` can still answer. The newest task has the latest deadline."""
         for client in reversed(self._open):
-            if not any(client in clients for clients in excused):
+            if self.phase.counts(self._open[client].task) and not any(client in each for each in excused):
                 return self._clock.now() < self._open[client].deadline
         return False
 
@@ -176,15 +193,16 @@ class Engine:
 
     def _commit(self, closed: Closed, kept: Mapping[str, TaskRow], resources: Resources) -> None:
         before, (run, phase, round_end) = self.run, closed
-        round_log, now = None, (self._clock.wall(), self._clock.elapsed())
+        round_logs, now = list[RoundLog](), (self._clock.wall(), self._clock.elapsed())
         if round_end and isinstance(run, Run):
             seconds = now[0] - self._round_started[0], now[1] - self._round_started[1]
             costs = self._store.round_costs(before.round)
-            round_log = make_round_log(run, before.round, round_end, costs, *seconds)
+            newest = make_round_log(run, before.round, round_end, costs, *seconds, self._clock.simulated())
+            run, round_logs = release_logs(run, newest, phase.holds_logs_from() if phase else math.inf)
         issued = self._issue(run, phase, kept, self._last_task) if phase else []
         rows, last_task = [*kept.values(), *issued], self._last_task + len(issued)
         feeders = resources.feeders.changed.values()
-        self._store.commit(Snapshot(run, phase, rows, last_task), resources.blobs.added, feeders, round_log)
+        self._store.commit(Snapshot(run, phase, rows, last_task), resources.blobs.added, feeders, round_logs)
 
         # Nothing in memory changes until the store has it, so a commit that fails can be tried again.
         run.clients.mark_committed()
@@ -193,7 +211,7 @@ class Engine:
         if isinstance(run, Run) and not isinstance(before, Run):
             for notice in notices_of(run):
                 log.info("%s", notice)
-        if round_log:
+        for round_log in round_logs:
             log.info("%s", round_log)
         if phase:
             self._open_step(run, phase, rows, last_task)
@@ -203,10 +221,16 @@ class Engine:
             self.run, self.has_ended = run, True
 
     def _stop(self, error: Exception) -> None:
-        if not isinstance(error, FedloadError):
+        if isinstance(error, UserCodeError) or not isinstance(error, FedloadError):
             log.error("run %s could not advance", self.run.id, exc_info=error)
         is_lasting = isinstance(error, FedloadError) and not isinstance(error, _TEMPORARY_ERRORS)
         # The results are kept only after a missed quorum. Otherwise one of them may have caused the error.
-        self._store.stop(str(error), can_resume=not is_lasting, keep_results=isinstance(error, NoQuorumError))
+        traceback = error.traceback if isinstance(error, UserCodeError) else None
+        self._store.stop(
+            str(error),
+            can_resume=not is_lasting,
+            keep_results=isinstance(error, NoQuorumError),
+            traceback=traceback,
+        )
         log.info("run %s is stopped: %s", self.run.id, error)
         self.has_ended = True

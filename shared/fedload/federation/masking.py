@@ -22,6 +22,9 @@ def require_maskable(experiment: Experiment, rule: Rule | None = None) -> None:
         and rule.needs_single_updates,
         "Clustering needs a summary of each client's readings": experiment.clustering.enabled,
         "The codec top_k sends other weights for each client": "top_k" in experiment.codecs.updates,
+        "An asynchronous round discounts each update by its own age": experiment.training.mode == "async",
+        "The selection power_of_choice needs each client's own loss": experiment.training.selection
+        == "power_of_choice",
         "faults.faulty changes single updates on the server": experiment.faults.faulty,
     }
     for obstacle, applies in obstacles.items():

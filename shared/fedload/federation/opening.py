@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 
 from fedload.basics import HOUR, PERIODS
 from fedload.errors import FedloadError, name_some
-from fedload.experiment.schema import Experiment, Length
+from fedload.experiment.fields import Length
+from fedload.experiment.schema import Experiment
 from fedload.federation.clients import ClientRow, ClientTable
 from fedload.federation.cohorts import assign_roles, trainers
 from fedload.federation.faults import faulty_clients, slow_clients
@@ -65,7 +66,7 @@ def agree_on_layout(experiment: Experiment, descriptions: Mapping[str, Descripti
     require_alike(descriptions)
     step = next(iter(descriptions.values())).step
     lookback = _in_steps("model.lookback", experiment.model.lookback, step)
-    if experiment.model.name == "lstm" and experiment.runtime == "litert":
+    if experiment.model.name in ("lstm", "gru") and experiment.runtime == "litert":
         require_unrollable(lookback)
     issue = experiment.model.issue_seconds
     if issue is None:
@@ -146,6 +147,9 @@ def model_spec(experiment: Experiment, layout: Layout) -> ModelSpec:
         l2=experiment.model.l2,
         batch_size=experiment.training.batch_size,
         runtime=experiment.runtime,
+        dropout=experiment.model.dropout,
+        loss=experiment.training.loss,
+        huber_delta=experiment.training.huber_delta,
     )
 
 

@@ -1,6 +1,7 @@
 """What closing a step may reach outside of the run's state."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import NamedTuple, TypeAlias
 
 from fedload.basics import Tensor
@@ -18,3 +19,4 @@ class Resources(NamedTuple):
     export: Exporter  # converts a model for the plan
     user_files: UserFiles
     feeders: FeederBook
+    seconds: Mapping[str, float] = MappingProxyType({})  # how long each client took over this step's task

@@ -11,6 +11,7 @@ from fedload.federation.correlation import Moments
 from fedload.federation.features import choose_features, require_explainable
 from fedload.federation.masking import describe_abstentions, noise_for, require_maskable
 from fedload.federation.opening import model_spec
+from fedload.federation.own_methods import describe_limits
 from fedload.federation.publishing import publish
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule
@@ -56,6 +57,7 @@ def set_up(run: OpeningRun, draft: Draft, moments: Iterable[Moments], resources:
         training=experiment.training,
         rule=(experiment.aggregation.rule, settings.model_dump(mode="json")),
         personalization=experiment.personalization,
+        trainer_options=experiment.options_of(experiment.training.trainer) or None,
         codecs=experiment.codecs,
         naive=tuple(name for name in experiment.baselines if name in NAIVE_FORECASTS),
     )
@@ -68,10 +70,10 @@ def set_up(run: OpeningRun, draft: Draft, moments: Iterable[Moments], resources:
         unit=draft.unit,
         layout=layout,
         beyond_span=draft.beyond_span,
-        ignored=(*graphs.ignored, *describe_abstentions(run), *notices),
+        ignored=(*graphs.ignored, *describe_abstentions(run), *notices, *describe_limits(run)),
         correlations=correlations,
         distinctness=distinctness,
-        plan=blobs.add(Plan(recipe, graphs.gradient, graphs.predict).encode()),
+        plan=blobs.add(Plan(recipe, graphs.gradient, graphs.predict, graphs.constrain).encode()),
         layers=recipe.layers,
         extra_values=extra_values,
         needs_importance=rule.needs_importance,

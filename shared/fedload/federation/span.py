@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from fedload.basics import DAY
 from fedload.errors import FedloadError
-from fedload.experiment.schema import Split
+from fedload.experiment.fields import Split
 from fedload.protocol.results import Description
 from fedload.series.times import format_stamp, parse_duration, parse_timezone
 

@@ -6,15 +6,15 @@ Models and other vectors are stored apart, and appear here by their hashes.
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Self
+from typing import NamedTuple, Self
 
 from fedload.basics import Document, Mask
 from fedload.experiment.schema import Experiment
 from fedload.federation.clients import ClientRow, ClientTable
 from fedload.hashing import sha256
-from fedload.models.spec import Layer, private_weights
+from fedload.models.spec import Layer
 from fedload.protocol.masking import Noise
-from fedload.protocol.round_log import Cost
+from fedload.protocol.round_log import Cost, RoundLog
 from fedload.protocol.schedule import FeederResults
 from fedload.series.issue_times import IssueTimes
 from fedload.series.layout import Layout
@@ -88,6 +88,10 @@ class TrainingState:
     cost: Cost | None = None
     reached_target: bool = False
     comparison: Comparison | None = None
+    logged: dict[str, float] | None = None  # the numbers that the rule logged in this round
+    # Only an asynchronous run has these two.
+    staleness: dict[str, int] | None = None  # by how many rounds each update of the cohort was out of date
+    held_logs: tuple[RoundLog, ...] | None = None  # the lines of the log that wait for an evaluation
     # Only a masked run has the fields below. `RoundLog` explains the first two.
     loss: float | None = None
     limited: int = 0
@@ -98,6 +102,14 @@ class TrainingState:
         """One hash for all shared models. With a single model, it is that model's hash."""
         hashes = dict.fromkeys([self.model, *(cluster.model for cluster in self.clusters)])
         return self.model if len(hashes) == 1 else sha256("".join(hashes).encode())
+
+
+class RoundEnd(NamedTuple):
+    """What the round's line in the log takes from the step that ended it."""
+
+    rmse: float | None  # None if no client evaluated the round's model.
+    rmse_by_client: dict[str, float]
+    absent: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -161,7 +173,7 @@ class Run(BaseRun):
 
     def shared_weights(self) -> Mask:
         """Which weights an update holds. The others keep their first values on the server."""
-        return ~private_weights(self.setup.layers, self.experiment.personalization.private_layers)
+        return ~self.experiment.personalization.private_weights(self.setup.layers)
 
 
 class Issue(Document):

@@ -19,6 +19,7 @@ class TaskRow(NamedTuple):
     task: Task
     deadline: float  # by the engine's clock
     result: Result | None = None  # None while the task is open
+    seconds: float = 0  # from the task's issue to the result's arrival
 
 
 def close_step(
@@ -33,7 +34,8 @@ def close_step(
     results = {row.client: row.result for row in asked}
     if gone:
         require_a_fleet(run := run.leaving_out(gone))
-    require_quorum(phase.title(run), results, phase.quorum(run, results))
+    counted = {row.client: row.result for row in asked if phase.counts(row.task)}
+    require_quorum(phase.title(run), counted, phase.quorum(run, counted))
 
     absent = absences(results) | dict(gone)
     tasks = {row.client: row.task for row in asked if row.client not in absent}

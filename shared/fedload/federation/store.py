@@ -9,7 +9,8 @@ from fedload.federation.state import BaseRun
 from fedload.federation.step import TaskRow
 from fedload.feeders.load import FeederLoad
 from fedload.protocol.results import TaskReport
-from fedload.protocol.round_log import RoundLog
+from fedload.protocol.round_log import ClientCosts, RoundLog
+from fedload.user_code import Traceback
 
 PAUSED = math.inf  # A task with this deadline gets a new one when its run resumes.
 
@@ -19,15 +20,6 @@ class Snapshot(NamedTuple):
     phase: AnyPhase | None  # None once the run is complete
     rows: Sequence[TaskRow]  # in the order in which they were issued
     last_task: int  # the highest task number that was ever issued
-
-
-class ClientCosts(NamedTuple):
-    """One client's bytes and seconds in a round."""
-
-    up: int
-    down: int
-    transfer: float
-    computing: float
 
 
 class RunStore(Protocol):
@@ -48,18 +40,20 @@ class RunStore(Protocol):
     def add_tasks(self, rows: Collection[TaskRow]) -> None:
         """A row takes the place of any that its client has."""
 
-    def add_result(self, row: TaskRow, report: TaskReport, update: bytes | None) -> None: ...
+    def add_result(self, round: int, row: TaskRow, report: TaskReport, update: bytes | None) -> None: ...
 
     def commit(
         self,
         snapshot: Snapshot,
         blobs: Mapping[str, bytes],
         feeders: Collection[FeederLoad],
-        log: RoundLog | None,
+        logs: Sequence[RoundLog],
     ) -> None:
         """Stores the state after a step, and drops the blobs that neither the run nor a task names."""
 
-    def stop(self, reason: str, *, can_resume: bool, keep_results: bool) -> None:
+    def stop(
+        self, reason: str, *, can_resume: bool, keep_results: bool, traceback: Traceback | None = None
+    ) -> None:
         """Stops the run at a step that could not close.
 
         With `keep_results`, the unanswered tasks stay too, and their deadlines become `PAUSED`.

@@ -11,7 +11,7 @@ from fedload.series.layout import Layout
 
 def require_same_model(earlier: Recipe, layout: Layout, layers: tuple[Layer, ...], name: str) -> None:
     """`name` says which model the earlier one is, for the message."""
-    if earlier.personalization.private_layers:
+    if earlier.personalization.has_private_weights:
         raise FedloadError(f"{name} had private layers, so it is not a whole one.")
     if _inputs(earlier.layout) != _inputs(layout):
         raise FedloadError(

@@ -10,7 +10,9 @@ class Listing(NamedTuple):
 
 MODELS = {
     "dense": Listing("fedload.models.dense", ("profile", "weather")),
+    "gru": Listing("fedload.models.gru", ("window", "change")),
     "linear": Listing("fedload.models.linear", ("profile", "weather")),
     "lstm": Listing("fedload.models.lstm", ("window", "change")),
     "perceptron": Listing("fedload.models.perceptron", ("weather", "profile")),
+    "transformer": Listing("fedload.models.transformer", ("window", "change")),
 }

@@ -14,7 +14,7 @@ from fedload.hashing import code_version, sha256
 from fedload.models.in_subprocess import run_in_subprocess
 from fedload.models.linear_runtime import linear_export
 from fedload.models.spec import Graphs, Layer, ModelSpec
-from fedload.user_code import UserFiles, supplied_file
+from fedload.user_code import UserFiles
 
 
 class CacheError(FedloadError):
@@ -33,15 +33,19 @@ class CacheEntry:
     folder: Path
 
     def read_graphs(self) -> Graphs | None:
-        outline, gradient, predict = map(self._read, ("layers.json", "gradient.tflite", "predict.tflite"))
-        if outline is None or gradient is None or predict is None:
+        outline = self._read("layers.json")
+        gradient, predict, constrain = (
+            self._read(f"{name}.tflite") for name in ("gradient", "predict", "constrain")
+        )
+        if outline is None or gradient is None or predict is None or constrain is None:
             return None
         found = _Outline.model_validate_json(outline)
-        return Graphs(found.layers, gradient, predict, found.ignored)
+        return Graphs(found.layers, gradient, predict, found.ignored, constrain)
 
     def write_graphs(self, graphs: Graphs) -> None:
         self._write("gradient.tflite", graphs.gradient)
         self._write("predict.tflite", graphs.predict)
+        self._write("constrain.tflite", graphs.constrain)
         self._write("layers.json", _Outline(layers=graphs.layers, ignored=graphs.ignored).encode())
 
     def write_weights(self, seed: int, weights: Tensor) -> None:
@@ -77,7 +81,7 @@ def exported_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> tu
     """The model's graphs and first weights."""
     if spec.runs_in_numpy:
         return linear_export(spec)
-    sources = tuple(filter(None, [supplied_file(spec.name, user_files)]))
+    sources = spec.sources(user_files)
     entry = CacheEntry(cache_home() / "fedload" / "models" / _key(spec, sources))
     if found := entry.read(seed):
         return found

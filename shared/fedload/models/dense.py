@@ -10,6 +10,7 @@ def build(spec: ModelSpec) -> keras.Model:
     inputs = flow = keras.Input(spec.input_shape)
     for number, units in enumerate(spec.hidden, start=1):
         flow = keras.layers.Dense(units, "relu", kernel_regularizer=penalty, name=f"hidden_{number}")(flow)
+        flow = keras.layers.Dropout(spec.dropout)(flow) if spec.dropout else flow
     # Both output layers start at zero, so that an untrained model forecasts the usual load.
     output = keras.layers.Dense(spec.outputs, kernel_initializer="zeros", name="output")(flow)
     skip = keras.layers.Dense(spec.outputs, use_bias=False, kernel_initializer="zeros", name="skip")(inputs)

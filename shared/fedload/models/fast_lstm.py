@@ -27,7 +27,7 @@ def speed_up(layer: Any) -> None:
     general = layer.inner_loop
 
     def inner_loop(sequences: Any, initial_state: Any, mask: Any, training: bool = False) -> Any:
-        if mask is not None or layer.stateful:
+        if mask is not None or layer.stateful or (training and (layer.dropout or layer.recurrent_dropout)):
             return general(sequences, initial_state, mask, training)
         cell = layer.cell
         recurrent, kernel, bias = map(

@@ -14,6 +14,7 @@ def build(spec: ModelSpec) -> keras.Model:
     for number, units in enumerate(spec.hidden, start=1):
         is_last = number == len(spec.hidden)
         flow = keras.layers.LSTM(units, return_sequences=not is_last, name=f"lstm_{number}")(flow)
+        flow = keras.layers.Dropout(spec.dropout)(flow) if spec.dropout else flow
         flow = keras.layers.Dense(
             10,
             activation="relu",

@@ -3,12 +3,18 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
 from fedload.basics import Document, Mask
 from fedload.errors import FedloadError
+from fedload.models.loss import LOSSES
+from fedload.user_code import UserFiles, supplied_file
 
 # A recurrent layer must be unrolled to convert to LiteRT, and the cost grows faster than the number of steps.
 MAX_UNROLLED_STEPS = 336
+STATISTICS = (
+    "/statistics"  # This ends the name of a layer's moving means and variances. Keras allows no slash.
+)
 
 
 class ModelSpec(Document):
@@ -20,10 +26,20 @@ class ModelSpec(Document):
     l2: float
     batch_size: int
     runtime: Literal["litert", "tensorflow"]
+    # The defaults of these three cost no bytes.
+    dropout: float = Field(0.0, exclude_if=lambda rate: not rate)
+    loss: str = Field("mse", exclude_if="mse".__eq__)
+    huber_delta: float = Field(1.0, exclude_if=(1.0).__eq__)
+
+    def sources(self, user_files: UserFiles) -> UserFiles:
+        """The user's files that the model and its loss come from."""
+        return tuple(
+            {file: None for name in (self.name, self.loss) if (file := supplied_file(name, user_files))}
+        )
 
     @property
     def runs_in_numpy(self) -> bool:
-        return self.name == "linear" and self.runtime == "litert"
+        return self.name == "linear" and self.runtime == "litert" and self.loss in LOSSES
 
     @property
     def output_shape(self) -> tuple[int, int]:
@@ -45,6 +61,7 @@ class Graphs(NamedTuple):
     gradient: bytes
     predict: bytes
     ignored: tuple[str, ...] = ()  # what the Keras model asks for and the graphs do not do
+    constrain: bytes = b""  # This function applies the weights' constraints, if they have any.
 
 
 def require_unrollable(steps: int) -> None:
@@ -55,9 +72,21 @@ def require_unrollable(steps: int) -> None:
         )
 
 
-def private_weights(layers: tuple[Layer, ...], names: tuple[str, ...]) -> Mask:
-    """Which entries of the weight vector belong to the named layers."""
-    known = [layer.name for layer in layers]
-    if set(names) - set(known) or set(names) == set(known):
-        raise FedloadError(f"personalization.private_layers must be some, not all, of: {', '.join(known)}.")
-    return np.repeat([name in names for name in known], [layer.size for layer in layers])
+def count_statistics(layers: tuple[Layer, ...]) -> int:
+    """How many entries at the end of the weight vector are statistics."""
+    return sum(layer.size for layer in layers if layer.name.endswith(STATISTICS))
+
+
+def private_weights(layers: tuple[Layer, ...], names: tuple[str, ...], all_statistics: bool = False) -> Mask:
+    """Which entries of the weight vector belong to the named layers. A layer's statistics go with it."""
+    owners = [layer.name.removesuffix(STATISTICS) for layer in layers]
+    if set(names) - set(owners) or set(names) == set(owners):
+        known = ", ".join(dict.fromkeys(owners))
+        raise FedloadError(f"personalization.private_layers must be some, not all, of: {known}.")
+    if all_statistics and not count_statistics(layers):
+        raise FedloadError("personalization.private_statistics needs a model with batch normalization.")
+    is_private = [
+        owner in names or (all_statistics and owner != layer.name)
+        for owner, layer in zip(owners, layers, strict=True)
+    ]
+    return np.repeat(is_private, [layer.size for layer in layers])

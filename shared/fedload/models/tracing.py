@@ -1,4 +1,4 @@
-"""A Keras model as two pure TensorFlow functions over one flat weight vector."""
+"""A Keras model as pure TensorFlow functions over one flat weight vector."""
 
 import importlib
 import math
@@ -13,11 +13,14 @@ import tensorflow as tf
 from fedload.basics import Tensor
 from fedload.errors import FedloadError
 from fedload.models import MODELS
+from fedload.models.conversion import ancestors
 from fedload.models.fast_lstm import speed_up
-from fedload.models.gradients import OVERRIDES
-from fedload.models.loss import loss_factors
-from fedload.models.spec import Layer, ModelSpec, require_unrollable
-from fedload.user_code import UserFiles, load_object, user_code_errors
+from fedload.models.gradients import convertible_gradients
+from fedload.models.loss import LOSSES, band_slopes, loss_factors, robust_loss
+from fedload.models.randomness import Draws
+from fedload.models.spec import Layer, ModelSpec, count_statistics, require_unrollable
+from fedload.models.variables import Variables
+from fedload.user_code import UserCodeError, UserFiles, load_object, user_code_errors
 
 
 def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras.Model:
@@ -36,9 +39,11 @@ def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras
         require_unrollable(spec.input_shape[0])
     try:
         # This trial call also builds the model's weights.
-        outputs = model(np.ones((2, *spec.input_shape), np.float32))
-    except (ValueError, tf.errors.OpError) as error:
-        raise FedloadError(f"{spec.name} does not take inputs of shape {spec.input_shape}.") from error
+        with user_code_errors(spec.name):
+            outputs = model(np.ones((2, *spec.input_shape), np.float32))
+    except UserCodeError as error:
+        summary = f"{spec.name} does not take inputs of shape {spec.input_shape}. {error.summary}"
+        raise UserCodeError(summary, error.text, error.traceback) from error.__cause__
     if not tf.is_tensor(outputs) or math.prod(outputs.shape[1:]) != math.prod(spec.output_shape):
         raise FedloadError(
             f"{spec.name} must give {spec.horizon} x {spec.outputs} values for a sample: for each step of "
@@ -49,32 +54,40 @@ def build_model(spec: ModelSpec, seed: int, user_files: UserFiles = ()) -> keras
     return model
 
 
-def flat_weights(model: keras.Model) -> Tensor:
-    return np.concatenate([weight.numpy().ravel() for weight in model.trainable_variables])
-
-
 class TracedModel:
     """A model's traced functions. They also serve as the `tensorflow` runtime, the reference for LiteRT's."""
 
-    def __init__(self, model: keras.Model, spec: ModelSpec) -> None:
-        self._model = model
-        self._shapes = [tuple(weight.shape) for weight in model.trainable_variables]
-        self._sizes = [math.prod(shape) for shape in self._shapes]
-        self._constants = [weight.numpy() for weight in model.non_trainable_variables]
-        self.batch_size = spec.batch_size
-        self.output_shape = spec.output_shape
-        self._refuse_state(spec)
+    def __init__(self, model: keras.Model, spec: ModelSpec, user_files: UserFiles = ()) -> None:
+        self._model, self._spec, self._variables = model, spec, Variables(model, spec)
+        self._own_loss = None if spec.loss in LOSSES else load_object(spec.loss, user_files)
+        self.batch_size, self.output_shape = spec.batch_size, spec.output_shape
+        self.statistics = count_statistics(self.layers())
+        self.layer_names = [layer.name for layer in model.layers]
         if spec.runtime == "litert":
             _unroll(model)
             _speed_up_dense_layers(model)
 
-        weights = tf.TensorSpec([sum(self._sizes)], name="weights")
+        weights = tf.TensorSpec([sum(self._variables.sizes)], name="weights")
         self._inputs = inputs = tf.TensorSpec([spec.batch_size, *spec.input_shape], name="inputs")
         targets = tf.TensorSpec([spec.batch_size, spec.horizon], name="targets")
         sample_weight = tf.TensorSpec(targets.shape, name="sample_weight")
-        error_scale = tf.TensorSpec([spec.batch_size, 1], name="error_scale")
-        self.traced_gradient = _trace(self._gradient, weights, inputs, targets, sample_weight, error_scale)
+        arguments = (
+            weights,
+            inputs,
+            targets,
+            sample_weight,
+            tf.TensorSpec([spec.batch_size, 1], name="error_scale"),
+        )
+        # The first trace counts the random numbers that a step needs. If there are any, they become an input.
+        self.draws = 0
+        self.traced_gradient = _trace(self._gradient, *arguments)
+        if self.draws:
+            self.traced_gradient = _trace(
+                self._gradient, *arguments, tf.TensorSpec([self.draws], name="uniforms")
+            )
         self.traced_predict = _trace(self._predict, weights, inputs)
+        has_constraints = self._variables.has_constraints
+        self.traced_constrain = _trace(self._variables.constrained, weights) if has_constraints else None
 
     def gradient(self, weights: Tensor, *examples: Tensor) -> tuple[Tensor, float]:
         gradient, loss = self.traced_gradient(weights, *examples)
@@ -83,73 +96,93 @@ class TracedModel:
     def predict(self, weights: Tensor, inputs: Tensor) -> Tensor:
         return np.asarray(self.traced_predict(weights, inputs))
 
+    def constrain(self, weights: Tensor) -> Tensor:
+        return weights if self.traced_constrain is None else self.traced_constrain(weights).numpy()
+
     def predictor(self, weights: Tensor) -> Any:
         """A function of the inputs alone, with these weights inside it."""
         return _trace(lambda inputs: self._predict(tf.constant(weights), inputs), self._inputs)
 
     def layers(self) -> tuple[Layer, ...]:
-        places: dict[str, Layer] = {}
-        start = 0
-        for weight, size in zip(self._model.trainable_variables, self._sizes, strict=True):
-            name = self._owner(weight)
-            first = places[name].start if name in places else start
-            start += size
-            places[name] = Layer(name=name, start=first, size=start - first)
-        return tuple(places.values())
+        return self._variables.layers()
 
     def ignored(self) -> tuple[str, ...]:
         """What Keras's own `fit` would honor, and fedload's training does not."""
-        model = self._model
-        constrained = [self._owner(weight) for weight in model.trainable_variables if weight.constraint]
-        found = [
-            f"The constraint of layer {name!r} has no effect: fedload applies no Keras constraints."
-            for name in dict.fromkeys(constrained)
-        ]
-        if model.compiled:
+        found = []
+        if self._model.compiled:
             found.append(
-                "The model's compiled loss and optimizer have no effect: fedload trains on the squared "
-                "error, with the optimizer of [training]."
+                "The model's compiled loss and optimizer have no effect: those of [training] are used."
             )
-        if type(model).train_step is not keras.Model.train_step:
-            found.append("The model's train_step has no effect: fedload takes the steps itself.")
+        if type(self._model).train_step is not keras.Model.train_step:
+            found.append("The model's train_step has no effect. For your own steps, set training.trainer.")
         return tuple(found)
 
     def _gradient(
-        self, weights: Any, inputs: Any, targets: Any, sample_weight: Any, error_scale: Any
+        self,
+        weights: Any,
+        inputs: Any,
+        targets: Any,
+        sample_weight: Any,
+        error_scale: Any,
+        *uniforms: Any,
     ) -> tuple[Any, Any]:
-        with tf.compat.v1.get_default_graph().gradient_override_map(OVERRIDES):
-            outputs, penalties = self._call(weights, inputs, training=True)
-        errors = error_scale[..., None] * (targets[..., None] - outputs)
-        is_over = tf.stop_gradient(tf.cast(errors < 0, errors.dtype))
-        losses = errors * loss_factors(errors, is_over)
+        """In the place of each statistic, the gradient holds its old value less its new one."""
+        draws = Draws(*uniforms)
+        with convertible_gradients(), draws.replacing_tensorflows():
+            outputs, statistics, penalties = self._call(weights, inputs, training=True)
+            losses = self._losses(targets[..., None], outputs, error_scale[..., None])
+        self.draws = draws.count
         loss = tf.reduce_sum(sample_weight[..., None] * losses) + sum(penalties)
-        return tf.gradients(loss, weights)[0], loss
+        if (gradient := tf.gradients(loss, weights)[0]) is None:
+            raise FedloadError("The loss does not depend on the model's weights.")
+        if statistics:
+            trained, old = (
+                tf.split(gradient, [-1, self.statistics])[0],
+                tf.split(weights, [-1, self.statistics])[1],
+            )
+            gradient = tf.concat(
+                [trained, old - tf.concat([tf.reshape(each, [-1]) for each in statistics], 0)], 0
+            )
+        return gradient, loss
+
+    def _losses(self, targets: Any, outputs: Any, scale: Any) -> Any:
+        errors, name = scale * (targets - outputs), self._spec.loss
+        is_over = tf.stop_gradient(tf.cast(errors < 0, errors.dtype))
+        if name == "mse":
+            return errors * loss_factors(errors, is_over)
+        point, delta = errors[..., :1], self._spec.huber_delta
+        if self._own_loss:
+            with user_code_errors(name):
+                losses = self._own_loss(scale * targets, scale * outputs[..., :1])
+            if (
+                not tf.is_tensor(losses)
+                or losses.shape[:2] != point.shape[:2]
+                or losses.shape[2:] not in ([], [1])
+            ):
+                raise FedloadError(f"{name} must give a loss for each of its targets, and not their mean.")
+            losses = tf.reshape(losses, point.shape)
+        else:
+            slopes = tf.clip_by_value(point, -delta, delta) if name == "huber" else 1 - 2 * is_over[..., :1]
+            losses = robust_loss(point, tf.stop_gradient(slopes), name)
+        if self.output_shape[1] == 1:
+            return losses
+        return losses + tf.reduce_sum(errors * band_slopes(is_over), axis=-1, keepdims=True)
 
     def _predict(self, weights: Any, inputs: Any) -> Any:
-        return self._call(weights, inputs, training=False)[0]
+        with convertible_gradients(), (draws := Draws()).replacing_tensorflows():
+            outputs = self._call(weights, inputs, training=False)[0]
+        if draws.placeholders & ancestors([outputs]):  # A recurrent layer makes masks that it does not use.
+            raise FedloadError(
+                "The model draws random numbers when it forecasts. It may only do so in training."
+            )
+        return outputs
 
-    def _call(self, weights: Any, inputs: Any, training: bool) -> tuple[Any, list[Any]]:
-        pieces = map(tf.reshape, tf.split(weights, self._sizes), self._shapes)
-        outputs, _, penalties = self._model.stateless_call(
-            list(pieces), self._constants, inputs, training=training, return_losses=True
+    def _call(self, weights: Any, inputs: Any, training: bool) -> tuple[Any, list[Any], list[Any]]:
+        outputs, others, penalties = self._model.stateless_call(
+            *self._variables.split(weights), inputs, training=training, return_losses=True
         )
-        return tf.reshape(outputs, [self.batch_size, *self.output_shape]), penalties
-
-    def _refuse_state(self, spec: ModelSpec) -> None:
-        """Refuses layers that draw random numbers or keep statistics. Training changes their variables."""
-        probe = np.ones((spec.batch_size, *spec.input_shape), np.float32)
-        model = self._model
-        _, after = model.stateless_call(model.trainable_variables, self._constants, probe, training=True)
-        for weight, old, new in zip(model.non_trainable_variables, self._constants, after, strict=True):
-            if not np.array_equal(old, new):
-                raise FedloadError(
-                    f"Layer {self._owner(weight)!r} draws random numbers or keeps state while it "
-                    "trains, as dropout and batch normalization do. A plan cannot: remove it."
-                )
-
-    def _owner(self, weight: Any) -> str:
-        layers = self._model.layers
-        return next(str(layer.name) for layer in layers if any(weight is v for v in layer.variables))
+        statistics = [others[place] for place in self._variables.statistics]
+        return tf.reshape(outputs, [self.batch_size, *self.output_shape]), statistics, penalties
 
 
 def _trace(function: Any, *arguments: Any) -> Any:

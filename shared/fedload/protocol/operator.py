@@ -12,6 +12,7 @@ from fedload.protocol.message import Kind
 from fedload.protocol.plan import Recipe
 from fedload.protocol.results import Registration
 from fedload.protocol.round_log import RoundLog
+from fedload.user_code import Traceback
 
 Artifact: TypeAlias = Literal["plan", "model"]
 # A stopped run can resume, and a canceled one cannot.
@@ -55,6 +56,7 @@ class RunHeader(Document):
     error: str | None = None
     can_resume: bool = True  # false if a stopped run would only stop again, for the same cause
     submitted: str
+    traceback: Traceback | None = None  # if an exception in the operator's own code stopped it on the server
 
     @property
     def has_ended(self) -> bool:

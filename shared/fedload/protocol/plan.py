@@ -8,7 +8,7 @@ from typing import Any
 from fedload.basics import Document, Mask
 from fedload.errors import FedloadError
 from fedload.experiment.schema import CodecSettings, PersonalizationSettings, TrainingSettings
-from fedload.models.spec import Layer, ModelSpec, private_weights
+from fedload.models.spec import Layer, ModelSpec
 from fedload.series.layout import Layout
 
 MAX_PLAN_BYTES = 256 << 20
@@ -26,6 +26,8 @@ class Recipe(Document):
     personalization: PersonalizationSettings
     codecs: CodecSettings
     naive: tuple[str, ...]
+    trainer_options: dict[str, Any] | None = None
+    constrain_bytes: int | None = None  # the size of the plan's third function, if it has one
 
     @property
     def size(self) -> int:
@@ -33,7 +35,7 @@ class Recipe(Document):
         return sum(layer.size for layer in self.layers)
 
     def private_weights(self) -> Mask:
-        return private_weights(self.layers, self.personalization.private_layers)
+        return self.personalization.private_weights(self.layers)
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,12 @@ class Plan:
     recipe: Recipe
     gradient: bytes
     predict: bytes
+    constrain: bytes = b""
 
     def encode(self) -> bytes:
-        recipe = self.recipe.encode()
+        recipe = self.recipe.model_copy(update={"constrain_bytes": len(self.constrain) or None}).encode()
         lengths = _LENGTHS.pack(len(recipe), len(self.gradient))
-        return lzma.compress(lengths + recipe + self.gradient + self.predict)
+        return lzma.compress(lengths + recipe + self.gradient + self.predict + self.constrain)
 
     @classmethod
     def decode(cls, body: bytes) -> "Plan":
@@ -57,4 +60,7 @@ class Plan:
         recipe_end = _LENGTHS.size + recipe_length
         gradient_end = recipe_end + gradient_length
         recipe = Recipe.model_validate_json(content[_LENGTHS.size : recipe_end])
-        return cls(recipe, content[recipe_end:gradient_end], content[gradient_end:])
+        predict_end = len(content) - (recipe.constrain_bytes or 0)
+        return cls(
+            recipe, content[recipe_end:gradient_end], content[gradient_end:predict_end], content[predict_end:]
+        )

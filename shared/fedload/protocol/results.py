@@ -22,6 +22,7 @@ Number: TypeAlias = Annotated[float, Field(gt=-MAX_NUMBER, lt=MAX_NUMBER)]
 Seconds: TypeAlias = Annotated[float, Field(ge=0, lt=1e7)]
 Amount: TypeAlias = Annotated[int, Field(ge=0, lt=MAX_AMOUNT)]
 Vector: TypeAlias = Annotated[tuple[Number, ...], Field(max_length=200)]
+OwnMetrics: TypeAlias = Annotated[dict[Word, Number], Field(max_length=32)]
 Time: TypeAlias = Annotated[int, Field(gt=-(2**33), lt=2**33)]
 
 
@@ -109,6 +110,7 @@ class Trained(Result):
     importance: Vector | None = None  # each feature's share of the Shapley values
     shap_seconds: Seconds | None = None
     r2: Number | None = None
+    metrics: OwnMetrics | None = None  # the numbers that a user's trainer returned
 
 
 class Evaluated(Result):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from fedload.basics import Document
 from fedload.errors import name_some
@@ -12,6 +13,15 @@ class Cost(Document):
 
     cpu_seconds: float
     peak_bytes: int
+
+
+class ClientCosts(NamedTuple):
+    """One client's bytes and seconds in a round."""
+
+    up: int
+    down: int
+    transfer: float
+    computing: float
 
 
 class Timing(Document):
@@ -33,6 +43,7 @@ class ClientRound(Document):
     rmse: float | None = None
     cluster: int | None = None
     shap_seconds: float | None = None
+    metrics: dict[str, float] | None = None  # the numbers that a user's trainer returned
     timing: Timing | None = None
     bytes_up: int
     bytes_down: int
@@ -47,10 +58,18 @@ class RoundLog(Document):
     rmse: float | None = None  # None if no client evaluated the round's model
     loss: float | None = None  # in a masked round, the clients' mean training loss
     limited: int | None = None  # in a masked round, how many values were too large for the sum, if any
+    staleness: dict[str, int] | None = (
+        None  # in an asynchronous round, how many rounds old each update's model was
+    )
+    rule_metrics: dict[str, float] | None = None  # the numbers that the rule logged
+    trainer_metrics: dict[str, float] | None = None  # the mean of the clients' `metrics`
     unit: str
     bytes_up: int
     bytes_down: int
     seconds: float
+    time: float | None = (
+        None  # in a simulation, the simulated seconds from the run's start to the round's end
+    )
     timing: Timing | None = None  # the mean over the clients whose work counted
     aggregation: Cost | None = None
     model_sha256: str

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from fedload.basics import Document
-from fedload.experiment.schema import Duration, Experiment
+from fedload.experiment.fields import Duration
+from fedload.experiment.schema import Experiment
 from fedload.feeders.forecast import FeederForecast
 from fedload.series.issue_times import IssueTimes
 

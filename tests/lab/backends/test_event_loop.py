@@ -12,7 +12,7 @@ from fedload.federation.engine import Engine
 from fedload.protocol.results import Evaluated, Trained
 from fedload_lab.backends.simulation import event_loop
 from fedload_lab.backends.simulation.clock import VirtualClock
-from tests.support.engine import BufferedPhase, Played
+from tests.support.engine import Played, TwoAtATimePhase
 from tests.support.fleets import tiny_experiment
 from tests.support.toy import export_three_weights
 
@@ -75,9 +75,10 @@ def test_after_a_lost_quorum_the_late_client_has_its_time_again(database):
 
 
 def test_a_step_that_closes_early_takes_results_in_the_order_of_their_arrival(database, monkeypatch):
-    monkeypatch.setattr(phases, "ROUND", [BufferedPhase])
+    monkeypatch.setattr(phases, "ROUND", [TwoAtATimePhase])
     run = opened(database)
     # a and b arrive at 6 and 12, and then take 4 and 8 seconds for each task. c's first update comes at 42.
     engine, now = drive(run, database, lambda engine: engine.run.clients["c"].accepted)
-    assert (now, run.model()) == (42, [11] * 3)
-    assert engine.open_rows["b"].deadline == pytest.approx(36 + 600)
+    # Each task also computes for 2 ms, which is 10 samples at the default speed.
+    assert (now, run.model()) == (pytest.approx(42.002), [11] * 3)
+    assert engine.open_rows["b"].deadline == pytest.approx(36 + 600, abs=0.02)

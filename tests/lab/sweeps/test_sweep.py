@@ -92,7 +92,7 @@ def test_values_to_vary(text, values):
 
 def test_the_grid_has_every_combination_and_seed():
     cells = make_grid("paper", None, {"seed": 7}, [("scenario", [1, 4]), ("model.l2", [0, 0.1])], seeds=2)
-    found = {(each.training.epochs, each.model.l2, each.seed) for _, each in cells}
+    found = {(each.training.epochs, each.model.l2, each.seed) for _, each, _ in cells}
     assert found == {(epochs, l2, seed) for epochs in (1, 5) for l2 in (0, 0.1) for seed in (7, 8)}
     with pytest.raises(FedloadError, match="no setting"):
         make_grid("paper", None, {}, [("model.size", [1])], seeds=1)

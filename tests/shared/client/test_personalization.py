@@ -11,7 +11,10 @@ from tests.support.fleets import make_layout, make_readings
 
 
 class Constant:
-    batch_size, output_shape = 16, (1, 1)
+    batch_size, output_shape, draws, statistics = 16, (1, 1), 0, 0
+
+    def constrain(self, weights):
+        return weights
 
     def predict(self, weights, inputs):
         return np.full((len(inputs), 1, 1), weights[0])

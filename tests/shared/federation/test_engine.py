@@ -14,7 +14,7 @@ from fedload.federation.phases.evaluate import EvaluatePhase
 from fedload.federation.rules.base import Rule
 from fedload.protocol.results import Evaluated, Failure, Finished, InvalidResultError
 from fedload.protocol.tasks import Train
-from tests.support.engine import BufferedPhase, Played
+from tests.support.engine import Played, TwoAtATimePhase
 from tests.support.fleets import HOUR, START, tiny_experiment
 from tests.support.toy import description
 
@@ -195,7 +195,7 @@ def test_a_phase_keeps_its_blobs_between_its_trips(database, monkeypatch):
 
 
 def test_a_task_can_outlast_steps_with_its_own_model_and_deadline(database, monkeypatch):
-    monkeypatch.setattr(phases, "ROUND", [BufferedPhase])
+    monkeypatch.setattr(phases, "ROUND", [TwoAtATimePhase])
     run = opened(database, dict.fromkeys("abcd", 10), training__deadline=100, **ALL_TRAIN)
 
     def step(**weights):

@@ -13,15 +13,20 @@ from fedload.client.runtime import LiteRuntime
 from fedload.errors import FedloadError
 from fedload.experiment.loading import load_experiment
 from fedload.federation.opening import model_spec
-from fedload.models.export import convert, export_graphs
+from fedload.models.conversion import convert
+from fedload.models.export import export_graphs
 from fedload.models.linear_runtime import LinearRuntime, linear_export
-from fedload.models.spec import ModelSpec
-from fedload.models.tracing import TracedModel, build_model, flat_weights
+from fedload.models.spec import Graphs, ModelSpec
+from fedload.models.tracing import TracedModel, build_model
 from fedload.series.windows import Windows
 from tests.support.fleets import daily_load, make_layout, make_readings
 
 LAYOUT = make_layout(0, 24 + 70, 150, 200, lookback=24)
 PAPER = model_spec(load_experiment("paper"), LAYOUT)
+
+
+def flat_weights(model):
+    return np.concatenate([np.ravel(each) for each in model.trainable_variables])
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +36,7 @@ def graphs():
 
 @pytest.fixture(scope="module")
 def lite(graphs):
-    return LiteRuntime(graphs.gradient, graphs.predict, PAPER)
+    return LiteRuntime(graphs, PAPER)
 
 
 def test_the_model_is_the_papers(graphs):
@@ -88,25 +93,11 @@ def test_divergence_is_an_error(lite):
         list(learner.train(flat_weights(build_model(PAPER, 0)), 2, Adam(1e30), np.random.default_rng(0)))
 
 
-@pytest.mark.parametrize(
-    "layer",
-    [
-        lambda: keras.layers.Dropout(0.5, name="culprit"),
-        lambda: keras.layers.BatchNormalization(name="culprit"),
-        lambda: keras.layers.GRU(2, dropout=0.5, return_sequences=True, name="culprit"),
-    ],
-)
-def test_a_layer_with_randomness_or_state_is_refused_by_name(layer):
-    model = keras.Sequential([keras.Input((24, 1)), layer(), keras.layers.Flatten(), keras.layers.Dense(1)])
-    with pytest.raises(FedloadError, match="'culprit'"):
-        TracedModel(model, PAPER)
-
-
 def test_the_loss_of_a_band_is_squared_error_and_pinball_at_each_windows_stakes():
     spec = model_spec(load_experiment("household"), make_layout(0, 1, 2, 3, encoder="profile", horizon=2))
     traced = TracedModel(model := build_model(spec, 0), spec)
     graphs = export_graphs(traced, spec)
-    lite = LiteRuntime(graphs.gradient, graphs.predict, spec)
+    lite = LiteRuntime(graphs, spec)
     random, rows = np.random.default_rng(0), spec.batch_size
     weights = random.normal(0, 0.1, len(flat_weights(model))).astype(np.float32)
     inputs, targets, error_scale = (
@@ -140,12 +131,10 @@ def test_a_users_model_that_will_not_do_is_explained(tmp_path, code, message):
 
 
 def test_what_only_keras_fit_would_honor_is_named():
-    layer = keras.layers.Dense(1, kernel_constraint=keras.constraints.NonNeg(), name="positive")
-    model = keras.Sequential([keras.Input(PAPER.input_shape), keras.layers.Flatten(), layer])
+    model = keras.Sequential([keras.Input(PAPER.input_shape), keras.layers.Flatten(), keras.layers.Dense(1)])
     model.compile(loss="mae")
     spec = PAPER.model_copy(update={"runtime": "tensorflow"})
-    constraint, loss = export_graphs(TracedModel(model, spec), spec).ignored
-    assert "constraint of layer 'positive' has no effect" in constraint
+    [loss] = export_graphs(TracedModel(model, spec), spec).ignored
     assert "compiled loss" in loss
 
 
@@ -170,9 +159,7 @@ def test_common_layers_convert_with_tensorflows_gradient():
         loss = tf.reduce_mean(tf.square(model(inputs) - 1))
     expected = np.concatenate([np.ravel(part) for part in tape.gradient(loss, model.trainable_variables)])
     ones = np.ones((32, 1), np.float32)
-    gradient, _ = LiteRuntime(graphs.gradient, graphs.predict, PAPER).gradient(
-        flat_weights(model), inputs, ones, ones / 32, ones
-    )
+    gradient, _ = LiteRuntime(graphs, PAPER).gradient(flat_weights(model), inputs, ones, ones / 32, ones)
     assert np.abs(expected[:12]).min() > 0
     np.testing.assert_allclose(gradient, expected, atol=1e-5)
 
@@ -216,7 +203,7 @@ def test_the_quick_lstm_has_keras_gradient_when_stacked_sliced_and_given_a_state
 
     (quick, weights), (plain, _) = traced("litert"), traced("tensorflow")
     examples = [np.random.default_rng(0).random(shape, np.float32) for shape in [(4, 5, 2), *[(4, 1)] * 3]]
-    converted = LiteRuntime(convert(quick.traced_gradient), convert(quick.traced_predict), spec)
+    converted = LiteRuntime(Graphs((), convert(quick.traced_gradient), convert(quick.traced_predict)), spec)
     np.testing.assert_allclose(
         converted.gradient(weights, *examples)[0], plain.gradient(weights, *examples)[0], atol=1e-6
     )

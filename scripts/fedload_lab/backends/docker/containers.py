@@ -64,8 +64,8 @@ class Containers(Operator):
         for client, name, content in self._kept_files(run, clients):
             write_atomically(target / client / name, content)
 
-    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
-        return {client: text.decode() for client, _, text in self._kept_files(run, clients, ERROR_FILE)}
+    def client_errors(self, run: str, clients: Iterable[str], file: str = ERROR_FILE) -> dict[str, str]:
+        return {client: text.decode() for client, _, text in self._kept_files(run, clients, file)}
 
     def _kept_files(
         self, run: str, clients: Iterable[str], file_name: str = ""

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from fedload.client.identity import ERROR_FILE
 from fedload.protocol.operator import RunHeader
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files, local_client_errors
 from fedload_lab.backends.capacity import require_room
@@ -90,8 +91,8 @@ class Processes(Operator):
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         copy_local_client_files(self._folder.client_states, run, clients, target)
 
-    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
-        return local_client_errors(self._folder.client_states, run, clients)
+    def client_errors(self, run: str, clients: Iterable[str], file: str = ERROR_FILE) -> dict[str, str]:
+        return local_client_errors(self._folder.client_states, run, clients, file)
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass

@@ -9,8 +9,9 @@ from typing import Literal, TypeAlias
 
 from fedload.client.outcome import Outcome
 from fedload.federation.engine import Engine
+from fedload.federation.state import BaseRun
 from fedload.federation.step import TaskRow
-from fedload.protocol.tasks import Downloads, Task
+from fedload.protocol.tasks import Downloads, ModelTask, Task
 from fedload_lab.backends.simulation.clock import VirtualClock
 from fedload_lab.backends.simulation.network import SimulatedNetwork
 from fedload_server.run_store import SqlRunStore
@@ -30,6 +31,15 @@ class Event:
     kind: EventKind = field(compare=False)
     row: TaskRow = field(compare=False)
     work: Future[Outcome] | None = field(compare=False, default=None)
+
+
+def computing_seconds(run: BaseRun, row: TaskRow) -> float:
+    """The model of computing time. A forecast costs a third of training on a sample, and the rest is free."""
+    survey, experiment = run.clients[row.client].survey, run.experiment
+    if not (survey and isinstance(row.task, ModelTask)):
+        return 0
+    work = {"train": survey.train * experiment.training.epochs, "evaluate": survey.validation / 3}
+    return work.get(row.task.activity, 0) / experiment.links.samples_per_second
 
 
 class EventLoop:
@@ -85,7 +95,12 @@ class EventLoop:
         outcome = event.work.result()
         if not line.reported:  # Otherwise the result is on its way already.
             self._network.send_result(row.client, outcome)
-        arrival = line.busy + self._engine.delay(row.client)
+        arrival, modeled = (
+            line.busy + self._engine.delay(row.client),
+            computing_seconds(self._engine.run, row),
+        )
+        if self._engine.phase.closes_early:  # The model of computing time then decides the order.
+            arrival, modeled = arrival + modeled, 0
         if arrival >= row.deadline:
             self._schedule(row.deadline, "timed out", row)
         elif event.kind == "downloaded" and self._engine.phase.closes_early:
@@ -93,13 +108,15 @@ class EventLoop:
         else:
             # Unless a step can close early, the order of arrival decides nothing. Storing each result at
             # once keeps it from being lost in a kill.
-            self._clock.note_arrival(arrival, outcome.seconds)
-            outcome.deliver(lambda sent: self._accept(row, sent, is_first=sent is outcome))
+            self._clock.note_arrival(
+                arrival, outcome.seconds * (not self._engine.phase.closes_early), modeled
+            )
+            outcome.deliver(lambda sent: self._accept(row, sent, arrival + modeled, is_first=sent is outcome))
 
-    def _accept(self, row: TaskRow, outcome: Outcome, is_first: bool) -> None:
+    def _accept(self, row: TaskRow, outcome: Outcome, arrival: float, is_first: bool) -> None:
         counts = self._network.lines[row.client].reported if is_first else None
         report = outcome.report(counts or self._network.send_result(row.client, outcome))
-        self._engine.accept(row.client, row.task.id, report, outcome.update)
+        self._engine.accept(row.client, row.task.id, report, outcome.update, arrival)
 
     def _forget_closed_tasks(self) -> None:
         """Waits for the workers of closed tasks, so that a client never works on two tasks at once."""

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+from fedload.client.identity import ERROR_FILE
 from fedload.client.outcome import Outcome
 from fedload.errors import FedloadError
 from fedload.federation.engine import Engine
@@ -110,8 +111,8 @@ class Simulation:
     def copy_client_files(self, run: str, clients: Iterable[str], target: Path) -> None:
         copy_local_client_files(self._folder.client_states, run, clients, target)
 
-    def client_errors(self, run: str, clients: Iterable[str]) -> dict[str, str]:
-        return local_client_errors(self._folder.client_states, run, clients)
+    def client_errors(self, run: str, clients: Iterable[str], file: str = ERROR_FILE) -> dict[str, str]:
+        return local_client_errors(self._folder.client_states, run, clients, file)
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass

@@ -52,7 +52,9 @@ def run(
     from fedload_lab.cli.terminal.progress import progress_bar
     from fedload_lab.cli.terminal.reports import write_and_name_report
     from fedload_lab.cli.terminal.tables import print_results
+    from fedload_lab.execution.build_notice import BuildNotice
     from fedload_lab.execution.runner import run_study
+    from fedload_lab.execution.tracebacks import keeping_traceback
     from fedload_lab.execution.unprotected import repeat_unprotected
     from fedload_lab.runs.folder import RunFolder, new_run_folder
 
@@ -66,11 +68,17 @@ def run(
     folder.require_unused()
     console = make_console()
     if access:
-        study = study_on_server(loaded, access, console.print)
+        with keeping_traceback(folder):
+            study = study_on_server(loaded, access, console.print)
         ignored += unused_in_a_pilot(loaded, study, written | {"--workers"} if workers else written)
     else:
         loaded = with_imported_data(console, loaded)
-        with console.status("Checking the data"):
+        with (
+            keeping_traceback(folder),
+            console.status("Checking the data"),
+            BuildNotice(console.print) as building,
+        ):
+            building.start()
             study = check_for(backend, loaded)
 
     testing = list(study.roles.values()).count("test")
@@ -80,7 +88,7 @@ def run(
     )
     for sentence in ignored:
         console.print(sentence)
-    with progress_bar(console, loaded.training.rounds) as watch:
+    with keeping_traceback(folder), progress_bar(console, loaded.training.rounds) as watch:
         run_study(study, backend, folder, Options(console.print, workers, access, tuple(ignored)), watch)
     print_results(console, folder)
     if not no_report:

@@ -9,12 +9,14 @@ from rich.progress import Progress as Bar
 
 from fedload.errors import name_some
 from fedload.protocol.operator import Progress
+from fedload_lab.execution.build_notice import BuildNotice
 
 _ACTIVITIES = {
     "": "waiting for the testbed",
     "describe": "clients describe their data",
     "survey": "clients count their samples",
     "train": "round {round}: training",
+    "buffered": "round {round}: training, asynchronously",
     "evaluate": "round {round}: evaluating",
     "compare": "comparing with the model before",
     "masked_compare": "comparing with the model before, masked",
@@ -34,12 +36,16 @@ _ACTIVITIES = {
 @contextmanager
 def progress_bar(console: Console, rounds: int) -> Iterator[Callable[[Progress], None]]:
     columns = (BarColumn(bar_width=30), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    with Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with (
+        Bar(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
+        BuildNotice(console.print) as building,
+    ):
         task = bar.add_task(_ACTIVITIES[""], total=rounds + 1)
         queued, said = False, set[str]()
 
         def watch(progress: Progress) -> None:
             nonlocal queued
+            building.watch(progress)
             if progress.queued_behind and not queued:
                 queued = True
                 console.print(

@@ -14,6 +14,7 @@ from fedload_lab.report.sections.convergence import convergence_section
 from fedload_lab.report.sections.feeders import feeders_section
 from fedload_lab.report.sections.fleet_answer import fleet_answer_section
 from fedload_lab.report.sections.for_use import for_use_section
+from fedload_lab.report.sections.own_numbers import own_numbers_section
 from fedload_lab.report.sections.privacy import privacy_section
 from fedload_lab.report.sections.settings import settings_section
 from fedload_lab.report.sections.traffic import traffic_section
@@ -25,6 +26,7 @@ RUN_SECTIONS: Sections = [
     answer_section,
     feeders_section,
     convergence_section,
+    own_numbers_section,
     clients_section,
     week_section,
     cold_start_section,
@@ -38,6 +40,7 @@ RUN_SECTIONS: Sections = [
 FLEET_SECTIONS: Sections = [
     feeders_section,
     convergence_section,
+    own_numbers_section,
     traffic_section,
     privacy_section,
     attendance_section,

@@ -9,6 +9,7 @@ from fedload.client.handlers.compare import rmse_change
 from fedload.client.identity import IMPLAUSIBLE_FILE, Client, kept_files
 from fedload.client.local_model import LocalModel
 from fedload.client.outcome import Outcome
+from fedload.client.own_trainer import OwnTrainer
 from fedload.client.personalization import personalize
 from fedload.client.store import ClientStore
 from fedload.evaluation.gain import compressed_size
@@ -19,10 +20,10 @@ from fedload.series.plausibility import as_csv
 
 
 def handle_finish(task: Finish, client: Client, blobs: Downloads, store: ClientStore) -> Outcome:
-    return Outcome(finish(task, client, LocalModel(task, client, blobs, store)))
+    return Outcome(finish(task, client, LocalModel(task, client, blobs, store), store))
 
 
-def finish(task: Finish, client: Client, model: LocalModel) -> Finished:
+def finish(task: Finish, client: Client, model: LocalModel, store: ClientStore) -> Finished:
     recipe, windows, readings = model.recipe, model.learner.windows, client.data.readings
     shared = model.fitted("previous" if task.previous and (rmse_change(model) or 0) > 0 else "model")
     methods = (
@@ -31,6 +32,9 @@ def finish(task: Finish, client: Client, model: LocalModel) -> Finished:
         else {"global": shared}
     )
     methods |= personalize(model.learner, shared, recipe.personalization, model.random)
+    if recipe.training.has_own_trainer and "personal" in methods:
+        own = OwnTrainer(model, store, client.user_files).personal_model(shared)
+        methods["personal"] = methods["personal"] if own is None else own
     personal, adaptive = methods.get("personal", shared), {}
     if recipe.personalization.adaptive:
         origins = windows.origins("validation"), windows.origins("test")

@@ -102,7 +102,7 @@ def handle_finish_privately(
 ) -> Outcome:
     forget_sums(store)
     model = LocalModel(task, client, blobs, store)
-    finished = finish(task, client, model)
+    finished = finish(task, client, model, store)
     OwnResults(survey=survey(model.learner.windows), finished=finished).write(client.storage, task.run)
     return Outcome(Done())
 

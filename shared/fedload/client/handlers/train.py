@@ -9,6 +9,7 @@ from fedload.client.explanation import importance
 from fedload.client.identity import Client
 from fedload.client.local_model import LocalModel
 from fedload.client.outcome import Outcome
+from fedload.client.own_trainer import OwnTrainer
 from fedload.client.rule_half import train_with_half
 from fedload.client.store import ClientStore, StoredVector
 from fedload.federation.rules import find_rule
@@ -32,26 +33,37 @@ def train_change(
     rule, settings = find_rule(*model.recipe.rule, client.user_files)
     start, shared = model.received("model"), model.is_shared
     memory = StoredVector(store, f"rule-{task.since or 1}")
+    trainer = (
+        OwnTrainer(model, store, client.user_files)
+        if model.recipe.training.has_own_trainer
+        else model.trainer
+    )
     if rule.client_half:
         broadcast = np.frombuffer(blobs["broadcast"], "<f4") if "broadcast" in blobs else None
         remembered = memory.load()
         with user_code_errors(model.recipe.rule[0]):
             half = rule.client_half(start[shared], broadcast, remembered, settings)
-            (weights, loss), extra = train_with_half(model.trainer, start, shared, rule, half)
+            training, extra = train_with_half(trainer, start, shared, rule, half, model.trainer.learning_rate)
             remembered = None if half.memory is None else half.memory.astype(np.float32)
         if remembered is not None:  # A full disk here is no fault of the rule.
             memory.save(remembered)
     else:
-        (weights, loss), extra = model.trainer.train(start), np.empty(0)
-    model.save_private_layers(weights)
-    loss = round(loss, 6)
-    trained = _explained(model, weights, loss) if rule.needs_importance else Trained(loss=loss)
+        training, extra = trainer.train(start), np.empty(0)
+    model.save_private_layers(weights := training.weights)
+    trained = Trained(loss=round(training.loss, 6), metrics=training.metrics or None)
+    trained = _explained(model, weights, trained) if rule.needs_importance else trained
     return Change(start[shared], weights[shared], extra), trained
 
 
-def _explained(model: LocalModel, weights: Tensor, loss: float) -> Trained:
+def _explained(model: LocalModel, weights: Tensor, trained: Trained) -> Trained:
     started = time.process_time()
     shares = importance(model.learner, weights, model.random)
     seconds = round(time.process_time() - started, 3)
     scores = model.forecasts({"update": weights}, "validation").metrics().get("update", {})
-    return Trained(loss=loss, importance=shares, shap_seconds=seconds, r2=scores.get("r2"))
+    return Trained(
+        loss=trained.loss,
+        metrics=trained.metrics,
+        importance=shares,
+        shap_seconds=seconds,
+        r2=scores.get("r2"),
+    )

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 from fedload.federation.phases.base import AnyPhase, OpenedPhase
+from fedload.federation.phases.buffered import BufferedPhase
 from fedload.federation.phases.compare import ComparePhase, MaskedComparePhase
 from fedload.federation.phases.describe import DescribePhase
 from fedload.federation.phases.evaluate import EvaluatePhase
@@ -26,6 +27,7 @@ from fedload.federation.state import Run
 Phases: TypeAlias = list[type[OpenedPhase[Any]]]
 
 ROUND: Phases = [TrainPhase, EvaluatePhase]
+ASYNC_ROUNDS: Phases = [BufferedPhase, EvaluatePhase]  # The first repeats itself until the last round.
 END: Phases = [FinishPhase]
 MASKED_ROUND: Phases = [MaskedTrainPhase, MaskedEvaluatePhase]
 MASKED_END: Phases = [PrivateFinishPhase, MaskedScoresPhase]
@@ -35,6 +37,7 @@ def following(phase: AnyPhase, run: Run) -> type[OpenedPhase[Any]] | None:
     """The phase that comes after one that has closed, or None if the run is complete."""
     is_masked = run.experiment.privacy.is_masked
     round, end = (MASKED_ROUND, MASKED_END) if is_masked else (ROUND, END)
+    round = ASYNC_ROUNDS if run.experiment.training.mode == "async" else round
     # With noise no error may be sent, so each device compares the models by itself when it finishes.
     if run.setup.is_retraining and not run.setup.noise:
         end = [MaskedComparePhase if is_masked else ComparePhase, *end]
@@ -57,6 +60,7 @@ def phase_named(name: str) -> type[AnyPhase]:
         LoadPhase,
         ComparePhase,
         MaskedComparePhase,
+        BufferedPhase,
         *ROUND,
         *END,
         *MASKED_ROUND,

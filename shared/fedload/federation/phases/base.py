@@ -4,6 +4,7 @@ A phase is a frozen dataclass, and its fields are stored with the run. Its metho
 and reach outside only through `Resources`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from pydantic import ConfigDict, with_config
 
 from fedload.federation.attendance import quorum_of
 from fedload.federation.resources import Resources
-from fedload.federation.state import BaseRun, Run
+from fedload.federation.state import BaseRun, RoundEnd, Run
 from fedload.protocol.results import Result
 from fedload.protocol.tasks import SHORT_HASH, Task, TaskHeader
 
@@ -28,14 +29,6 @@ class Tally(NamedTuple):
     has_quorum: bool
     awaits_any: bool  # whether some client can still answer in time
     awaits_online: bool  # like `awaits_any`, but ignoring clients that missed their last deadline
-
-
-class RoundEnd(NamedTuple):
-    """What the round's line in the log takes from the step that ended it."""
-
-    rmse: float | None  # None if no client evaluated the round's model.
-    rmse_by_client: dict[str, float]
-    absent: dict[str, str]
 
 
 class Closed(NamedTuple):
@@ -69,6 +62,18 @@ class Phase(ABC, Generic[RunT, ResultT]):
         self, run: RunT, results: Mapping[str, ResultT], tasks: Mapping[str, Task], resources: Resources
     ) -> Closed:
         """Makes the next state from the accepted results, which are in client order, and their tasks."""
+
+    def counts(self, task: Task) -> bool:
+        """Whether the step waits for this task, and counts it in its tally and quorum."""
+        return True
+
+    def is_full(self, tally: Tally) -> bool:
+        """Whether any further result must wait for the next step."""
+        return False
+
+    def holds_logs_from(self) -> float:
+        """The first round whose line in the log must wait, since its model is still being evaluated."""
+        return math.inf
 
     def is_due(self, tally: Tally) -> bool:
         """Whether the step should close now."""

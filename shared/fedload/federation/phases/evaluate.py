@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from fedload.errors import FedloadError
-from fedload.federation.phases.base import Closed, RoundEnd, RoundPhase, model_fields
+from fedload.federation.phases.base import Closed, RoundPhase, model_fields
 from fedload.federation.resources import Resources
-from fedload.federation.state import Run
+from fedload.federation.state import RoundEnd, Run
 from fedload.protocol.results import Evaluated
 from fedload.protocol.tasks import Evaluate, Task, TaskHeader
 

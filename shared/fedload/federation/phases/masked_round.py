@@ -60,6 +60,10 @@ class MaskedTrainPhase(MaskedRoundPhase):
 
     def complete(self, run: Run, total: Total, resources: Resources) -> Closed:
         values, shared = total.weights / self.terms.scale, int(run.shared_weights().sum())
+        # The server knows who took part, though not what each one sent.
+        run = run.with_rows(
+            {name: replace(run.clients[name], last_round=run.round) for name in total.clients}
+        )
         if noise := self.terms.noise:
             values[:shared] *= step_size(noise, self.terms.size, run.experiment.privacy.max_noise)
         # With noise the homes count alike, and the divisor must not depend on who answered.

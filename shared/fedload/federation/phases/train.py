@@ -1,23 +1,24 @@
 """A round's first step. The cohort trains the model, and the server aggregates the updates."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from fedload.basics import Tensor
 from fedload.errors import FedloadError
-from fedload.federation.aggregation import Aggregator
+from fedload.federation.aggregation import Aggregator, ReadChange
 from fedload.federation.attendance import DROPPED_OUT
 from fedload.federation.clusters import form_clusters
-from fedload.federation.cohorts import draw_cohort, trainers
 from fedload.federation.faults import dropouts
 from fedload.federation.features import check_importance
 from fedload.federation.phases.base import Closed, RoundPhase, model_fields
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import BROADCAST
+from fedload.federation.selections import select_cohort
 from fedload.federation.state import Run
 from fedload.hashing import random_stream
 from fedload.protocol.buffers import MAX_WEIGHT, is_sound
@@ -36,10 +37,8 @@ class TrainPhase(RoundPhase[Trained]):
     def begin(cls, run: Run, resources: Resources) -> tuple[Run, Self]:
         if run.experiment.clustering.is_due(run.round):
             run = form_clusters(run, resources.blobs)
-        drawn = draw_cohort(trainers(run, run.round), run.experiment, run.round)
-        dropped = dict.fromkeys(dropouts(drawn, run.experiment, run.round), DROPPED_OUT)
-        run = replace(run, training=replace(run.training, absent=dropped | run.training.absent))
-        return run, cls(tuple(client for client in drawn if client not in dropped))
+        run, cohort = start_training(run, resources)
+        return run, cls(cohort)
 
     def participants(self, run: Run) -> Sequence[str]:
         return self.cohort
@@ -58,26 +57,40 @@ class TrainPhase(RoundPhase[Trained]):
     def close(
         self, run: Run, results: Mapping[str, Trained], tasks: Mapping[str, Task], resources: Resources
     ) -> Closed:
-        run = run.with_rows(
-            {name: replace(run.clients[name], trained=each) for name, each in results.items()}
-        )
-        experiment = run.experiment
-
-        def read_change(client: str, start: Tensor) -> Change:
-            body, fault = resources.read_update(client), None
-            if run.clients[client].is_faulty:
-                fault = experiment.faults, random_stream(experiment.seed, "noise", run.round, client)
-            return decode_change(body, start, experiment.codecs, run.setup.extra_values, fault)
-
-        rule, settings = find_rule(*experiment.aggregation.chosen, resources.user_files)
-        aggregator = Aggregator(run, rule, settings, resources.blobs)
-        return Closed(replace(run, training=aggregator.aggregate(results, read_change)))
+        return Closed(aggregate(run, results, partial(read_change, run, resources), resources))
 
     def delay(self, run: Run, client: str) -> float:
         return run.experiment.faults.delay if run.clients[client].is_slow else 0
 
     def title(self, run: Run) -> str:
         return f"train task of round {run.round}"
+
+
+def start_training(run: Run, resources: Resources, busy: Collection[str] = ()) -> tuple[Run, tuple[str, ...]]:
+    """Selects the clients that start to train, and notes those that the experiment makes drop out."""
+    drawn = select_cohort(run, resources.user_files, busy)
+    dropped = dict.fromkeys(dropouts(drawn, run.experiment, run.round), DROPPED_OUT)
+    run = replace(run, training=replace(run.training, absent=dropped | run.training.absent))
+    return run, tuple(client for client in drawn if client not in dropped)
+
+
+def read_change(run: Run, resources: Resources, client: str, start: Tensor) -> Change:
+    experiment, body, fault = run.experiment, resources.read_update(client), None
+    if run.clients[client].is_faulty:
+        fault = experiment.faults, random_stream(experiment.seed, "noise", run.round, client)
+    return decode_change(body, start, experiment.codecs, run.setup.extra_values, fault)
+
+
+def aggregate(run: Run, results: Mapping[str, Trained], read: ReadChange, resources: Resources) -> Run:
+    rows = {
+        name: replace(
+            run.clients[name], trained=each, last_round=run.round, seconds=resources.seconds.get(name)
+        )
+        for name, each in results.items()
+    }
+    run = run.with_rows(rows)
+    rule, settings = find_rule(*run.experiment.aggregation.chosen, resources.user_files)
+    return replace(run, training=Aggregator(run, rule, settings, resources.blobs).aggregate(results, read))
 
 
 def broadcast_for(run: Run, client: str) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -19,10 +20,26 @@ class Update(NamedTuple):
     extra: Floats = np.empty(0)  # from the rule's client half
     importance: Floats = np.empty(0)  # each feature's importance, for a rule that asks
     r2: float = 0.0  # the client's validation R2, for a rule that asks for importances
+    loss: float = 0.0  # the client's mean training loss
+    metrics: Mapping[str, float] = MappingProxyType({})  # the numbers that a user's trainer returned
+    staleness: int = 0  # in an asynchronous round, how many rounds old the model was that it started from
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Tools:
+    """What every rule may use."""
+
+    # The run's seed and the round's number decide this stream.
+    random: np.random.Generator = field(default_factory=lambda: np.random.default_rng(0))
+    logged: dict[str, float] = field(default_factory=dict)
+
+    def log(self, **numbers: float) -> None:
+        """Adds numbers to the round's line in `rounds.jsonl`, and to the report."""
+        self.logged.update(numbers)
 
 
 @dataclass(frozen=True)
-class Round:
+class Round(_Tools):
     number: int
     model: Floats
     updates: Sequence[Update]  # in client order, so that a sum gives the same bits every time
@@ -45,7 +62,7 @@ class Round:
 
 
 @dataclass(frozen=True)
-class SummedRound:
+class SummedRound(_Tools):
     """What a rule gets instead of a `Round` if it needs only the sum of the updates."""
 
     number: int

@@ -1,0 +1,1 @@
+"""What the Python API needs beyond the commands: DataFrames and objects in, and HTML out."""
