@@ -24,7 +24,7 @@ if __name__ == "__main__":
         "personalization.epochs": [],
         "personalization.adaptive": False,
     }
-    modes = {
+    modes: dict[str, dict[str, object]] = {
         "sync": {"training.rounds": ROUNDS},
         "async": {
             "training.rounds": ROUNDS * len(training) // BUFFER,
@@ -48,7 +48,8 @@ if __name__ == "__main__":
         tests = (each.metrics["rmse"].mean() for each in (usual, buffered))
         print(
             f"seed {seed}: sync ends at {goal['rmse']:.4f} after {goal['time']:.0f} s. "
-            f"async reaches that after {reached.min():.0f} s, and ends at {last['rmse']:.4f} after {last['time']:.0f} s.",
+            f"async reaches that after {reached.min():.0f} s, "
+            f"and ends at {last['rmse']:.4f} after {last['time']:.0f} s.",
             "Test RMSE: {:.4f} and {:.4f}.".format(*tests),
             flush=True,
         )
