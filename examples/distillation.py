@@ -12,7 +12,7 @@ import numpy as np
 from fedload.client.trainers import LocalClient, TrainerResult
 
 
-def distill(client: LocalClient, share: float = 0.3) -> TrainerResult:
+def distill(client: LocalClient, share: float = 0.1) -> TrainerResult:
     student, step, gaps = client.weights, client.optimizer(), []
     for batch in client.batches():
         teacher = client.predict(client.weights, batch.inputs)[..., 0]

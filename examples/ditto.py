@@ -9,7 +9,7 @@ import numpy as np
 from fedload.client.trainers import LocalClient, TrainerResult
 
 
-def ditto(client: LocalClient, pull: float = 0.1) -> TrainerResult:
+def ditto(client: LocalClient, pull: float = 0.01) -> TrainerResult:
     trained = client.train(client.weights)
 
     personal = client.memory.get("personal", client.weights)

@@ -14,7 +14,7 @@ from fedload.client.trainers import LocalClient, TrainerResult
 
 @dataclass
 class PerFedAvg:
-    alpha: float = 0.01  # the length of the step ahead
+    alpha: float = 0.001  # the length of the step ahead. On real homes, 0.01 diverges.
 
     def train(self, client: LocalClient) -> TrainerResult:
         if client.is_final:

@@ -20,10 +20,10 @@ from fedload.client.adaptation import forecast_with
 from fedload.client.learner import Learner
 from fedload.client.runtime import open_plan
 from fedload.evaluation import metrics
+from fedload.evaluation.differences import typical_difference
 from fedload.evaluation.forecasts import COLUMN_SUFFIXES, Forecasts
 from fedload.series.readings import read_readings
 from fedload.series.windows import Windows
-from fedload_lab.analysis.differences import typical_difference
 from fedload_lab.baselines.pretrained import forecast_client, open_model
 from fedload_lab.runs.dataset import DataSet
 from fedload_lab.sweeps.folder import complete_runs

@@ -49,6 +49,7 @@ def run(
     data: str | Path | Frame | None = None,
     unit: str | None = None,
     timezone: str | None = None,
+    wide: bool = False,
     scenario: int | None = None,
     settings: Mapping[str, Any] | None = None,
     model: str | Callable[..., Any] | None = None,
@@ -82,7 +83,7 @@ def run(
     ):
         arguments = Arguments(Path(scratch), backend)
         overrides = arguments.settings(settings, _code(model, rule, trainer)) | arguments.data(
-            data, unit, timezone
+            data, unit, timezone, wide
         )
         loaded, _ = with_data_set(load_experiment(str(experiment), scenario, overrides), lambda *_: None)
         ignored = tuple(unused_settings(written_keys(str(experiment), overrides), [loaded]))
@@ -90,7 +91,7 @@ def run(
             check_for(backend, loaded),
             backend,
             folder,
-            Options(lambda _: None, workers, ignored=ignored),
+            Options(lambda _: None, workers, ignored=ignored, preset=Path(experiment).name),
             watch,
         )
     for caveat in caveats(folder):
@@ -112,6 +113,7 @@ def sweep(
     data: str | Path | Frame | None = None,
     unit: str | None = None,
     timezone: str | None = None,
+    wide: bool = False,
     scenario: int | None = None,
     settings: Mapping[str, Any] | None = None,
     model: str | Callable[..., Any] | None = None,
@@ -130,7 +132,7 @@ def sweep(
     with TemporaryDirectory(prefix="fedload-") as scratch:
         arguments = Arguments(Path(scratch), backend)
         overrides = arguments.settings(settings, _code(model, rule, trainer)) | arguments.data(
-            data, unit, timezone
+            data, unit, timezone, wide
         )
         varied = [(key, arguments.varied(key, values)) for key, values in (vary or {}).items()]
         focus = Focus(against=against, metric=metric, role=role)

@@ -44,7 +44,7 @@ def first_run(state: Path) -> Submission | None:
         "data.test_clients": testing,
         "training.clients_per_round": min(5, len(roles) - len(testing)),
     }
-    return Submission(experiment=load_experiment("paper", 1, overrides))
+    return Submission(preset="paper, scenario 1", experiment=load_experiment("paper", 1, overrides))
 
 
 def main() -> None:

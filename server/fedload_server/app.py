@@ -12,10 +12,11 @@ from fedload.errors import FedloadError
 from fedload_server.call import CALL, Call
 from fedload_server.client_service import ClientService
 from fedload_server.database import Database
+from fedload_server.live_page import signpost_response
 from fedload_server.operator_service import OperatorService
 from fedload_server.rates import RateLimit
 from fedload_server.refusals import ForbiddenError, UnknownTokenError, status_of
-from fedload_server.routes import ROUTES, ResponseBody, Route
+from fedload_server.routes import CLIENTS, ROUTES, ResponseBody, Route
 from fedload_server.tokens import STRANGER, identify
 
 log = logging.getLogger(__name__)
@@ -31,11 +32,24 @@ def create_app(database: Database, clients: ClientService, operator: OperatorSer
         caller = identify(database, path.pop("token", token if scheme.lower() == "bearer" else ""))
         if route.roles:
             rates.admit(caller)
+            if (
+                caller == STRANGER
+                and "<token>" in route.path
+                and "text/html" in request.accept_mimetypes.values()
+            ):
+                return signpost_response(401)
             if caller == STRANGER:
                 raise UnknownTokenError(
                     _VOID_LINK if "<token>" in route.path else "This route needs a valid bearer token."
                 )
-        gauge = request.environ["gunicorn.socket"].counter
+        socket = request.environ["gunicorn.socket"]
+        if caller.role in CLIENTS:
+            closes = (
+                request.headers.get("Connection") == "close"
+                or request.environ["SERVER_PROTOCOL"] == "HTTP/1.0"
+            )
+            clients.note_request(caller.name, socket.has_hung_up, is_kept_alive=not closes)
+        gauge = socket.counter
         call = request.environ[CALL] = Call(clients, operator, request, caller, route.kind, gauge)
         try:
             if route.roles and caller.role not in route.roles:
@@ -50,6 +64,7 @@ def create_app(database: Database, clients: ClientService, operator: OperatorSer
         app.add_url_rule(
             route.path, route.handler.__name__, partial(serve, route), False, methods=[route.method]
         )
+    app.add_url_rule("/", "signpost", partial(signpost_response, 200), False)
     app.url_map.merge_slashes = False
     app.register_error_handler(FedloadError, lambda error: _refusal(status_of(error), str(error)))
     app.register_error_handler(HTTPException, _http_refusal)

@@ -1,7 +1,8 @@
 """What a client may ask of the server: to get a task, download its files, and hand in its result."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from fedload.protocol.tasks import Task, kind_of
 from fedload.updates.pipeline import most_update_bytes
 from fedload_server.coordinator import Coordinator
 from fedload_server.lane import Lane
+from fedload_server.presence import Contact
 from fedload_server.refusals import ConflictError, NotFoundError
 
 _FULL_SECONDS = 30  # how long a result waits for room in a full buffer, before its client must send it again
@@ -33,6 +35,9 @@ class ClientService:
     def __init__(self, coordinator: Coordinator) -> None:
         self._coordinator = coordinator
         self._serving: dict[str, Lane] = {}  # the lane of the task that each client was last given
+
+    def note_request(self, client: str, has_hung_up: Callable[[bool], bool], is_kept_alive: bool) -> None:
+        self._coordinator.contacts[client] = Contact(has_hung_up, is_kept_alive, time.monotonic())
 
     def register(self, client: str, registration: Registration) -> None:
         with self._coordinator.lock:

@@ -22,6 +22,7 @@ from fedload.protocol.results import Registration
 from fedload_server.admission import Admission
 from fedload_server.database import Database
 from fedload_server.lane import Lane
+from fedload_server.presence import Contact
 from fedload_server.scheduler import Scheduler
 from fedload_server.store import Store
 from fedload_server.tokens import enrolled_roles
@@ -46,6 +47,7 @@ class Coordinator:
         self.scheduler = Scheduler(database, lambda _: self.roles(), self.admission)
         self.registrations: dict[str, Registration] = {}
         self.offline: set[str] = set()  # the clients that missed a deadline, and have been silent since
+        self.contacts: dict[str, Contact] = {}
         self.wakers: dict[str, threading.Event] = {}  # one for each client that waits for a task
         self.jobs, self.runs = self.lanes = (
             Lane("forecast"),
@@ -202,7 +204,11 @@ class Coordinator:
         if lane.engine is not engine:  # The operator stopped the run meanwhile.
             return
         self.trouble = None
-        self.offline |= {row.client for row in unanswered if engine.open_rows.get(row.client) != row}
+        self.offline |= (
+            late := {row.client for row in unanswered if engine.open_rows.get(row.client) != row}
+        )
+        for client in late & self.contacts.keys():
+            self.contacts[client].is_overdue = True
         if engine.has_ended:
             self._open_next(lane)
         self.announce()

@@ -1,4 +1,4 @@
-"""The live page, with headers that let it run its own script and reach nothing but this server."""
+"""The server's pages, with headers that let one run its own script and reach nothing but this server."""
 
 import base64
 import hashlib
@@ -8,19 +8,33 @@ from flask import Response
 
 
 def live_page_response() -> Response:
-    page = Path(__file__).with_name("live.html").read_bytes()
-    script = page.partition(b"<script>")[2].partition(b"</script>")[0]
+    script = _read("live.js")
+    hash = base64.b64encode(hashlib.sha256(script).digest()).decode()
+    return _page(_read("live.html").replace(b"/* script */", script), 200, f"script-src 'sha256-{hash}'")
+
+
+def signpost_response(status: int) -> Response:
+    """The page for a browser that has no valid link."""
+    return _page(_read("signpost.html"), status)
+
+
+def _page(html: bytes, status: int, *allowed: str) -> Response:
     policy = [
         "default-src 'none'",
-        f"script-src 'sha256-{base64.b64encode(hashlib.sha256(script).digest()).decode()}'",
+        *allowed,
         "style-src 'unsafe-inline'",
         "img-src data:",
         "connect-src 'self'",
-        "frame-ancestors 'none'",
     ]
     headers = {
-        "Content-Security-Policy": "; ".join(policy),
+        "Content-Security-Policy": "; ".join([*policy, "frame-ancestors 'none'"]),
         "Referrer-Policy": "no-referrer",
         "Cache-Control": "no-store",
     }
-    return Response(page, headers=headers, content_type="text/html; charset=utf-8")
+    headers |= {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    styled = html.replace(b"/* style */", _read("style.css"))
+    return Response(styled, status, headers, content_type="text/html; charset=utf-8")
+
+
+def _read(name: str) -> bytes:
+    return Path(__file__).with_name("pages").joinpath(name).read_bytes()

@@ -128,10 +128,10 @@ def follow_run(call: Call, run: str, after: int = 0, revision: int = -1) -> Prog
     return call.operator.progress(run, after, revision, FOLLOW_SECONDS)
 
 
-@route("POST", "/runs/<run>/stop", OPERATOR)
-def stop_run(call: Call, run: str) -> None:
-    """Stop a queued or running run, which can then be resumed."""
-    call.operator.stop(run)
+@route("POST", "/runs/<run>/stop", OPERATOR, query=("failed",))
+def stop_run(call: Call, run: str, failed: int = 0) -> None:
+    """Stop a queued or running run, which can then be resumed. `failed=1` says that nobody asked for it."""
+    call.operator.stop(run, bool(failed))
 
 
 @route("POST", "/runs/<run>/resume", OPERATOR, gives=RunHeader)
@@ -182,7 +182,7 @@ def list_days(call: Call, schedule: str, count: int = 7) -> DayList:
     return call.operator.schedules.days(schedule, count)
 
 
-@route("GET", "/schedules/<schedule>/feeders", OPERATOR, gives=FeederList)
+@route("GET", "/schedules/<schedule>/feeders", OPERATOR + VIEWER, gives=FeederList)
 def list_feeders(call: Call, schedule: str) -> FeederList:
     """Each feeder's latest forecast, and its errors over the last four weeks."""
     return call.operator.schedules.feeders(schedule)

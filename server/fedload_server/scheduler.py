@@ -18,6 +18,7 @@ from fedload.experiment.schema import Experiment
 from fedload.federation.clients import ClientRow, ClientTable
 from fedload.federation.faults import is_away
 from fedload.federation.state import ForecastJob, Issue, Run
+from fedload.protocol.operator import Origin
 from fedload.protocol.plan import Plan
 from fedload.protocol.schedule import DayLog, Schedule, ScheduleRequest, TrainingLog
 from fedload.series.issue_times import ONE_DAY, IssueTimes
@@ -226,13 +227,14 @@ class Scheduler:
             raise
         except FedloadError as error:
             return self._with_log(schedule, TrainingLog(day=day, run=id, outcome="failed", error=str(error)))
+        origin = Origin(preset=f"the schedule's training of {day}")
         # With private layers there is no whole model to start from, or to compare with.
         if schedule.in_use and not schedule.experiment.personalization.has_private_weights:
             recipe = Plan.decode(self._store.latest(schedule.in_use, "plan")).recipe
             run = replace(run, experiment=run.experiment.with_setting("data.inputs", recipe.layout.columns))
-            self._store.add_run(run, self._store.latest(schedule.in_use, "model"), recipe)
+            self._store.add_run(run, self._store.latest(schedule.in_use, "model"), recipe, origin=origin)
         else:
-            self._store.add_run(run, b"")
+            self._store.add_run(run, b"", origin=origin)
         return schedule.model_copy(update={"training": id, "training_day": day})
 
     def _finish_training(self, schedule: Schedule, id: str) -> Schedule:

@@ -1,5 +1,6 @@
 """The server's end of a connection. It counts and times bytes, and simulates a client's link."""
 
+import select
 import time
 from typing import Any
 
@@ -43,6 +44,13 @@ class Gauge(ByteCounter):
 
 class ServerSocket(CountingSocket):
     counter: Gauge
+
+    def has_hung_up(self, is_waiting: bool) -> bool:
+        """No thread reads a socket while its request waits. Whatever arrives then can only be its end."""
+        if (descriptor := self.fileno()) < 0:
+            return True
+        (poll := select.poll()).register(descriptor, select.POLLIN)
+        return is_waiting and bool(poll.poll(0))
 
     def setblocking(self, flag: bool, /) -> None:
         self.settimeout(SILENCE_SECONDS if flag else 0)

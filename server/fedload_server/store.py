@@ -10,7 +10,7 @@ from fedload.federation.masking import notices_of
 from fedload.federation.record import RunRecord, state_of
 from fedload.federation.state import ForecastJob, OpeningRun, Run
 from fedload.feeders.load import FeederLoad
-from fedload.protocol.operator import Artifact, Progress, RunHeader, Status, TrafficRow
+from fedload.protocol.operator import Artifact, Origin, Progress, RunHeader, Status, TrafficRow
 from fedload.protocol.plan import Recipe
 from fedload.protocol.round_log import RoundLog
 from fedload.protocol.schedule import Traffic
@@ -20,7 +20,7 @@ from fedload_server.run_store import SqlRunStore
 
 RunKind: TypeAlias = Literal["run", "forecast"]
 
-_HEADERS = "SELECT id, status, error, can_resume, submitted, traceback FROM runs"
+_HEADERS = "SELECT preset, folder, id, status, error, can_resume, submitted, traceback FROM runs"
 
 
 class Store:
@@ -31,11 +31,21 @@ class Store:
         return SqlRunStore(self._database, run)
 
     def add_run(
-        self, run: OpeningRun, first_weights: bytes, recipe: Recipe | None = None, scope: str | None = None
+        self,
+        run: OpeningRun,
+        first_weights: bytes,
+        recipe: Recipe | None = None,
+        scope: str | None = None,
+        origin: Origin | None = None,
     ) -> None:
         """`recipe` is that of the run which trained the first weights. `scope` names its feeders' sums."""
-        with self._database.transaction(durable=True):
+        with self._database.transaction(durable=True) as sql:
             self._queue(run.id, "run", scope or run.id)
+            if origin:
+                sql.execute(
+                    "UPDATE runs SET preset = ?, folder = ? WHERE id = ?",
+                    (origin.preset, origin.folder, run.id),
+                )
             self.of(run.id).create(run, first_weights, recipe.encode() if recipe else b"")
 
     def add_job(self, job: ForecastJob, blobs: Collection[bytes], scope: str) -> None:
@@ -123,6 +133,8 @@ class Store:
             ignored=notices_of(engine.run) if isinstance(engine.run, Run) else (),
             stage=engine.phase.name,
             round=engine.run.round,
+            planned_rounds=engine.run.experiment.training.rounds,
+            seconds_left=int(engine.seconds_left()),
             tasks=engine.task_count,
             waiting_for=tuple(engine.open_rows),
         )

@@ -4,12 +4,16 @@ A name may come through the API, so it can only select among the files that the 
 """
 
 import builtins
+import os
 import re
+import site
 import sys
+import sysconfig
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
@@ -95,8 +99,19 @@ def user_code_errors(name: str) -> Iterator[None]:
         if not lines and isinstance(error, FedloadError):  # fedload raised it, not the user
             raise
         where = f"{file}, line {lines[-1]}" if lines else file
+        # Code that was passed as an object comes from a notebook's cell or a script, and not from the file.
+        if not lines and (own := [each for each in frames if not is_installed(each.filename)]):
+            where = f"{own[-1].name}, line {own[-1].lineno}"
         text = " ".join(str(error).split())[:300]
         raise UserCodeError(f"{where}: {type(error).__name__}", text, Traceback.of(error)) from error
+
+
+def is_installed(file: str) -> bool:
+    """Whether a source file belongs to Python, to fedload or to another package, and not to the user."""
+    folders = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages(), "<frozen"
+    packages = (sys.modules.get(name) for name in ("fedload", "fedload_lab", "fedload_server"))
+    ours = (f"{package.__path__[0]}{os.sep}" for package in packages if package)
+    return file.startswith((*folders, *ours))
 
 
 def describe_files(files: UserFiles) -> dict[str, str]:
@@ -110,3 +125,10 @@ def _run(file: Path, source: bytes) -> ModuleType:
     sys.modules[module.__name__] = module  # dataclasses and pydantic look a class's module up there
     exec(compile(source, file, "exec"), module.__dict__)
     return module
+
+
+def own_module(name: str) -> Path | None:
+    """The file of a module that can be imported and is the user's own."""
+    spec = PathFinder.find_spec(name.partition(".")[0])
+    origin = spec.origin if spec and not name.startswith("fedload") else None
+    return Path(origin) if origin and not is_installed(origin) else None

@@ -26,9 +26,17 @@ WIDE = pd.DataFrame({name: daily_load(seed) for seed, name in enumerate(NAMES)},
 LONG = WIDE.rename_axis(index="ds", columns="unique_id").stack().rename("y")
 
 
+def imports_a_helper(client):
+    import helper_module
+
+    return helper_module
+
+
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "helper_module.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -87,6 +95,8 @@ def test_a_model_function(fleet, backend):
     [
         ({"data": WIDE}, "unit="),
         ({"data": WIDE.to_numpy()}, "a path or a DataFrame"),
+        ({"data": WIDE.set_axis(["office", "school", "shop", "farm"], axis=1), "unit": "kW"}, "wide=True"),
+        ({"trainer": imports_a_helper}, "imports your module helper_module"),
         ({"unit": "kW"}, "A data set has its own"),
         ({"trainer": lambda client, lock=threading.Lock(): None}, "cannot be sent to other processes"),  # noqa: B008
         ({"trainer": print, "backend": "docker"}, "file.py:name"),

@@ -31,10 +31,30 @@ QUICK = {
 }
 OWN = """
 import numpy as np
+from fedload.client.trainers import TrainerResult
 from fedload.federation.rules.base import Rule
 
 def standard(client):
     return client.train(client.weights) - client.weights
+
+def keep(client):
+    own, step = client.memory.get("own", client.weights), client.optimizer()
+    for batch in client.batches():
+        first, again = (client.gradient(own, batch, personal=True) for _ in range(2))
+        assert first[1] == again[1]
+        own = step(own, first[0])
+    client.memory["own"] = own
+    if client.is_final:
+        rows = np.concatenate([batch.inputs for batch in client.batches(1)])
+        hidden = rows @ own[:3][None] + own[3:6]
+        np.testing.assert_allclose(client.with_statistics(own)[-6:-3], hidden.mean(axis=(0, 1)), atol=2e-3)
+    return TrainerResult(standard(client), own)
+
+def forgetful(client, flag=True):
+    return TrainerResult(standard(client), None if client.is_final else client.weights)
+
+def flaky(client):
+    return divide(1) if client.random.random() < 0.2 else np.ones_like(client.weights)
 
 def quickest(selection):
     ranked = sorted(selection.candidates, key=lambda each: each.seconds or 0)
@@ -184,6 +204,39 @@ def test_dropout_statistics_and_constraints_in_a_run(run, own, backend):
     np.testing.assert_allclose(mine.folder.weights(), shared.folder.weights(), atol=1e-5)
 
 
+def test_statistics_suit_a_personal_model_and_survive_stale_updates(run, own):
+    model = {"model__name": f"{own}:layered", "model__lookback": 6, "personalization__adaptive": False}
+    kept = run(**model, training__trainer=f"{own}:keep")
+    assert not kept.summary["left_out"]
+    assert kept.folder.weights("home-1")[-3:].max() < 0.2
+    stale = run(
+        **model,
+        training__mode="async",
+        training__buffer=1,
+        training__epochs=40,
+        training__staleness_exponent=0,
+    )
+    assert stale.folder.weights()[-3:].min() >= 0
+
+
+def test_a_result_says_what_its_verdict_would_hide(run, own):
+    results = run(
+        training__trainer=f"{own}:flaky",
+        training__rounds=6,
+        training__quorum=0.3,
+        baselines=["week_mean"],
+        faults__slow=0.3,
+        training__mode="async",
+        training__buffer=1,
+    )
+    assert "came from home-" in repr(results)
+    results = run(
+        training__trainer=f"{own}:flaky", training__rounds=6, training__quorum=0.3, baselines=["last_value"]
+    )
+    assert "Failed in some rounds" in repr(results)
+    assert "A naive forecast has a lower mean error than global" in repr(results)
+
+
 def test_a_selection_knows_each_clients_time_and_a_rule_its_loss(run, own):
     links = {"links__profiles": [{"up": 1, "down": 1}, {"up": 100, "down": 100}, {"up": 10, "down": 10}]}
     results = run(
@@ -211,6 +264,8 @@ def test_a_selection_knows_each_clients_time_and_a_rule_its_loss(run, own):
             {"training__trainer": "{}:standard", "options__standard__pull": 1},
             "unexpected keyword argument 'pull'",
         ),
+        ({"training__trainer": "{}:forgetful"}, "personal model when client.is_final"),
+        ({"training__trainer": "{}:forgetful", "options__forgetful__flag": "False"}, "true or false"),
         ({"training__los": "mae"}, "Did you mean training.loss"),
         ({"training__momentum": 1}, r"'training.momentum'\.$"),
     ],

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fedload_lab.analysis.differences import difference_over_days, typical_difference
+from fedload.evaluation.differences import difference_over_days, typical_difference
 from fedload_lab.analysis.verdict import Verdict
 from fedload_lab.runs.folder import RunFolder
 from tests.support.runs import run_unreported

@@ -30,7 +30,12 @@ def weights(*values):
 
 def with_idle_socket(app):
     """In the real server, gunicorn's worker gives each request a socket that counts its bytes."""
-    return lambda environ, start: app(environ | {"gunicorn.socket": SimpleNamespace(counter=Gauge())}, start)
+
+    def serve(environ, start):
+        socket = SimpleNamespace(counter=Gauge(), has_hung_up=lambda is_waiting: False)
+        return app(environ | {"gunicorn.socket": socket}, start)
+
+    return serve
 
 
 class Server:

@@ -1,14 +1,17 @@
 """Warnings about the clients, readings and settings that a run left out, for the terminal and the report."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection
 from datetime import datetime
 
 from fedload.client.identity import IMPLAUSIBLE_FILE
 from fedload.errors import name_some
-from fedload.protocol.round_log import describe_absences
+from fedload.federation.attendance import DROPPED_OUT, LATE
+from fedload.protocol.round_log import RoundLog, describe_absences
 from fedload.series.plausibility import ImplausibleReading
 from fedload_lab.analysis.privacy import FEEDER_SUMS, describe_privacy
 from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.summary import CompleteSummary
 
 _MAX_NAMED = 5
 
@@ -24,6 +27,19 @@ def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
     if left_out := summary.left_out:
         reasons = f"{who(left_out)}." if is_shared else describe_absences(left_out)
         found.append(f"Missing from these results: {reasons}")
+    rounds = run.rounds()
+    failed = {
+        client: why
+        for each in rounds
+        for client, why in each.absent.items()
+        if why not in (LATE, DROPPED_OUT) and each.clients
+    }
+    if failed := {client: why for client, why in failed.items() if client not in summary.left_out}:
+        found.append(
+            f"Failed in some rounds: {f'{who(failed)}.' if is_shared else describe_absences(failed)}"
+        )
+    if rounds and rounds[0].staleness is not None:
+        found += _uneven_updates(summary, rounds, who)
     if clients := summary.beyond_span:
         found.append(
             f"Readings outside the span that most clients share: {who(clients)}. The split follows that "
@@ -42,6 +58,19 @@ def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
     if is_shared and summary.ignored:
         return [*found, "Some of what the experiment asks for had no effect."]
     return [*found, *summary.ignored]
+
+
+def _uneven_updates(
+    summary: CompleteSummary, rounds: list[RoundLog], who: Callable[[Collection[str]], str]
+) -> list[str]:
+    """An asynchronous run can end before its slow clients have had much say."""
+    counts = Counter(client for each in rounds for client in each.clients)
+    trainers = [client for client, role in summary.roles.items() if role == "train"]
+    rare = [client for client in trainers if 4 * counts[client] * len(trainers) < counts.total()]
+    silent = sum(not counts[client] for client in rare)
+    sentence = f"Under a quarter of an even share of the updates came from {who(rare)}."
+    sentence += f" {silent:,} of them sent none in time." * bool(silent)
+    return [sentence] if rare else []
 
 
 def _dropped(run: RunFolder, client: str) -> str:

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from fedload.errors import name_some
+from fedload.evaluation.differences import Difference, difference_over_days
 from fedload.evaluation.metrics import measure, measure_band, rounded
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.feeders.forecast import FeederForecast
 from fedload.feeders.load import FeederLoad
 from fedload.feeders.scoring import actual_load
 from fedload.series.times import format_stamp, format_stamps
-from fedload_lab.analysis.differences import Difference, difference_over_days
 
 BAND_COLUMNS = ["feeder-lo-80", "feeder-hi-80"]
 METRICS_TABLE = "feeder-metrics"

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fedload.basics import DAY, Floats, Indices
+from fedload.evaluation.differences import difference_over_days
 from fedload.evaluation.fleet import federated_result
 from fedload.evaluation.metrics import measure, rounded
 from fedload.federation.opening import MAX_HORIZON_STEPS
-from fedload_lab.analysis.differences import difference_over_days
 from fedload_lab.runs.folder import RunFolder
 
 

@@ -4,9 +4,9 @@ import math
 
 import pandas as pd
 
+from fedload.evaluation.differences import difference_from_sums
 from fedload.evaluation.fleet import federated_result
 from fedload.evaluation.naive import NAIVE_FORECASTS
-from fedload_lab.analysis.differences import difference_from_sums
 from fedload_lab.analysis.formatting import format_number
 from fedload_lab.analysis.verdict import forecast_task
 from fedload_lab.runs.folder import RunFolder

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from fedload.basics import DAY, HOUR, Role
+from fedload.evaluation.differences import Difference, typical_difference
 from fedload.evaluation.fleet import federated_result
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.series.times import format_duration
-from fedload_lab.analysis.differences import Difference, typical_difference
 from fedload_lab.analysis.formatting import format_number, unit_of
 from fedload_lab.runs.folder import RunFolder
 
@@ -65,6 +65,7 @@ class Verdict:
             *comparisons,
             *[how] * bool(comparisons),
             *self._naive_wins(),
+            *self._losing_stages(),
             *([] if self.role else [self._summed_load()]),
         ]
 
@@ -129,6 +130,16 @@ class Verdict:
         by_client = self.errors.groupby("client").mean().dropna(subset=self.result)
         wins = (by_client[self._naive].min(axis=1) < by_client[self.result]).sum()
         return [f"A naive forecast beats federation for {wins:,} of {len(by_client):,} clients."]
+
+    def _losing_stages(self) -> list[str]:
+        """A client's own last step can hide a model that is broken."""
+        means = self.errors.mean()
+        stages = [name for name in ("global", "cluster", "personal") if name in means and name != self.result]
+        losing = [
+            f"{name} ({self._shown(name)})" for name in stages if means[name] > means[self._naive].min()
+        ]
+        sentence = f"A naive forecast has a lower mean error than {' and '.join(losing)}."
+        return [sentence] if losing else []
 
     def _summed_load(self) -> str:
         if any(run.complete_summary().server for run in self.runs):

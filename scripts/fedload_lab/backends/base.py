@@ -25,7 +25,8 @@ class Testbed(Protocol):
     def follow(self, run: str) -> Iterator[Progress]:
         """Yields progress from the first round until the run ends. Each round appears once."""
 
-    def stop(self, run: str) -> None: ...
+    def stop(self, run: str, has_failed: bool = False) -> None:
+        """`has_failed` says that an error in the command is the cause, and not the operator's wish."""
 
     def record(self, run: str) -> RunRecord: ...
 
@@ -46,6 +47,7 @@ class Options(NamedTuple):
     workers: int | None = None
     server: ServerAccess | None = None
     ignored: tuple[str, ...] = ()  # a sentence for each setting that has no effect
+    preset: str | None = None  # the preset or the experiment file, for the live page to show
     pretrained_cache: Path | None = None  # the folder in which a sweep has put the pretrained forecasts
 
 

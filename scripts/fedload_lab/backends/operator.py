@@ -52,8 +52,8 @@ class Operator(ABC):
     def resume(self, run: str) -> RunHeader:
         return RunHeader.model_validate_json(self._request("POST", f"/runs/{run}/resume"))
 
-    def stop(self, run: str) -> None:
-        self._request("POST", f"/runs/{run}/stop", patience=0)
+    def stop(self, run: str, has_failed: bool = False) -> None:
+        self._request("POST", f"/runs/{run}/stop{'?failed=1' * has_failed}", patience=0)
 
     def follow(self, run: str) -> Iterator[Progress]:
         seen, since = 0, ""

@@ -5,10 +5,10 @@ from functools import cached_property
 import pandas as pd
 
 from fedload.errors import name_some
+from fedload.evaluation.differences import Difference
 from fedload.evaluation.fleet import federated_result
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.protocol.round_log import format_bytes
-from fedload_lab.analysis.differences import Difference
 from fedload_lab.analysis.feeders import METRICS_TABLE, feeder_sentences
 from fedload_lab.backtests.folder import BacktestFolder
 from fedload_lab.backtests.periods import FIRST_MODEL, WHOLE

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fedload.basics import Floats
+from fedload.evaluation.differences import Difference, mean_interval, typical_difference
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.series.calendar import is_southern
 from fedload.series.times import parse_timezone
-from fedload_lab.analysis.differences import Difference, mean_interval, typical_difference
 from fedload_lab.analysis.feeders import compared
 from fedload_lab.runs.folder import RunFolder
 

@@ -73,7 +73,12 @@ def _with_own_results(state: RunState, folder: RunFolder) -> RunState:
 def _trained_baselines(
     state: RunState, plan: bytes, dataset: DataSet | None, folder: RunFolder, options: Options
 ) -> dict[str, Scores]:
-    if not (set(state.experiment.baselines) & set(LAB_BASELINES) and state.experiment.data.has_test):
+    has_readings = not folder.summary().server
+    if not (
+        set(state.experiment.baselines) & set(LAB_BASELINES)
+        and state.experiment.data.has_test
+        and has_readings
+    ):
         return {}
     # Baselines start from untrained weights, since the run's first weights may come from another run.
     _, untrained = exported_model(

@@ -4,6 +4,7 @@ import json
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import TypeAlias
 
 from fedload.client.identity import TRACEBACK_FILE
@@ -12,6 +13,7 @@ from fedload.files import make_private
 from fedload.protocol.operator import Progress
 from fedload.user_code import Traceback, UserCodeError
 from fedload_lab.backends.base import Options, Testbed
+from fedload_lab.backends.operator import UnreachableError
 from fedload_lab.backends.registry import BACKENDS, QUICK_TO_START, standing_server
 from fedload_lab.baselines.pretrained import Fleet, describe_seconds, estimate_seconds
 from fedload_lab.execution.completion import write_results
@@ -21,6 +23,10 @@ from fedload_lab.runs.study import Study
 from fedload_lab.runs.summary import UnfinishedSummary
 
 Watcher: TypeAlias = Callable[[Progress], None]
+
+
+class CanceledError(FedloadError):
+    """Somebody canceled the run on the server."""
 
 
 class LastingError(FedloadError):
@@ -101,7 +107,11 @@ def _run_to_end(study: Study, folder: RunFolder, options: Options, watch: Watche
             with BACKENDS[summary.backend](study, folder, options) as testbed:
                 # A run with rounds is not submitted again, or a server that lost it would start over.
                 if not folder.rounds():
-                    testbed.submit(study.submission(summary.id))
+                    origin = {
+                        "preset": options.preset and options.preset[-200:],
+                        "folder": str(Path(*folder.path.parts[-2:]))[-200:],
+                    }
+                    testbed.submit(study.submission(summary.id).model_copy(update=origin))
                 run = testbed.resume(summary.id)
                 # On QUICK_TO_START back ends the opening checks the data, so a failure there is bad input.
                 has_begun = summary.backend not in QUICK_TO_START
@@ -112,9 +122,11 @@ def _run_to_end(study: Study, folder: RunFolder, options: Options, watch: Watche
                             has_begun = testbed.record(run.id).state.round > 0
                         watch(progress)
                     write_results(testbed, run.id, folder, options, study.dataset)
-                except BaseException:
+                except UnreachableError:  # A frozen server would obey a stop much later, for no reason.
+                    raise
+                except BaseException as error:
                     with suppress(FedloadError):  # The run may have ended, or the server may be unreachable.
-                        testbed.stop(run.id)
+                        testbed.stop(run.id, has_failed=isinstance(error, Exception))
                     raise
                 finally:
                     with suppress(FedloadError, OSError):
@@ -125,7 +137,10 @@ def _run_to_end(study: Study, folder: RunFolder, options: Options, watch: Watche
             )
             with suppress(OSError):  # On a full disk the status stays unwritten, as it does after a kill.
                 is_lasting = isinstance(error, LastingError | UserCodeError)
-                folder.set_status("stopped", reason, can_resume=not is_lasting)
+                if isinstance(error, CanceledError):
+                    folder.set_status("canceled")
+                else:
+                    folder.set_status("stopped", reason, can_resume=not is_lasting)
             advice = folder.advice()
             if isinstance(error, KeyboardInterrupt):
                 options.say(f"Interrupted. {advice}")
@@ -149,6 +164,8 @@ def _follow(
         for round in fresh:
             folder.add_round(round)
         yield progress.model_copy(update={"rounds": fresh})
+        if progress.run.status == "canceled":
+            raise CanceledError("The run was canceled.")
         errors = _describe_errors(testbed.client_errors(run, clients)) if progress.run.has_ended else []
         traceback = progress.run.traceback or (_first_traceback(testbed, run, clients) if errors else None)
         if problem := progress.run.error or progress.trouble:

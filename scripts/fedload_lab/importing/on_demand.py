@@ -18,8 +18,8 @@ def dataset_for(file: Path, options: ImportOptions | None = None) -> Path:
     with file.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256")
     digest.update(f"{file.name} {code_version('fedload_lab.importing')}".encode(errors="replace"))
-    if options and (options.unit or options.timezone):
-        digest.update(f"{options.unit} {options.timezone}".encode())
+    if options and (options.unit or options.timezone or options.wide):
+        digest.update(f"{options.unit} {options.timezone} {options.wide}".encode())
     [stem] = folder_names([file.name.partition(".")[0]]).values()
     return Path("datasets") / f"{stem}-{digest.hexdigest()[:8]}"
 

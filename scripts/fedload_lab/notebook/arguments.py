@@ -24,7 +24,9 @@ class Arguments:
         given = {**(settings or {}), **{key: value for key, value in code.items() if value is not None}}
         return {key: self._value(key, value) for key, value in given.items()}
 
-    def data(self, data: str | Path | Frame | None, unit: str | None, timezone: str | None) -> dict[str, str]:
+    def data(
+        self, data: str | Path | Frame | None, unit: str | None, timezone: str | None, wide: bool
+    ) -> dict[str, str]:
         if isinstance(data, Frame):
             data, zone = self.file(data)
             timezone = timezone or zone
@@ -32,15 +34,18 @@ class Arguments:
             raise FedloadError(f"data must be a path or a DataFrame, not {type(data).__name__}.")
         if data and Path(data).is_file():
             try:
-                data, _ = import_once(Path(data), ImportOptions(unit=unit, timezone=timezone))
+                data, _ = import_once(Path(data), ImportOptions(unit=unit, timezone=timezone, wide=wide))
             except FedloadError as error:
-                message = re.sub(r"--(unit|timezone)\b ?", r"\1=", str(error))
+                message = re.sub(r"--(unit|timezone)\b ?", r"\1=", str(error)).replace("--wide", "wide=True")
+                message = message.replace(f"{self._scratch}/", "").replace("dataframe.csv", "The DataFrame")
                 hint = "\nOther options go to `fedload import`, with the readings in a file." * (
                     " --" in message
                 )
                 raise FedloadError(message + hint) from None
-        elif unit or timezone:
-            raise FedloadError("unit and timezone are for a DataFrame or a file. A data set has its own.")
+        elif unit or timezone or wide:
+            raise FedloadError(
+                "unit, timezone and wide are for a DataFrame or a file. A data set has its own."
+            )
         return {"data.path": str(data)} if data else {}
 
     def file(self, frame: Frame) -> tuple[Path, str | None]:

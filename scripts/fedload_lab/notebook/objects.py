@@ -1,15 +1,16 @@
 """A Python object becomes a file, which the server and the clients load like any `file.py:name`."""
 
 import base64
-import site
+import dis
+import io
 import sys
-import sysconfig
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, FunctionType, ModuleType
 
 import cloudpickle
 
 from fedload.errors import FedloadError
+from fedload.user_code import is_installed, own_module
 
 _FILE = '''"""fedload's Python API stored `{name}` here. It loads with Python {python} and cloudpickle."""
 
@@ -33,7 +34,8 @@ def store_object(key: str, value: object, folder: Path) -> str:
     try:
         for module in own:
             cloudpickle.register_pickle_by_value(module)
-        pickled = base64.b64encode(cloudpickle.dumps(value)).decode()
+        _Pickler(content := io.BytesIO()).dump(value)
+        pickled = base64.b64encode(content.getvalue()).decode()
     except Exception as error:
         raise FedloadError(f"The {kind} cannot be sent to other processes: {error}") from error
     finally:
@@ -50,9 +52,25 @@ def store_object(key: str, value: object, folder: Path) -> str:
 def _is_users(module: object) -> bool:
     if not (isinstance(module, ModuleType) and isinstance(file := vars(module).get("__file__"), str)):
         return False
-    if module.__name__.partition(".")[0] in ("fedload", "fedload_lab", "fedload_server", "__main__"):
-        return False
-    installed = sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()
+    name = module.__name__
     return (
-        sys.modules.get(module.__name__) is module and file.endswith(".py") and not file.startswith(installed)
+        name != "__main__"
+        and sys.modules.get(name) is module
+        and file.endswith(".py")
+        and not is_installed(file)
     )
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> object:
+        """A module that is imported inside a function is not stored, so an edit to it would go unseen."""
+        codes = [value.__code__] if isinstance(value, FunctionType) else []
+        while codes and not is_installed(codes[-1].co_filename):
+            code = codes.pop()
+            codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+            for step in dis.get_instructions(code):
+                if step.opname == "IMPORT_NAME" and step.argval and own_module(step.argval):
+                    raise FedloadError(
+                        f"it imports your module {step.argval} inside a function. Import it outside."
+                    )
+        return super().reducer_override(value)

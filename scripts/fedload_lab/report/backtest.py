@@ -13,7 +13,8 @@ from fedload_lab.backtests.periods import FIRST_MODEL
 from fedload_lab.report.drawing import BLUE, GREEN, ORANGE, figure_style, finished, new_axes
 from fedload_lab.report.parts import Figure, Section, Table
 from fedload_lab.report.run_view import RunView
-from fedload_lab.report.sections.feeders import feeder_metrics, feeders_table
+from fedload_lab.report.sections.facts import describe_source
+from fedload_lab.report.sections.feeders import feeder_metrics, feeder_tiles, feeders_table
 from fedload_lab.report.writing import write_page
 
 _INTERVALS = {
@@ -26,7 +27,7 @@ _INTERVALS = {
 def write_backtest_report(folder: BacktestFolder, page: Path, *, is_shared: bool = False) -> None:
     answer = BacktestAnswer(folder)
     with figure_style():
-        sections = [Section("The answer", answer.sentences(is_shared=is_shared)), _by_period(answer, "homes")]
+        sections = [_answer(answer, is_shared), _by_period(answer, "homes")]
         if (metrics := feeder_metrics(folder.files, is_shared=is_shared)) is not None:
             feeders = _by_period(answer, "feeders")
             exhibits = [*feeders.exhibits, feeders_table(metrics, answer.summary.unit)]
@@ -36,6 +37,26 @@ def write_backtest_report(folder: BacktestFolder, page: Path, *, is_shared: bool
     listing = tomli_w.dumps(RunView(folder.files, is_shared).settings)
     sections += [_trainings(answer), _bytes(answer), Section("Settings", [], listing=listing)]
     write_page("a backtest" if is_shared else folder.path.resolve().name, sections, page, is_shared=is_shared)
+
+
+def _answer(answer: BacktestAnswer, is_shared: bool) -> Section:
+    summary, view = answer.summary, RunView(answer.files, is_shared)
+    experiment = answer.files.experiment()
+    privacy = (
+        "Masked sums" + " with noise" * bool(experiment.privacy.epsilon)
+        if experiment.privacy.is_masked
+        else "None"
+    )
+    facts = {
+        "Backtest": f"A daily forecast at {experiment.model.issue}, with retraining every {summary.retrain}.",
+        "Data": f"{describe_source(view)}, from {summary.start} to {summary.final_day}.",
+        "Clients": f"{summary.clients:,}.",
+        "Privacy": f"{privacy} for the homes' model."
+        + " The feeders' sums were masked." * experiment.feeders.enabled,
+    }
+    return Section(
+        "The answer", answer.sentences(is_shared=is_shared), tiles=feeder_tiles(answer.files), facts=facts
+    )
 
 
 def _by_period(answer: BacktestAnswer, level: str) -> Section:

@@ -28,6 +28,7 @@ class Table:
     caption: str
     values: pd.DataFrame
     formats: Mapping[str, Format] = field(default_factory=dict)  # a formatter for each column of numbers
+    is_sortable: bool = False
 
     @property
     def rows(self) -> list[list[str]]:
@@ -60,6 +61,8 @@ class Figure(NamedTuple):
     name: str
     caption: str
     svg: bytes
+    narrow_svg: bytes  # the same figure, laid out for a phone
+    pdf: bytes
 
 
 class Tile(NamedTuple):
@@ -74,3 +77,5 @@ class Section(NamedTuple):
     tiles: list[Tile] = []
     listing: str = ""
     shows_readings: bool = False
+    facts: dict[str, str] = {}
+    worst_days: bytes = b""  # what `worst_days.py` packs

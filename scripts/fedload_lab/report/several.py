@@ -1,7 +1,5 @@
 """The report of several runs side by side. Runs that differ only in their seeds are one setting."""
 
-import json
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
@@ -9,14 +7,15 @@ from statistics import fmean
 import pandas as pd
 
 from fedload.errors import FedloadError
-from fedload.experiment.loading import flatten
 from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.caveats import caveats
 from fedload_lab.analysis.formatting import format_number, unit_of
 from fedload_lab.analysis.verdict import RIVALS, Verdict, forecast_task
+from fedload_lab.report.labels import differences, label_runs
 from fedload_lab.report.parts import Format, Section, Table, percent
 from fedload_lab.report.run_view import RunView
 from fedload_lab.report.sections.convergence import error_figures
+from fedload_lab.report.sections.facts import facts_of
 from fedload_lab.report.sections.own_numbers import own_numbers
 from fedload_lab.report.sections.settings import settings_section
 from fedload_lab.report.seeds_table import seeds_table
@@ -24,15 +23,13 @@ from fedload_lab.sweeps.comparison import Comparison, compare_runs, verdicts_by_
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
 
-_MAX_LABEL = 70
-
 
 def sections_of_several(views: Sequence[RunView], focus: Focus) -> list[Section]:
     if len(units := {view.unit for view in views}) > 1:
         raise FedloadError(f"Runs in {' and '.join(sorted(units))} cannot share a report.")
-    labels, differences = _labels(views)
+    labels = label_runs(views)
     if not views[0].is_shared and all(view.folder.path.name in focus.names for view in views):
-        differences["setting"] = labels = [focus.names[view.folder.path.name] for view in views]
+        labels = [focus.names[view.folder.path.name] for view in views]
     groups: dict[str, list[RunView]] = {}
     for label, view in zip(labels, views, strict=True):
         groups.setdefault(label, []).append(view)
@@ -57,7 +54,7 @@ def sections_of_several(views: Sequence[RunView], focus: Focus) -> list[Section]
         *filter(None, [own_numbers(groups)]),
         Section(
             "Every method",
-            [],
+            comparison.unpaired,
             [
                 Table(
                     "comparison",
@@ -72,7 +69,7 @@ def sections_of_several(views: Sequence[RunView], focus: Focus) -> list[Section]
             text=[
                 "The versions and settings are the first run's. Each run's own experiment.toml repeats it."
             ],
-            exhibits=[Table("settings", "What differs between the runs.", differences), *settings.exhibits],
+            exhibits=settings.exhibits,
         ),
     ]
 
@@ -117,29 +114,13 @@ def _answer(
     text += dict.fromkeys(
         each for views in groups.values() for each in caveats(views[0].folder, is_shared=True)
     )
-    return Section("The answer", text, [Table("answer", caption, table.drop(columns=needless), formats)])
-
-
-def _labels(views: Sequence[RunView]) -> tuple[list[str], pd.DataFrame]:
-    """Labels runs by the settings that differ, or by number if such labels are too long or not unique."""
-    settings = pd.DataFrame({key: _as_text(value) for key, value in flatten(view.settings)} for view in views)
-    keys = [key for key in settings.columns if key != "seed" and settings[key].nunique() > 1]
-    labels = [
-        ", ".join(f"{key}={row[key]}" for key in keys if pd.notna(row[key])) or "as given"
-        for _, row in settings.iterrows()
-    ]
-    kinds = [str(view.folder.settings() | {"seed": 0}) for view in views]
-    if max(map(len, labels)) > _MAX_LABEL or len(set(labels)) < len(set(kinds)):
-        labels = [f"setting {list(dict.fromkeys(kinds)).index(kind) + 1}" for kind in kinds]
-    if max(Counter(zip(labels, settings["seed"], strict=True)).values()) > 1:
-        labels = [f"run {number}" for number in range(1, len(views) + 1)]
-    differences = settings[["seed", *keys]].fillna("")
-    differences.insert(0, "setting", labels)
-    if not views[0].is_shared:
-        differences["folder"] = [view.folder.path.name for view in views]
-    return labels, differences
-
-
-def _as_text(value: object) -> str:
-    """Formats a value as `--set` takes it."""
-    return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+    each = [facts_of(views[0]) for views in groups.values()]
+    facts = {
+        name: fact if all(other[name] == fact for other in each) else "This differs between the settings."
+        for name, fact in each[0].items()
+    }
+    tables = (
+        Table("answer", caption, table.drop(columns=needless), formats),
+        Table("settings", "What differs between the runs.", differences(groups)),
+    )
+    return Section("The answer", text, [*tables], facts=facts)

@@ -1,6 +1,7 @@
 """From runs to the page and its files."""
 
 import base64
+import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -51,6 +52,7 @@ def write_page(subject: str, sections: list[Section], page: Path, *, is_shared: 
             files[f"{exhibit.name}.tex"] = exhibit.as_latex().encode()
         else:
             files[f"{exhibit.name}.svg"] = exhibit.svg
+            files[f"{exhibit.name}.pdf"] = exhibit.pdf
     is_private = any(section.shows_readings for section in sections)
     replace_exhibits(exhibits_folder, files, is_private=is_private)
     write_atomically(page, html.encode(), mode=0o600 if is_private else 0o666)
@@ -60,5 +62,12 @@ def _page(subject: str, sections: list[Section], files: str, is_shared: bool) ->
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.tests["figure"] = lambda exhibit: isinstance(exhibit, Figure)
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
-    return template.render(subject=subject, sections=sections, files=files, is_shared=is_shared)
+    html, style, script = (
+        Path(__file__).with_name("page").joinpath(name).read_text(encoding="utf-8")
+        for name in ("page.html", "style.css", "script.js")
+    )
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    parts = {"style": style, "script": script, "script_hash": script_hash}
+    return environment.from_string(html).render(
+        subject=subject, sections=sections, files=files, is_shared=is_shared, **parts
+    )

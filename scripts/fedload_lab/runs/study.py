@@ -132,7 +132,7 @@ class Study:
 
     def fingerprint(self) -> str:
         """A hash of all that decides the result: settings, readings, first weights and the user's code."""
-        submission = self.submission().model_dump(mode="json", exclude={"first_recipe"})
+        submission = self.submission().model_dump(mode="json", exclude={"first_recipe", "preset", "folder"})
         # Settings that have no effect are left out too.
         if "pretrained" not in self.experiment.baselines:
             del submission["experiment"]["pretrained"]

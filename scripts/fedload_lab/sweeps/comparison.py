@@ -1,21 +1,28 @@
 """A sweep's one table: each setting and method, paired with a reference by client and seed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fedload.errors import FedloadError
+from fedload.evaluation.differences import mean_interval
 from fedload.evaluation.fleet import federated_result
 from fedload.hashing import sha256
-from fedload_lab.analysis.differences import mean_interval
 from fedload_lab.analysis.formatting import unit_of
 from fedload_lab.analysis.verdict import Verdict, forecast_task
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.sweeps.folder import Focus
 from fedload_lab.sweeps.grid import Cell
 from fedload_lab.sweeps.ranking import rank_settings
+
+_MUST_OVERLAP = {
+    "task": "forecast different things",
+    "period": "are tested on different periods",
+    "client": "share no client",
+    "seed": "share no seed. Run both with the same seeds",
+}
 
 
 class Comparison(NamedTuple):
@@ -24,6 +31,7 @@ class Comparison(NamedTuple):
     reference: str
     leading: list[str]  # the setting with the lowest validation error, or all if they cannot be ranked
     ranking: list[str]  # the ranking as sentences; empty if there is only one setting
+    unpaired: list[str]  # sentences on why some rows have no difference
 
 
 def verdicts_by_setting(cells: Sequence[Cell], runs: Sequence[RunFolder], focus: Focus) -> dict[str, Verdict]:
@@ -108,7 +116,19 @@ def compare(
         f"{metric.upper()}{unit} of {clients} clients",
         reference_name,
         *rank_settings(federated, list(results), metric),
+        [] if against else list(_why_unpaired(test, first)),
     )
+
+
+def _why_unpaired(test: pd.DataFrame, first: str) -> Iterator[str]:
+    reference = test[test["setting"] == first]
+    for setting, rows in test[test["setting"] != first].groupby("setting", sort=False):
+        if causes := [
+            cause for key, cause in _MUST_OVERLAP.items() if not rows[key].isin(reference[key]).any()
+        ]:
+            yield f"{setting} is not paired with {first}, since they {causes[0]}."
+        elif lacking := rows["method"][~rows["method"].isin(reference["method"])].unique().tolist():
+            yield f"{setting} has {', '.join(lacking)}, and {first} has no such method to pair with."
 
 
 def _paired(error: pd.Series, reference: pd.Series) -> dict[str, float]:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fedload.errors import name_some
-from fedload_lab.analysis.differences import trimmed_mean, typical_difference
+from fedload.evaluation.differences import trimmed_mean, typical_difference
 
 _MUST_AGREE = {
     "task": "forecast different things",

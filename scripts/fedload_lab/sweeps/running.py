@@ -26,7 +26,7 @@ from fedload_lab.runs.study import Study
 from fedload_lab.sweeps.folder import MARKER, Sweep
 from fedload_lab.sweeps.grid import Cell
 from fedload_lab.sweeps.on_ray import runs_on_ray
-from fedload_lab.sweeps.used_code import used_code
+from fedload_lab.sweeps.used_code import imported_files, used_code
 
 
 def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Options) -> list[RunFolder]:
@@ -102,8 +102,12 @@ def _is_outdated(run: RunFolder, study: Study) -> bool:
     if not (run.path / "summary.json").exists():
         return False
     summary = RunFolder.open(run.path).summary()
-    if summary.status != "complete" or summary.inputs_sha256 == study.fingerprint():
+    if summary.status != "complete":
         return False
+    began = run.experiment_file.stat().st_mtime
+    has_newer_import = any(file.stat().st_mtime > began for file in imported_files(study.user_files))
+    if summary.inputs_sha256 == study.fingerprint():
+        return has_newer_import
     copies, experiment = tuple(run.path / file.name for file in study.user_files), study.experiment
     if copies and all(copy.exists() for copy in copies):
         names = experiment.code_names.values()
@@ -114,7 +118,7 @@ def _is_outdated(run: RunFolder, study: Study) -> bool:
                 f"aggregation.{table}", run.settings()["aggregation"].get(table, {})
             )
         if replace(study, experiment=experiment, user_files=copies).fingerprint() == summary.inputs_sha256:
-            return has_changed
+            return has_changed or has_newer_import
     raise FedloadError(f"{run.path} was run with other settings or data. Choose another --out.")
 
 

@@ -58,6 +58,11 @@ def run_and_compare(
     folder = out or default_folder(source, cells)
     runs = run_sweep(cells, choose_backend(backend)[0], folder, options)
 
+    for cell, run in zip(cells, runs, strict=True):
+        if run.traceback_file.exists():
+            (warn or options.say)(
+                f"With {cell.setting}, your code failed on some clients. See {run.traceback_file}."
+            )
     comparison = compare_runs(cells, runs, focus)
     if any(cell.key and cell.key != cell.setting for cell in cells):
         focus = focus.model_copy(update={"names": {cell.folder_name: cell.setting for cell in cells}})

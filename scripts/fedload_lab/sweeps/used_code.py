@@ -2,11 +2,12 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-from fedload.user_code import UserFiles, split_user_name
+from fedload.user_code import UserFiles, own_module, split_user_name
 
-# A call to anything else may change other objects, so its statement counts as used.
-_HARMLESS_CALLS = {"Rule", "partial", "dataclass", "field", "Field"}
+# Calling or subclassing anything else may change other objects, so its statement counts as used.
+_HARMLESS_CALLS = {"Rule", "partial", "dataclass", "field", "Field", "Document", "ClientHalf", "NamedTuple"}
 _REFLECTION = {"globals", "locals", "vars", "eval", "exec", "modules", "__subclasses__"}
 
 
@@ -19,6 +20,14 @@ def used_code(names: Iterable[str], files: UserFiles) -> dict[str, list[str]]:
         )
         for file in files
     }
+
+
+def imported_files(files: UserFiles) -> set[Path]:
+    """The user's other modules that the files import. A run keeps no copy of them."""
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    return set(filter(None, map(own_module, names)))
 
 
 def _reachable(statements: list[ast.stmt], wanted: set[str]) -> list[str]:
@@ -38,6 +47,8 @@ def _reachable(statements: list[ast.stmt], wanted: set[str]) -> list[str]:
 def _defines(statement: ast.stmt) -> set[str] | None:
     """The names that a statement binds, or None if it may do more than that."""
     match statement:
+        case ast.ClassDef(bases=bases, keywords=keywords) if keywords or not all(map(_is_harmless, bases)):
+            return None  # A base class may keep a list of its subclasses.
         case ast.FunctionDef(name=name, decorator_list=calls) | ast.ClassDef(name=name, decorator_list=calls):
             return {name} if all(map(_is_harmless, calls)) else None
         case (

@@ -26,7 +26,7 @@ class OwnTrainer(NamedTuple):
     def train(self, start: Tensor, correct: Correction | None = None) -> Training:
         client, result = self._call(start, correct, is_final=False)
         change = client.as_weights(result.change, "A trainer's change")
-        weights = self.model.learner.runtime.constrain(client.with_statistics(start + change))
+        weights = self.model.learner.runtime.constrain(client.with_shared_statistics(start + change))
         loss = (
             fmean(client.losses)
             if client.losses
@@ -41,6 +41,8 @@ class OwnTrainer(NamedTuple):
             )
         metrics = checked_numbers(result.metrics, "A trainer")
         self._save(checked_arrays(client.memory, "A trainer's memory"))
+        if result.personal is not None:
+            self.store.put("has-personal", b"1")
         return Training(weights, loss, len(client.losses), metrics)
 
     def personal_model(self, start: Tensor) -> Tensor | None:
@@ -48,11 +50,11 @@ class OwnTrainer(NamedTuple):
         if not self.model.learner.windows.samples("train"):
             return None
         client, result = self._call(start, None, is_final=True)
+        if result.personal is None and self.store.get("has-personal"):
+            raise DisclosableError("The trainer must return its personal model when client.is_final too.")
         if result.personal is None:
             return None
-        personal = client.with_statistics(
-            client.as_weights(result.personal, "A personal model"), personal=True
-        )
+        personal = client.with_statistics(client.as_weights(result.personal, "A personal model"))
         if not np.isfinite(personal).all():
             raise DivergedError("The trainer's personal model is not finite. Lower the learning rate.")
         return self.model.learner.runtime.constrain(personal)

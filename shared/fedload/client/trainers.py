@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fedload.basics import Floats, Mask, Tensor
-from fedload.client.batches import Examples
 from fedload.client.descent import Correction, Stepper
-from fedload.client.runtime import gradient_of
 from fedload.client.trainer import Trainer
 from fedload.errors import DisclosableError
 from fedload.models.spec import Layer
@@ -18,6 +16,16 @@ class TrainerResult(NamedTuple):
     change: Floats  # the trained weights less `client.weights`
     personal: Floats | None = None  # the weights of the client's own model, which never leave it
     metrics: Mapping[str, float] | None = None
+
+
+class Batch(NamedTuple):
+    """`Examples` explains the first four."""
+
+    inputs: Tensor
+    targets: Tensor
+    sample_weight: Tensor
+    error_scale: Tensor
+    draws: Tensor  # uniform numbers that decide dropout, so all gradients on a batch share its masks
 
 
 class LocalClient:
@@ -45,21 +53,21 @@ class LocalClient:
         self.is_shared = is_shared.copy()
         self.losses: list[float] = []  # the loss of each gradient that was not personal
         self._standard, self._runtime, self._correct = standard, standard.learner.runtime, correct
-        # The layers update their statistics as batches pass, apart for the shared and the personal model.
         self._at_statistics = slice(len(weights) - self._runtime.statistics, None)
-        self._statistics: dict[bool, Tensor] = {}
+        self._statistics = weights[self._at_statistics]  # Each gradient that is not personal moves these.
 
-    def batches(self, epochs: int | None = None) -> Iterator[Examples]:
+    def batches(self, epochs: int | None = None) -> Iterator[Batch]:
         """The training period, shuffled anew for each epoch. By default there are `training.epochs`."""
         for _ in range(self.epochs if epochs is None else epochs):
-            yield from self._standard.learner.shuffled_batches(self.random)
+            for examples in self._standard.learner.shuffled_batches(self.random):
+                yield Batch(*examples, self.random.random(self._runtime.draws, np.float32))
 
-    def gradient(self, weights: Floats, batch: Examples, *, personal: bool = False) -> tuple[Tensor, float]:
+    def gradient(self, weights: Floats, batch: Batch, *, personal: bool = False) -> tuple[Tensor, float]:
         """The gradient and the loss. Unless it is `personal`, the rule's client half may correct it."""
-        current, at = self.with_statistics(weights, personal=personal), self._at_statistics
-        gradient, loss = gradient_of(self._runtime, current, self._checked(batch), self.random)
-        self._statistics[personal] = current[at] - gradient[at]
+        current, at = self.with_shared_statistics(weights), self._at_statistics
+        gradient, loss = self._raw_gradient(current, batch)
         if not personal:
+            self._statistics = current[at] - gradient[at]
             self.losses.append(loss)
             gradient = self._correct(gradient, current) if self._correct else gradient
         gradient[at] = 0
@@ -86,18 +94,32 @@ class LocalClient:
         for batch in self.batches():
             gradient, _ = self.gradient(current, batch, personal=personal)
             current = step(current, correct(gradient, current) if correct else gradient)
-        return self.with_statistics(current, personal=personal)
+        return self.with_statistics(current) if personal else self.with_shared_statistics(current)
 
     def validation_rmse(self, weights: Floats) -> float | None:
         """The error on the client's validation period, in the data's unit. It is None without samples."""
         squares = self._standard.learner.squared_errors(self.as_weights(weights), "validation")
         return float(np.sqrt(squares.mean())) if len(squares) else None
 
-    def with_statistics(self, weights: Floats, *, personal: bool = False) -> Tensor:
-        """A copy of the weights, with the statistics that this task's batches have left."""
+    def with_statistics(self, weights: Floats) -> Tensor:
+        """A copy of the weights, with the mean statistics that they give on the training period."""
+        current, at = self.as_weights(weights).copy(), self._at_statistics
+        if not self._runtime.statistics:
+            return current
+        # A layer moves its statistic by a fixed rate times the distance from the batch's own value.
+        # So from zero it moves by minus the rate times that value, and from one by the rate more.
+        current[at] = 0
+        from_zero = np.mean(
+            [self._raw_gradient(current, last := each)[0][at] for each in self.batches(1)], axis=0
+        )
+        before, current[at] = self._raw_gradient(current, last)[0][at], 1
+        rates = self._raw_gradient(current, last)[0][at] - before
+        current[at] = np.divide(-from_zero, rates, out=self._statistics.copy(), where=rates > 1e-6)
+        return current
+
+    def with_shared_statistics(self, weights: Floats) -> Tensor:
         current = self.as_weights(weights).copy()
-        if personal in self._statistics:
-            current[self._at_statistics] = self._statistics[personal]
+        current[self._at_statistics] = self._statistics
         return current
 
     def as_weights(self, values: object, name: str = "The weights") -> Tensor:
@@ -106,9 +128,10 @@ class LocalClient:
             raise DisclosableError(f"{name} must be an array of shape {self.weights.shape}, not {found}.")
         return np.asarray(values, np.float32)
 
-    def _checked(self, batch: Examples) -> Examples:
-        if not isinstance(batch, Examples):
+    def _raw_gradient(self, weights: Tensor, batch: Batch) -> tuple[Tensor, float]:
+        if not isinstance(batch, Batch):
             raise DisclosableError(
                 "A batch must come from client.batches(). Change one with its _replace method."
             )
-        return Examples(*(np.asarray(part, np.float32) for part in batch))
+        parts = batch if self._runtime.draws else batch[:-1]
+        return self._runtime.gradient(weights, *(np.asarray(part, np.float32) for part in parts))

@@ -40,6 +40,7 @@ class Rosters:
         active = {name: row for name, row in rows.items() if row.left_out is None}
         validating = [name for name, row in active.items() if row.survey and row.survey.validation]
         self.active = list(active)
+        self.left_out = {name: row.left_out for name, row in rows.items() if row.left_out is not None}
         self.able_to_train = [name for name, row in active.items() if row.role == "train" and row.samples]
         self.able_to_validate = validating
         # The training clients evaluate only if no testing client has validation samples.
@@ -82,7 +83,7 @@ class ClientTable(Mapping[str, ClientRow]):
         return table
 
     def left_out(self) -> dict[str, str]:
-        return {client: row.left_out for client, row in self.items() if row.left_out is not None}
+        return self.rosters.left_out
 
     def mark_committed(self) -> None:
         """Call this once the changed rows are stored. Earlier versions of this table are then stale."""

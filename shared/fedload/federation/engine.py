@@ -71,6 +71,11 @@ class Engine:
     def task_count(self) -> int:
         return len(self._open) + len(self._answered)
 
+    def seconds_left(self) -> float:
+        """The time until the last deadline of an open task."""
+        newest = next(reversed(self._open.values()), None)
+        return max(newest.deadline - self._clock.now(), 0) if newest else 0
+
     def open_task(self, client: str, id: str) -> Task:
         row = self.open_rows.get(client)
         if not row or row.task.id != id or self._clock.now() >= row.deadline:
@@ -221,7 +226,9 @@ class Engine:
             self.run, self.has_ended = run, True
 
     def _stop(self, error: Exception) -> None:
-        if isinstance(error, UserCodeError) or not isinstance(error, FedloadError):
+        if isinstance(error, UserCodeError):
+            log.info("%s", error.traceback.text)
+        elif not isinstance(error, FedloadError):
             log.error("run %s could not advance", self.run.id, exc_info=error)
         is_lasting = isinstance(error, FedloadError) and not isinstance(error, _TEMPORARY_ERRORS)
         # The results are kept only after a missed quorum. Otherwise one of them may have caused the error.

@@ -22,14 +22,22 @@ def require_valid_options(experiment: Experiment, files: UserFiles) -> None:
 
 def _require_call(experiment: Experiment, name: str, function: object, *arguments: str) -> None:
     if not callable(function):
-        raise FedloadError(f"{name} must be a function.")
+        raise FedloadError(
+            f"{name} must be a function or, for a trainer, a class. It is a {type(function).__name__}."
+        )
     try:
-        inspect.signature(function).bind(*arguments, **experiment.options_of(name))
+        (signature := inspect.signature(function)).bind(*arguments, **experiment.options_of(name))
     except TypeError as error:
         given = " and ".join(
             [*(f"the {each}" for each in arguments), f"the table [options.{name.rpartition(':')[2]}]"]
         )
         raise FedloadError(f"{name} cannot be called with {given}: {error}.") from None
+    # A bare word on the command line, such as False, is text, and any text would count as true.
+    for key, value in experiment.options_of(name).items():
+        default = signature.parameters[key].default if key in signature.parameters else None
+        if isinstance(default, int | float) and isinstance(value, str):
+            kind = "true or false, in lower case" if isinstance(default, bool) else "a number"
+            raise FedloadError(f"options.{name.rpartition(':')[2]}.{key} must be {kind}, not {value!r}.")
 
 
 def describe_limits(run: BaseRun) -> list[str]:

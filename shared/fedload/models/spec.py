@@ -82,7 +82,8 @@ def private_weights(layers: tuple[Layer, ...], names: tuple[str, ...], all_stati
     owners = [layer.name.removesuffix(STATISTICS) for layer in layers]
     if set(names) - set(owners) or set(names) == set(owners):
         known = ", ".join(dict.fromkeys(owners))
-        raise FedloadError(f"personalization.private_layers must be some, not all, of: {known}.")
+        unknown = "".join(f" There is no layer {name!r}." for name in names if name not in owners)
+        raise FedloadError(f"personalization.private_layers must be some, not all, of: {known}.{unknown}")
     if all_statistics and not count_statistics(layers):
         raise FedloadError("personalization.private_statistics needs a model with batch normalization.")
     is_private = [

@@ -19,7 +19,14 @@ Artifact: TypeAlias = Literal["plan", "model"]
 Status: TypeAlias = Literal["queued", "running", "complete", "stopped", "canceled"]
 
 
-class Submission(Document):
+class Origin(Document):
+    """What tells a run apart for a reader. It has no effect on the run."""
+
+    preset: Annotated[str, Field(max_length=200)] | None = None  # a preset, or the name of an experiment file
+    folder: Annotated[str, Field(max_length=200)] | None = None
+
+
+class Submission(Origin):
     # A submission with an id is safe to send twice, since the server starts only one run for it.
     id: Annotated[str, Field(pattern="^[0-9a-f]{8}$")] | None = None
     experiment: Experiment
@@ -50,7 +57,7 @@ class Fleet(Document):
     clients: dict[str, EnrolledClient]
 
 
-class RunHeader(Document):
+class RunHeader(Origin):
     id: str
     status: Status
     error: str | None = None
@@ -70,12 +77,25 @@ class RunList(Document):
 class Presence(Document):
     name: str
     role: Role
-    state: Literal["not connected", "idle", "working", "offline", "left out"]
+    state: Literal["not connected", "idle", "working", "offline", "left out"]  # `offline` is past a deadline
+    is_connected: bool
+    seconds_silent: int | None = None  # since its last request, if it has sent one since the server started
+    reason: str | None = None  # why it is left out of the run under way
 
 
 class Overview(Document):
     clients: tuple[Presence, ...]
     runs: tuple[RunHeader, ...]
+    headlines: dict[str, str]  # the verdict's headline for each of the latest complete runs
+    is_pilot: bool
+    schedule: str | None = None  # the id of the active schedule, or else of the last one
+    timezone: str | None = None  # that schedule's zone
+
+
+class Verdict(Document):
+    headline: str
+    text: str
+    is_bad: bool = False
 
 
 class LivePage(Document):
@@ -92,8 +112,12 @@ class Progress(Document):
     ignored: tuple[str, ...] = ()
     stage: str = ""
     round: int = 0
+    planned_rounds: int = 0
     tasks: int = 0
     waiting_for: tuple[str, ...] = ()
+    seconds_left: int = 0  # until the last deadline of those clients
+    left_out: dict[str, str] = {}  # why each of these clients takes no further part
+    verdict: Verdict | None = None  # once the run is complete
     rounds: tuple[RoundLog, ...] = ()  # the rounds after the one that the operator named
 
 

@@ -7,8 +7,10 @@ import socket
 import subprocess
 
 import pytest
+from playwright.sync_api import expect
 
 from fedload_lab.backends.docker.compose_file import service_name
+from tests.support.browser import browser_page
 from tests.support.chaos import MASKED, outcome, stateful
 from tests.support.commands import CHECKOUT, fedload, refusal, started, summary_of, wait_until
 from tests.support.fleets import tiny_arguments, write_fleet
@@ -89,9 +91,16 @@ def test_open_gives_a_link_to_the_published_port():
     [link] = fedload("open").splitlines()
     port = containers()["server"]["NetworkSettings"]["Ports"]["8000/tcp"][0]["HostPort"]
     assert link.startswith(f"http://127.0.0.1:{port}/v1/live/")
-    inside = link.replace(f":{port}/", ":8000/")
-    fetch = f"python -c 'import urllib.request as r; print(r.urlopen(\"{inside}\").read().decode())'"
-    assert "<title>fedload: live" in shell("server", fetch)
+    with browser_page() as page:
+        page.goto(link)
+        expect(page.locator("#title")).to_contain_text("paper, scenario 1")
+        expect(page.locator("#verdict")).to_contain_text("the best naive forecast that ran")
+        expect(page.locator("#fleet")).to_have_text("Clients: 17 of 17 connected")
+        assert "round  5" in fedload(*page.locator("#commands").inner_text().splitlines()[0].split()[1:])
+        docker("kill", containers()["house-05"]["Id"])
+        expect(page.locator("#clients .not-connected")).to_contain_text("house-05", timeout=10_000)
+        docker("start", containers()["house-05"]["Id"])
+        expect(page.locator("#fleet")).to_have_text("Clients: 17 of 17 connected", timeout=30_000)
 
 
 def test_a_client_stays_under_150_mb_on_the_papers_model():
@@ -106,6 +115,10 @@ def test_a_schedule_replays_the_bundled_homes_last_days():
     listed = wait_until(lambda: " ended " in (text := fedload("schedule", "--list")) and text, 300)
     assert "2017-07-31  17 of 17 clients forecast" in listed
     assert fedload("schedule", "--forecasts").count("\nall,2017-08-0") == 24
+    with browser_page() as page:
+        page.goto(fedload("open").strip())
+        expect(page.locator("#feeders svg")).to_contain_text("all, kW, with its 80% band")
+        assert page.errors == []
     assert "2017-07-30.csv" in shell("house-17", "ls /state/replayed")
     assert int(shell("house-01", "grep VmHWM /proc/1/status").split()[1]) * 1024 < 150e6
 

@@ -28,6 +28,7 @@ def scaled_by_share(round):
     ("old", "new", "affected"),
     [
         ("SHARE = 0.5", "SHARE = 0.5  # a comment", []),
+        ("SHARE = 0.5", "SHARE = 0.5\nclass Plugin(Registry): pass", ["half", "whole"]),
         ("SHARE = 0.5", "SHARE = 0.25", ["half"]),
         ("share * round", "2 * share * round", ["half", "whole"]),
         ("SHARE = 0.5", "SHARE = 0.5\nimport math\nthird = Rule(scaled)", []),

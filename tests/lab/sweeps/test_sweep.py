@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import ttest_1samp
 
 from fedload.errors import FedloadError
-from fedload_lab.analysis.differences import mean_interval
+from fedload.evaluation.differences import mean_interval
 from fedload_lab.sweeps.comparison import compare
 from fedload_lab.sweeps.grid import make_grid, parse_variation
 from tests.support.commands import fedload, refusal

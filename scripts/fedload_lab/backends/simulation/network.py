@@ -11,6 +11,7 @@ from fedload.errors import DamagedFileError
 from fedload.federation.engine import Engine
 from fedload.federation.step import TaskRow
 from fedload.protocol.message import Kind
+from fedload.protocol.results import Trained
 from fedload.protocol.tasks import Blob, Downloads, kind_of
 from fedload_server.database import Database
 from fedload_server.run_store import SqlRunStore
@@ -40,6 +41,7 @@ class Line:
 
 
 _LINE = TypeAdapter(Line)
+_USUAL_SECONDS = 0.123
 _PREFIX = "line/"
 
 
@@ -84,7 +86,7 @@ class SimulatedNetwork:
         """Carries a result to the server. Returns the byte counts that its report holds."""
         line, update = self.lines[client], len(outcome.update or b"")
         line.reported = line.up, line.down
-        self._transfer(client, "metrics", up=len(outcome.message(line.reported).body) - update)
+        self._transfer(client, "metrics", up=len(_untimed(outcome).message(line.reported).body) - update)
         if update:
             self._transfer(client, "update", up=update, legs=0)
         _save(self._store.database, client, line)
@@ -103,6 +105,14 @@ class SimulatedNetwork:
             seconds += legs * link.latency / 2
         self._store.charge(self._engine.run.round, client, kind, up, down, seconds)
         line.up, line.down, line.busy = line.up + up, line.down + down, line.busy + seconds
+
+
+def _untimed(outcome: Outcome) -> Outcome:
+    """A measured time has more or fewer digits from run to run. That must not decide who comes first."""
+    result = outcome.result
+    if isinstance(result, Trained) and result.shap_seconds is not None:
+        result = result.model_copy(update={"shap_seconds": _USUAL_SECONDS})
+    return outcome._replace(result=result, seconds=_USUAL_SECONDS)
 
 
 def migrate_lines(file: Path, database: Database) -> None:

@@ -98,7 +98,7 @@ class Simulation:
                 if crashes[step] == MAX_WORKER_CRASHES:
                     raise FedloadError("The worker processes keep dying. Try fewer --workers.") from None
 
-    def stop(self, run: str) -> None:
+    def stop(self, run: str, has_failed: bool = False) -> None:
         if not self._store.header(run).has_ended:
             self._store.end(run, "stopped", "The operator stopped the run.")
 

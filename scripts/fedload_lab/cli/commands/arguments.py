@@ -37,9 +37,13 @@ OperatorToken: TypeAlias = Annotated[
     Path | None,
     Option(help="With --server: the operator's token. The default is fedload-server/operator.token."),
 ]
+PilotServer: TypeAlias = Annotated[
+    str | None, Option(metavar="URL", help="A pilot's server. The default is the Compose testbed.")
+]
+RunOrId: TypeAlias = Annotated[Path, Argument(help="A run's folder, or its id.")]
 UserFiles: TypeAlias = Annotated[
     list[Path] | None,
-    Option("--user-file", metavar="FILE", exists=True, dir_okay=False, help="Your own model or rule."),
+    Option("--user-file", metavar="FILE", exists=True, dir_okay=False, help="A file of your own code."),
 ]
 
 DAILY_PRESET = "gate-closure"

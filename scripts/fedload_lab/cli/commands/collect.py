@@ -1,11 +1,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
+
+from fedload_lab.cli.commands.arguments import Authority, OperatorToken, PilotServer, server_access
 
 
-def collect(out: Annotated[Path, Option(help="Where the run folders go.")] = Path("runs")) -> None:
-    """Write a folder for each complete run on the Compose testbed that has none yet.
+def collect(
+    run: Annotated[str | None, Argument(help="A run's id. The default is all runs.")] = None,
+    out: Annotated[Path, Option(help="Where the run folders go.")] = Path("runs"),
+    server: PilotServer = None,
+    token: OperatorToken = None,
+    ca: Authority = None,
+) -> None:
+    """Write a folder for each complete run on a server that has none yet.
 
     \b
     Example: fedload collect
@@ -16,6 +24,6 @@ def collect(out: Annotated[Path, Option(help="Where the run folders go.")] = Pat
     from fedload_lab.execution.collecting import collect_runs
 
     console = make_console()
-    for folder in collect_runs(out, console.print):
+    for folder in collect_runs(out, console.print, server_access(server, token, ca), run):
         print_results(console, folder)
         write_and_name_report(console, [folder], folder.path)

@@ -1,18 +1,13 @@
-from typing import Annotated
-
-from typer import Option
-
 from fedload_lab.cli.commands.arguments import (
     Authority,
     OperatorToken,
+    PilotServer,
     server_access,
 )
 
 
 def open_(
-    server: Annotated[
-        str | None, Option(metavar="URL", help="A pilot's server. The default is the Compose testbed.")
-    ] = None,
+    server: PilotServer = None,
     token: OperatorToken = None,
     ca: Authority = None,
 ) -> None:

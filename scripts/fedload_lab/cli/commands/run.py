@@ -89,7 +89,13 @@ def run(
     for sentence in ignored:
         console.print(sentence)
     with keeping_traceback(folder), progress_bar(console, loaded.training.rounds) as watch:
-        run_study(study, backend, folder, Options(console.print, workers, access, tuple(ignored)), watch)
+        run_study(
+            study,
+            backend,
+            folder,
+            Options(console.print, workers, access, tuple(ignored), Path(experiment).name),
+            watch,
+        )
     print_results(console, folder)
     if not no_report:
         repeat_unprotected(folder, Options(console.print, workers))

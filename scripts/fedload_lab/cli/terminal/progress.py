@@ -46,6 +46,9 @@ def progress_bar(console: Console, rounds: int) -> Iterator[Callable[[Progress],
         def watch(progress: Progress) -> None:
             nonlocal queued
             building.watch(progress)
+            if progress.run.id not in said:
+                said.add(progress.run.id)
+                console.print(f"Run: {progress.run.id}")
             if progress.queued_behind and not queued:
                 queued = True
                 console.print(

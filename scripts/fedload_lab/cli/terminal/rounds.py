@@ -6,6 +6,7 @@ from rich.console import Console
 
 from fedload.errors import FedloadError
 from fedload.protocol.round_log import RoundLog, format_bytes
+from fedload_lab.backends.operator import Operator
 from fedload_lab.runs.folder import RunFolder
 
 
@@ -37,6 +38,25 @@ def print_rounds(
         console.print("The run was canceled.")
     elif summary.status == "running" and not is_live:
         console.print(f"The command that ran it was killed before the run ended. {folder.advice()}")
+
+
+def print_rounds_on_server(
+    console: Console, server: Operator, run: str, number: int | None, client: str | None, follow: bool
+) -> None:
+    if client and client not in server.record(run).state.enrolled:
+        raise FedloadError(f"The run has no client {client!r}.")
+    seen = 0
+    for progress in server.follow(run):
+        seen += len(progress.rounds)
+        for round in progress.rounds:
+            if number in (None, round.round):
+                console.print(*_lines(round, client, in_detail=number is not None), sep="\n")
+        if not follow:
+            break
+    if number is not None and number > seen:
+        raise FedloadError(f"There is no round {number}: the run has {seen}.")
+    ending = progress.verdict.text if progress.verdict else progress.run.error or ""
+    console.print(f"The run is {progress.run.status}. {ending}".rstrip())
 
 
 def _lines(round: RoundLog, client: str | None, in_detail: bool) -> list[str]:

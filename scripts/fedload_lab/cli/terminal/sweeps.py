@@ -43,7 +43,7 @@ def print_comparison(console: Console, comparison: Comparison, verdicts: dict[st
     ]
     print_table(console, f"Mean {comparison.measure}, paired with {comparison.reference}", header, rows)
     found = (caveat for verdict in verdicts.values() for caveat in caveats(verdict.runs[0]))
-    for sentence in "", *dict.fromkeys(found), *comparison.ranking:
+    for sentence in "", *comparison.unpaired, *dict.fromkeys(found), *comparison.ranking:
         console.print(sentence)
     for setting in comparison.leading:
         print_verdict(console, verdicts[setting], f"Verdict, {setting}")

@@ -17,6 +17,7 @@ from fedload_lab.report.sections.for_use import for_use_section
 from fedload_lab.report.sections.own_numbers import own_numbers_section
 from fedload_lab.report.sections.privacy import privacy_section
 from fedload_lab.report.sections.settings import settings_section
+from fedload_lab.report.sections.summed_load import summed_load_section
 from fedload_lab.report.sections.traffic import traffic_section
 from fedload_lab.report.sections.week import week_section
 
@@ -25,10 +26,11 @@ Sections: TypeAlias = list[Callable[[RunView], Section | None]]
 RUN_SECTIONS: Sections = [
     answer_section,
     feeders_section,
-    convergence_section,
-    own_numbers_section,
     clients_section,
     week_section,
+    summed_load_section,
+    convergence_section,
+    own_numbers_section,
     cold_start_section,
     traffic_section,
     privacy_section,

@@ -2,11 +2,15 @@
 
 import pandas as pd
 
+from fedload.experiment.choices import STANDARD_TRAINER
 from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.caveats import caveats
 from fedload_lab.analysis.verdict import NAIVE, RIVALS, Rival, Verdict
 from fedload_lab.report.parts import Section, Table, Tile
 from fedload_lab.report.run_view import RunView
+from fedload_lab.report.sections.facts import facts_of
+from fedload_lab.report.sections.feeders import feeder_tiles
+from fedload_lab.report.sections.summed_load import summed_load_tiles
 
 _MEANINGS = {
     "global": "the federated model",
@@ -25,8 +29,16 @@ _MEANINGS = {
 
 def answer_section(run: RunView) -> Section:
     summary, verdict = run.summary, Verdict([run.folder])
-    text = [*verdict.sentences(), *caveats(run.folder, is_shared=run.is_shared)]
-    tiles = [_against(run, kind, verdict.rivals.get(kind)) for kind in RIVALS]
+    _, *findings = verdict.sentences()  # The facts say what the first sentence does.
+    text = [*findings, *caveats(run.folder, is_shared=run.is_shared)]
+    if missing := [kind for kind in RIVALS if kind not in verdict.rivals]:
+        why = (
+            "A pilot's readings stay on its devices"
+            if summary.server and NAIVE not in missing
+            else "The setting baselines adds more"
+        )
+        text.insert(len(findings), f"Not compared with: {', '.join(missing)}. {why}.")
+    tiles = [*feeder_tiles(run.folder), *map(_against, verdict.rivals.values()), *summed_load_tiles(run)]
     upload = summary.centralized_bytes["compressed"] / len(summary.roles)
     tiles.append(
         Tile(
@@ -35,15 +47,12 @@ def answer_section(run: RunView) -> Section:
         )
     )
     names_readings = bool(summary.implausible) and run.folder.clients.exists() and not run.is_shared
-    return Section("The answer", text, [_methods(run)], tiles, shows_readings=names_readings)
+    return Section(
+        "The answer", text, [_methods(run)], tiles, shows_readings=names_readings, facts=facts_of(run)
+    )
 
 
-def _against(run: RunView, kind: str, rival: Rival | None) -> Tile:
-    if not rival:
-        is_pilot = run.summary.server is not None and kind != NAIVE
-        return Tile(
-            "Not run", f"{kind}: {'it needs the readings' if is_pilot else 'add it to the baselines'}"
-        )
+def _against(rival: Rival) -> Tile:
     return Tile(rival.difference.headline(), f"{'with' if rival.difference.is_tie else 'than'} {rival.name}")
 
 
@@ -54,6 +63,11 @@ def _methods(run: RunView) -> Table:
     in_unit |= {f"of {role}ing clients": by_role[role] for role in ("train", "test") if role in by_role}
     in_unit[f"MAE, {run.unit}"] = means["mae"]
     meanings = [_MEANINGS.get(name, "fine-tuned for fewer epochs") for name in means.index]
+    if run.settings["training"].get("trainer", STANDARD_TRAINER) != STANDARD_TRAINER:
+        own = "the trainer's personal model or, if it returns none, the fine-tuned one"
+        meanings = [
+            own if name == "personal" else each for name, each in zip(means.index, meanings, strict=True)
+        ]
     table = pd.DataFrame(in_unit | {"WMAPE, %": means["wmape"]}).loc[means.index].assign(what=meanings)
     table = table.sort_values(f"RMSE, {run.unit}").reset_index()
     formats = dict.fromkeys(in_unit, run.in_unit) | {"WMAPE, %": "{:,.1f}".format}

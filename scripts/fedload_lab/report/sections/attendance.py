@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 import numpy as np
+import pandas as pd
 from matplotlib.colors import to_rgb
 
 from fedload.basics import Indices
@@ -10,7 +11,7 @@ from fedload.errors import name_some
 from fedload.federation.attendance import DROPPED_OUT, LATE
 from fedload.protocol.round_log import RoundLog
 from fedload_lab.report.drawing import BLACK, BLUE, ORANGE, RED, SKY, finished, new_axes, shortened
-from fedload_lab.report.parts import Figure, Section
+from fedload_lab.report.parts import Figure, Section, Table
 from fedload_lab.report.run_view import RunView
 
 _PARTS = {
@@ -38,8 +39,21 @@ def attendance_section(run: RunView) -> Section:
         if ids
     ]
     parts = np.array([_parts_in(round, list(run.names)) for round in run.rounds]).T
-    return Section(
-        "Who took part", text, [_by_client(run, parts) if len(parts) <= _MAX_ROWS else _counted(parts)]
+    timeline = _by_client(run, parts) if len(parts) <= _MAX_ROWS else _counted(parts)
+    return Section("Who took part", text, [timeline, *_absent(run, parts)])
+
+
+def _absent(run: RunView, parts: Indices) -> list[Table]:
+    kinds = {
+        kind: (parts == list(_PARTS).index(kind)).sum(axis=1) for kind in ("late", "dropped out", "failed")
+    }
+    table = pd.DataFrame({"client": list(run.names.values()), "rounds missed": sum(kinds.values())} | kinds)
+    table = table[table["rounds missed"] > 0].sort_values("rounds missed", ascending=False, kind="stable")
+    formats = dict.fromkeys(table.columns[1:], str)
+    return (
+        []
+        if table.empty
+        else [Table("absent", "Every client that missed a round.", table, formats, is_sortable=True)]
     )
 
 
@@ -64,7 +78,7 @@ def _by_client(run: RunView, parts: Indices) -> Figure:
     axes.vlines(
         np.arange(1, rounds if rounds <= 60 else 0) + 0.5, -0.5, clients - 0.5, color="white", linewidth=2
     )
-    axes.set_yticks(range(clients), map(shortened, run.names.values()))
+    axes.set_yticks(range(clients), shortened(run.names.values()))
     axes.grid(visible=False)
     for place, (part, color) in enumerate(_PARTS.items()):
         if (parts == place).any():

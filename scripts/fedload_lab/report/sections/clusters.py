@@ -49,7 +49,7 @@ def _importances(explanations: pd.DataFrame) -> list[Table | Figure]:
         axes.plot(
             100 * clusters[name], range(len(fleet)), "|", color=BLACK, label="" if place else "a cluster"
         )
-    axes.set_yticks(range(len(fleet)), map(shortened, fleet.index))
+    axes.set_yticks(range(len(fleet)), shortened(list(fleet.index)))
     axes.invert_yaxis()
     table = pd.concat([fleet.rename("fleet"), clusters], axis=1)
     return [

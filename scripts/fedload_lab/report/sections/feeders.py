@@ -2,8 +2,10 @@
 
 import pandas as pd
 
+from fedload.evaluation.differences import Difference
+from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload_lab.analysis.feeders import METRICS_TABLE, feeder_overview, feeder_sentences
-from fedload_lab.report.parts import Format, Section, Table, percent
+from fedload_lab.report.parts import Format, Section, Table, Tile, percent
 from fedload_lab.report.run_view import RunView
 from fedload_lab.runs.folder import RunFolder
 
@@ -12,6 +14,31 @@ def feeders_section(run: RunView) -> Section | None:
     if (metrics := feeder_metrics(run.folder, is_shared=run.is_shared)) is None:
         return None
     return Section("Feeders", feeder_sentences(metrics), [feeders_table(metrics, run.unit)])
+
+
+def feeder_tiles(folder: RunFolder) -> list[Tile]:
+    if not folder.has_table(METRICS_TABLE):
+        return []
+    metrics = folder.table(METRICS_TABLE)
+    naive = (
+        metrics[metrics["method"].isin(NAIVE_FORECASTS)].groupby("method")["feeder_change"].mean().idxmax()
+    )
+    rows = metrics[metrics["method"] == naive]
+    if len(rows) == 1:
+        difference = Difference(*(rows[f"feeder_{part}"].iloc[0] for part in Difference._fields))
+        return [
+            Tile(
+                difference.headline(),
+                f"{'with' if difference.is_tie else 'than'} {naive}, for the feeder's own forecast",
+            )
+        ]
+    wins, change = (rows["feeder_high"] < 0).sum(), rows["feeder_change"].mean()
+    return [
+        Tile(
+            f"{wins:,} of {len(rows):,} feeders",
+            f"clearly beat {naive}. The mean change in RMSE is {change:+.1%}",
+        )
+    ]
 
 
 def feeder_metrics(folder: RunFolder, *, is_shared: bool) -> pd.DataFrame | None:

@@ -4,6 +4,8 @@ from fedload_lab.analysis.caveats import caveats
 from fedload_lab.analysis.fleet_scores import fleet_verdict
 from fedload_lab.report.parts import Figure, Section, Table
 from fedload_lab.report.run_view import RunView
+from fedload_lab.report.sections.facts import facts_of
+from fedload_lab.report.sections.feeders import feeder_tiles
 
 
 def fleet_answer_section(run: RunView) -> Section:
@@ -17,4 +19,6 @@ def fleet_answer_section(run: RunView) -> Section:
     exhibits: list[Table | Figure] = [
         Table("methods", "Every method's mean on the test period.", table, formats)
     ]
-    return Section("The answer", text, [] if metrics.empty else exhibits)
+    return Section(
+        "The answer", text, [] if metrics.empty else exhibits, feeder_tiles(run.folder), facts=facts_of(run)
+    )

@@ -4,6 +4,7 @@ from fedload_lab.analysis.caveats import caveats
 from fedload_lab.analysis.for_use import describe_use, validation_means
 from fedload_lab.report.parts import Section, Table
 from fedload_lab.report.run_view import RunView
+from fedload_lab.report.sections.facts import facts_of
 
 
 def for_use_section(run: RunView) -> Section:
@@ -13,4 +14,6 @@ def for_use_section(run: RunView) -> Section:
     formats = dict.fromkeys(names.values(), "{:,.4g}".format)
     table = Table("methods", "Every method's mean on the validation period.", means, formats)
     names_readings = bool(run.summary.implausible) and run.folder.clients.exists() and not run.is_shared
-    return Section("The answer", text, [] if means.empty else [table], shows_readings=names_readings)
+    return Section(
+        "The answer", text, [] if means.empty else [table], shows_readings=names_readings, facts=facts_of(run)
+    )

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from fedload.evaluation.differences import typical_difference
 from fedload.protocol.round_log import format_bytes
-from fedload_lab.analysis.differences import typical_difference
 from fedload_lab.report.parts import Section, Table
 from fedload_lab.report.run_view import RunView
 

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from fedload.series.times import parse_timezone
 from fedload_lab.report.drawing import BLACK, BLUE, ORANGE, finished, new_axes
 from fedload_lab.report.parts import Figure, Section
 from fedload_lab.report.run_view import RunView
@@ -23,11 +24,13 @@ def week_section(run: RunView) -> Section | None:
 
 
 def _week(run: RunView, client: str, role: str) -> Figure:
-    latest = run.folder.forecasts(client).drop_duplicates("ds", keep="last").set_index("ds").tz_localize(None)
+    latest = run.folder.forecasts(client).drop_duplicates("ds", keep="last").set_index("ds")
+    timezone = run.folder.feeding(client).meter.timezone
     step = pd.Timedelta(seconds=run.folder.plan().recipe.layout.step)
     # Missing steps become NaN, so that a gap or a night breaks the lines.
     week = latest.reindex(pd.date_range(latest.index[0], latest.index[0] + pd.Timedelta(days=7), freq=step))
-    axes = new_axes("day, UTC", f"power, {run.unit}", 3.0)
+    week = week.tz_convert(parse_timezone(timezone)).tz_localize(None)
+    axes = new_axes(f"day, {timezone}", f"power, {run.unit}", 3.0)
     axes.plot(week.index, week["y"], color=BLACK, linewidth=1, label="actual")
     axes.plot(week.index, week["global"], "--", color=ORANGE, linewidth=1.3, label="global", zorder=3)
     if run.result != "global":

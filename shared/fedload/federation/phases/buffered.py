@@ -13,6 +13,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
+import numpy as np
+
 from fedload.basics import Tensor
 from fedload.federation.attendance import quorum_of
 from fedload.federation.own_methods import idle_evaluators
@@ -21,7 +23,9 @@ from fedload.federation.phases.evaluate import end_round
 from fedload.federation.phases.train import TrainPhase, aggregate, read_change, start_training
 from fedload.federation.resources import Resources
 from fedload.federation.round_log import with_errors
+from fedload.federation.selections import select_cohort
 from fedload.federation.state import Run
+from fedload.models.spec import count_statistics
 from fedload.protocol.results import Evaluated, Trained
 from fedload.protocol.tasks import SHORT_HASH, Evaluate, Task, TaskHeader, Train
 from fedload.updates.pipeline import Change
@@ -50,7 +54,7 @@ class BufferedPhase(RoundPhase[Reply]):
 
     @classmethod
     def begin(cls, run: Run, resources: Resources) -> tuple[Run, Self]:
-        run, cohort = start_training(run, resources)
+        run, cohort = _fill_places(run, resources)
         return run, cls(run.experiment.training.buffer, cohort)
 
     def participants(self, run: Run) -> Sequence[str]:
@@ -93,7 +97,7 @@ class BufferedPhase(RoundPhase[Reply]):
         ended = end_round(run, None, {}, all_answered=False)
         assert isinstance(ended.run, Run)
         busy = {client for client in self.training if client not in idle}
-        run, started = start_training(ended.run, resources, busy)
+        run, started = _fill_places(ended.run, resources, busy)
         return Closed(
             run, BufferedPhase(self.buffer, tuple(sorted([*busy, *started])), evaluation), ended.round_end
         )
@@ -131,6 +135,14 @@ class BufferedPhase(RoundPhase[Reply]):
         return replace(run, training=replace(run.training, held_logs=(first, *later))), None, reached_target
 
 
+def _fill_places(run: Run, resources: Resources, busy: Collection[str] = ()) -> tuple[Run, tuple[str, ...]]:
+    """Others start at once in place of clients that drop out, or the step could wait for a slow one."""
+    run, started = start_training(run, resources, busy)
+    if run.training.absent:
+        started += tuple(select_cohort(run, resources.user_files, {*busy, *started}, run.training.absent))
+    return run, tuple(sorted(started))
+
+
 def apply_updates(
     run: Run, results: Mapping[str, Trained], tasks: Mapping[str, Task], resources: Resources
 ) -> Run:
@@ -140,12 +152,18 @@ def apply_updates(
         run.shared_weights(),
     )
 
+    is_statistic = (np.arange(run.setup.size) >= run.setup.size - count_statistics(run.setup.layers))[
+        is_shared
+    ]
+
     def read_discounted(client: str, current: Tensor) -> Change:
         if not staleness[client]:
             return read_change(run, resources, client, current)
         start = resources.blobs.weights(tasks[client].downloads()["model"], run.setup.size)[is_shared]
-        change = read_change(run, resources, client, start)
+        change = read_change(run, resources, client, start.copy())
         discount = (1 + staleness[client]) ** -run.experiment.training.staleness_exponent
+        # A statistic is an estimate and not a step, so the stale one is blended with the current one.
+        start[is_statistic] = current[is_statistic]
         return Change(current, current + discount * (change.end - start), change.extra)
 
     run = replace(run, training=replace(run.training, staleness=staleness))

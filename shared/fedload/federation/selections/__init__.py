@@ -20,10 +20,12 @@ def find_selection(name: str, files: UserFiles) -> Callable[..., Any]:
     return found
 
 
-def select_cohort(run: Run, files: UserFiles, busy: Collection[str] = ()) -> list[str]:
-    """The clients in `busy` are still at work, and count towards the cohort's size."""
+def select_cohort(
+    run: Run, files: UserFiles, busy: Collection[str] = (), away: Collection[str] = ()
+) -> list[str]:
+    """The clients in `busy` are still at work, and count towards the cohort's size. Those `away` do not."""
     experiment, names = run.experiment, trainers(run, run.round)
-    names = [name for name in names if name not in busy] if busy else names
+    names = [name for name in names if name not in busy and name not in away] if busy or away else names
     name, wanted = experiment.training.selection, experiment.training.clients_per_round
     if name == "random":  # This needs no row of the clients' table, which keeps a large fleet quick.
         return draw_cohort(names, experiment, run.round, len(busy))
