@@ -66,7 +66,11 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
         ignored=tuple(dict.fromkeys(run.ignored + state.ignored)),
         versions=_versions("pretrained" in state.experiment.baselines),
         rounds=len(record.rounds),
-        stopped_at="target_rmse" if state.reached_target else "round_limit",
+        stopped_at="target_rmse"
+        if state.reached_target
+        else "round_limit"
+        if state.round > state.experiment.training.rounds
+        else "patience",
         model_sha256=state.models_sha256,
         is_estimate=state.experiment.model.estimate,
         clusters=state.cluster_of,

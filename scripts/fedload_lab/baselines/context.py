@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fedload.basics import Role, Tensor
+from fedload.client.identity import cached_data, cached_windows
 from fedload.client.learner import Learner
 from fedload.client.runtime import Runtime, open_plan
 from fedload.protocol.plan import Recipe
-from fedload.series.readings import read_readings
-from fedload.series.windows import Windows
+from fedload.series.readings import data_hash
 from fedload.user_code import UserFiles
 
 
@@ -39,6 +39,5 @@ class BaselineContext:
         return self.recipe.personalization.adaptive
 
     def learner(self, member: BaselineClient) -> Learner:
-        return Learner(
-            self.runtime, Windows(read_readings(member.readings), self.recipe.layout.for_role(member.role))
-        )
+        data = cached_data(member.readings, data_hash(member.readings))
+        return Learner(self.runtime, cached_windows(data, self.recipe.layout.for_role(member.role)))

@@ -28,7 +28,8 @@ def worker_pool(workers: int | None, log_file: Path = Path(os.devnull)) -> Itera
         workers or loky.cpu_count(),
         initializer=_start_worker,
         initargs=(os.getpid(), log_file),
-        env=SINGLE_THREADED,
+        # A worker fills its bounded caches, which loky would take for a leak and answer with a restart.
+        env=SINGLE_THREADED | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
     )
     try:
         yield pool

@@ -42,6 +42,8 @@ _ADDED_SETTINGS = {
     ("links", "samples_per_second"): 5000.0,
     ("personalization", "adaptive"): False,
     ("personalization", "private_statistics"): False,
+    ("training", "patience"): 0,
+    ("training", "min_improvement"): 0.001,
     ("training", "loss"): "mse",
     ("training", "huber_delta"): 1.0,
     ("training", "trainer"): "standard",

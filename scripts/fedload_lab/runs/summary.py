@@ -73,7 +73,7 @@ class CompleteSummary(Identity):
     status: Literal["complete"] = "complete"
     versions: dict[str, str]
     rounds: int
-    stopped_at: Literal["target_rmse", "round_limit"]
+    stopped_at: Literal["target_rmse", "patience", "round_limit"]
     model_sha256: str
     is_estimate: bool
     clusters: dict[str, int]

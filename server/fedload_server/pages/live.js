@@ -143,7 +143,8 @@ function showRun(progress, {clients, is_pilot}) {
 function showFleet(clients) {
   const groups = Map.groupBy(clients, client => client.state), connected = clients.filter(client => client.is_connected).length;
   const others = STATES.slice(1).filter(state => groups.has(state)).map(state => `${STATE_NAMES[state] ?? state}: ${count(groups.get(state).length)}`);
-  say("fleet", `Clients: ${count(connected)} of ${count(clients.length)} connected`);
+  say("fleet", `Clients: ${count(connected)} of ${count(clients.length)} connected` +
+    (groups.has("offline") ? `, ${count(groups.get("offline").length)} of them silent past a deadline` : ""));
   const sorted = STATES.flatMap(state => groups.get(state) ?? []);
   const listed = sorted.slice(0, MAX_HEALTHY + sorted.filter(client => !["working", "idle"].includes(client.state)).length);
   const cards = listed.map(({name, role, state, reason, seconds_silent}) => [

@@ -14,6 +14,7 @@ from fedload.client.batches import chunks
 from fedload.client.correction import MEMORY_DAYS, PastErrors, fit_correction
 from fedload.client.learner import Learner, with_ordered_band
 from fedload.evaluation.naive import previous_day, week_mean
+from fedload.series.encoders import ENCODERS
 from fedload.series.encoders.base import Encoded
 from fedload.series.windows import Windows
 
@@ -54,7 +55,7 @@ def forecast_all(
     past = _past_origins(windows, origins) if is_adaptive else origins[:0]
     replayed, parts = np.union1d(past, origins), []
     for chunk in chunks(windows, replayed, 1):
-        encoded = windows.encoder.encode(chunk)
+        encoded = windows.encode(chunk)
         guides = _guides(windows, chunk, encoded, helpers) if is_adaptive else np.empty(0)
         parts.append([encoded.floor, guides, *(predict(encoded) for predict in predictors.values())])
     floor, guides, *values = map(np.concatenate, zip(*parts, strict=True))
@@ -96,7 +97,7 @@ def _guides(windows: Windows, origins: Indices, encoded: Encoded, helpers: Seque
     guides = [level, week_mean(windows, origins), previous_day(windows, origins)]
     guides += [helper(encoded)[..., 0] for helper in helpers]
     if windows.layout.encoder == "profile":
-        names = windows.encoder.feature_names(windows.layout)
+        names = ENCODERS["profile"].feature_names(windows.layout)
         columns = [names.index(name) for name in GUIDING_FEATURES if name in names]
         guides += [(encoded.inputs[..., column] + 1) * level for column in columns]
     return np.stack(guides, axis=-1)

@@ -34,9 +34,9 @@ def usual_scale(windows: Windows) -> float:
 def batches(examples: Iterable[Tensor], size: int) -> Iterator[Examples]:
     rows, *others = examples
     # Batch normalization sees the padding too, so it repeats real inputs. Its sample weights are zero.
-    inputs = np.concatenate([rows, np.resize(rows, (-len(rows) % size, *rows.shape[1:]))]).reshape(
-        -1, size, *rows.shape[1:]
-    )
+    padding = -len(rows) % size
+    rows = np.concatenate([rows, np.resize(rows[:size], (padding, *rows.shape[1:]))]) if padding else rows
+    inputs = rows.reshape(-1, size, *rows.shape[1:])
     targets, sample_weight, error_scale = (in_batches(part, size) for part in others)
     counts = np.maximum(sample_weight.sum(axis=(1, 2), keepdims=True), 1)  # a batch may hold only gaps
     return map(Examples, inputs, targets, sample_weight / counts, error_scale)

@@ -86,8 +86,15 @@ def _band_shifts(errors: Floats, widths: Floats, weights: Floats) -> Floats:
         return np.zeros(errors.shape[1])
     errors, widths, weights = errors[is_open], widths[is_open], weights[is_open]
     shifts = [
-        np.quantile(end / widths, level, weights=weights * widths, method="inverted_cdf")
+        _weighted_quantile(end / widths, weights * widths, level)
         for end, level in zip(errors.T, BAND, strict=True)
     ]
     # An empty home has a band of almost no width, so the errors on its return would ask for a vast move.
     return np.array(shifts, np.float64).clip(-1, 1)
+
+
+def _weighted_quantile(values: Floats, weights: Floats, level: float) -> float:
+    """This is NumPy's `inverted_cdf` quantile, which takes four times as long."""
+    order = np.argsort(values)
+    below = np.cumsum(weights[order])
+    return float(values[order[np.searchsorted(below / below[-1], level)]])

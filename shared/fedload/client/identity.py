@@ -1,6 +1,7 @@
 """A client's name, role, readings and storage."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from fedload.basics import Role
 from fedload.privacy.policy import Policy
 from fedload.series.layout import Layout
 from fedload.series.readings import READINGS_FILE, Readings, data_hash, read_readings
+from fedload.series.spill import SpillFile
 from fedload.series.windows import Windows
 from fedload.user_code import UserFiles
 
@@ -17,6 +19,7 @@ from fedload.user_code import UserFiles
 ERROR_FILE = "error.txt"
 TRACEBACK_FILE = "traceback.json"  # only for an exception in a user's code
 IMPLAUSIBLE_FILE = "implausible.csv"
+MAX_CACHED_CLIENTS = 512  # A worker keeps the readings of this many clients in memory.
 
 
 class ClientData(NamedTuple):
@@ -43,7 +46,13 @@ class Client:
     user_files: UserFiles = ()  # the operator's own model or rule
 
     def windows(self, layout: Layout) -> Windows:
-        return _CACHE.windows(self.data, layout.for_role(self.role))
+        return cached_windows(self.data, layout.for_role(self.role))
+
+
+@lru_cache(maxsize=MAX_CACHED_CLIENTS)
+def cached_data(folder: Path, version: object) -> ClientData:
+    """`version` is part of the cache key, since a worker may outlast a run and the files may change."""
+    return ClientData.read(folder)
 
 
 def kept_files(storage: Path, run: str) -> Path:
@@ -54,13 +63,15 @@ def kept_files(storage: Path, run: str) -> Path:
 class _WindowsCache(LRUCache[ClientData, Windows]):
     """Keeps encoded windows between tasks, since encoding costs as much as several epochs of a small model.
 
-    A real client has one entry. A simulation's worker serves many clients, and evaluates the same ones in
-    every round. So when an entry is evicted, the cache still keeps the part that an evaluation needs.
+    A real client has one entry. A simulation's worker serves many clients, again and again. So when an entry
+    is evicted, its encoded inputs move to a temporary file.
     """
 
     def __init__(self) -> None:
-        super().__init__(maxsize=32)
-        self._slimmed: LRUCache[ClientData, Windows] = LRUCache(maxsize=256)
+        super().__init__(maxsize=16)
+        self._slimmed: LRUCache[ClientData, Windows] = LRUCache(maxsize=MAX_CACHED_CLIENTS)
+        self._file: SpillFile | None = None
+        self._file_layouts: set[Layout] = set()
 
     def windows(self, data: ClientData, layout: Layout) -> Windows:
         kept = self.get(data) or self._slimmed.pop(data, None)
@@ -73,9 +84,13 @@ class _WindowsCache(LRUCache[ClientData, Windows]):
 
     def popitem(self) -> tuple[ClientData, Windows]:
         data, windows = super().popitem()
-        if windows.slim():
-            self._slimmed[data] = windows
+        # A full file is given up once a new run's windows come, since the old ones will not be used again.
+        if not self._file or (self._file.is_full and windows.layout not in self._file_layouts):
+            self._file, self._file_layouts = SpillFile(), set()
+        self._file_layouts.add(windows.layout)
+        windows.slim(self._file)
+        self._slimmed[data] = windows
         return data, windows
 
 
-_CACHE = _WindowsCache()
+cached_windows = _WindowsCache().windows

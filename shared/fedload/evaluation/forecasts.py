@@ -121,4 +121,4 @@ class Forecasts:
 
 
 def _as_text(values: Floats) -> list[str]:
-    return [f"{value:.7g}" for value in values.tolist()]
+    return ("%.7g " * len(values) % tuple(values.tolist())).split()

@@ -1,7 +1,6 @@
 """Network gain: 1 - federated bytes / the bytes of sending the readings to a center."""
 
 import lzma
-import math
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -38,6 +37,6 @@ def compressed_size(readings: Readings, columns: Sequence[str]) -> int:
     compressor = lzma.LZMACompressor(filters=[{"id": lzma.FILTER_LZMA2, "dict_size": dictionary}])
     size = 0
     for column in used:
-        lines = ("\n" if math.isnan(value) else f"{value:.3f}\n" for value in column.tolist())
-        size += len(compressor.compress("".join(lines).encode()))
+        lines = b"%.3f\n" * len(column) % tuple(column.tolist())
+        size += len(compressor.compress(lines.replace(b"nan", b"")))
     return size + len(compressor.flush())

@@ -149,6 +149,8 @@ class TrainingSettings(Document):
     epsilon: Annotated[float, Field(gt=0)] = 1e-7
     decay: StrictBool = False
     target_rmse: Annotated[float, Field(ge=0)] = 0.0
+    patience: Annotated[StrictInt, Field(ge=0)] = 0
+    min_improvement: Annotated[float, Field(ge=0, lt=1)] = 0.001
     deadline: Annotated[float, Field(gt=0, le=7 * 86_400)] = 600.0
     quorum: Annotated[float, Field(gt=0, le=1)] = 0.5
     max_share: Annotated[float, Field(ge=0.5, le=1)] = 0.5
@@ -348,6 +350,12 @@ class Experiment(Document):
             )
         if self.privacy.epsilon and self.model.chosen_encoder == "weather":
             raise ValueError("the weather encoder needs the fleet's moments, which privacy.epsilon withholds")
+        if self.training.patience and (
+            self.privacy.epsilon or not self.data.has_validation or self.training.mode == "async"
+        ):
+            raise ValueError(
+                "training.patience needs each round's validation error, which this run does not have"
+            )
         if self.training.target_rmse and not self.data.has_validation:
             raise ValueError("training.target_rmse needs a validation period in data.split")
         if self.data.test_history != "all" and not self.data.has_test:

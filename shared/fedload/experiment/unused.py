@@ -24,6 +24,7 @@ def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
         ("top_k" not in codecs.updates + codecs.models, "no chain has top_k", ["codecs.keep"]),
         (training.optimizer == "sgd", "training.optimizer is sgd", ["training.epsilon"]),
         (model.name == "linear", "the linear model has no hidden layer", ["model.hidden", "model.dropout"]),
+        (not training.patience, "training.patience is 0", ["training.min_improvement"]),
         (training.loss != "huber", "training.loss is not huber", ["training.huber_delta"]),
         (
             training.mode == "sync",

@@ -87,6 +87,8 @@ class TrainingState:
     absent: dict[str, str] = field(default_factory=dict)  # why each other client of this round is missing
     cost: Cost | None = None
     reached_target: bool = False
+    best_rmse: float | None = None  # the validation error of the last round that improved it enough
+    rounds_without_gain: int = 0
     comparison: Comparison | None = None
     logged: dict[str, float] | None = None  # the numbers that the rule logged in this round
     # Only an asynchronous run has these two.
@@ -158,7 +160,9 @@ class Run(BaseRun):
 
     @property
     def is_trained(self) -> bool:
-        return self.training.reached_target or self.round > self.experiment.training.rounds
+        settings = self.experiment.training
+        has_stalled = 0 < settings.patience <= self.training.rounds_without_gain
+        return self.training.reached_target or has_stalled or self.round > settings.rounds
 
     def blobs(self) -> set[str]:
         of_clusters = {hash for cluster in self.training.clusters for hash in cluster.blobs()}

@@ -16,6 +16,7 @@ from fedload.series.plausibility import find_implausible, first_safe_origin, wit
 from fedload.series.readings import TARGET, Readings
 from fedload.series.scaling import Scaling
 from fedload.series.schedule import Schedule
+from fedload.series.spill import Spilled, SpillFile
 
 # Up to this size a period's inputs are encoded once and kept. Above it, memory matters more than time.
 _MAX_KEPT_BYTES = 8_000_000
@@ -43,6 +44,7 @@ class Windows:
         self.rows_at_once = max(_POINTS_AT_ONCE // layout.horizon, 1)
         self._origins: dict[Period, Indices] = {}
         self._encoded: dict[Period, Encoded] = {}
+        self._spilled: dict[Period, Spilled] = {}
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -53,11 +55,13 @@ class Windows:
         changes = {"boundaries": boundaries, "min_samples": 1, "outliers": 0, "keep_implausible": True}
         return Windows(self.readings, self.layout.model_copy(update=changes), scaling)
 
-    def slim(self) -> bool:
-        """Frees all that an evaluation does not need, and returns whether any encoded inputs are left."""
+    def slim(self, file: SpillFile) -> None:
+        """Frees the encoder, and moves the encoded inputs to the file."""
         vars(self).pop("encoder", None)
-        self._encoded = {period: kept for period, kept in self._encoded.items() if period == "validation"}
-        return bool(self._encoded)
+        for period, encoded in self._encoded.items():
+            if period not in self._spilled and (spilled := file.add(encoded)):
+                self._spilled[period] = spilled
+        self._encoded = {}
 
     def origins(self, period: Period) -> Indices:
         """The period's forecast origins. Inputs may look back out of the period, but targets stay in it.
@@ -90,11 +94,23 @@ class Windows:
         if len(origins) * self._window_bytes > _MAX_KEPT_BYTES:
             return self.encoder.encode(origins[rows])
         if period not in self._encoded:
-            pieces = np.array_split(origins, math.ceil(len(origins) / self.rows_at_once))
-            self._encoded[period] = Encoded(
-                *map(np.concatenate, zip(*map(self.encoder.encode, pieces), strict=True))
-            )
+            spilled = self._spilled.get(period)
+            self._encoded[period] = spilled.read() if spilled else self._encode_in_pieces(origins)
         return Encoded._make(part[rows] for part in self._encoded[period])
+
+    def encode(self, origins: Indices) -> Encoded:
+        """The encoded inputs for any rising origins. It reuses the periods that are encoded already."""
+        pieces, places, is_left = [], [], np.ones(len(origins), bool)
+        for period in self._encoded.keys() | self._spilled.keys():
+            _, here, rows = np.intersect1d(origins, self.origins(period), True, return_indices=True)
+            pieces.append(self.encoded(period, rows))
+            places.append(here)
+            is_left[here] = False
+        if is_left.any():
+            pieces.append(self.encoder.encode(origins[is_left]))
+            places.append(np.flatnonzero(is_left))
+        order = np.argsort(np.concatenate(places))
+        return Encoded._make(np.concatenate(parts)[order] for parts in zip(*pieces, strict=True))
 
     def targets(self, origins: Indices) -> Indices:
         """The index of each step of each forecast."""
@@ -103,6 +119,10 @@ class Windows:
     def actuals(self, origins: Indices) -> Floats:
         """The readings that each forecast is compared with. A missing reading is never filled in."""
         return np.where(self.schedule.is_covered(origins), take(self._targets, self.targets(origins)), np.nan)
+
+    def _encode_in_pieces(self, origins: Indices) -> Encoded:
+        pieces = np.array_split(origins, math.ceil(len(origins) / self.rows_at_once))
+        return Encoded._make(map(np.concatenate, zip(*map(self.encoder.encode, pieces), strict=True)))
 
     def _issued_within(self, first: int, end: int) -> Indices:
         origins = self.schedule.issued(np.arange(max(first, self._first_origin), end))

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
 from fedload.client.adaptation import GUIDING_FEATURES, forecast_all
+from fedload.client.correction import _weighted_quantile
 from fedload.series.encoders.profile import ProfileEncoder
 from fedload.series.features import FEATURE_GROUPS
 from fedload.series.windows import Windows
@@ -89,3 +90,12 @@ def test_idle_spells_and_gaps_give_forecasts_of_the_readings_size(spells):
     assert (forecasts >= 0).all()
     assert forecasts.max() < 5 * np.nanmax(power)
     assert (np.diff(forecasts[..., [1, 0, 2]]) >= 0).all()
+
+
+def test_the_weighted_quantile_is_numpys():
+    random = np.random.default_rng(0)
+    for size in range(1, 60):
+        values, weights, level = random.normal(size=size).round(1), random.random(size), random.random()
+        assert _weighted_quantile(values, weights, level) == np.quantile(
+            values, level, weights=weights, method="inverted_cdf"
+        )

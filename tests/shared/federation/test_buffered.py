@@ -1,4 +1,4 @@
-"""Asynchronous rounds and selections, with hand-worked updates to a model of three ones."""
+"""Asynchronous rounds, selections and the early stop, with hand-worked updates to a model of three ones."""
 
 import pytest
 
@@ -88,6 +88,17 @@ def test_a_buffer_that_cannot_fill_closes_on_a_quorum_or_stops_the_run(database)
 def test_what_cannot_be_asynchronous_is_refused(database, settings, message):
     with pytest.raises(FedloadError, match=message):
         opened(database, **ASYNC | settings)
+
+
+def test_a_run_stops_after_rounds_without_enough_gain(database):
+    run = opened(database, training__patience=2, training__min_improvement=0.1, training__rounds=20)
+    # 0.95 is too small a gain, and the round with no error does not count.
+    for rmse in 1, 0.95, 0.8, 0.75, None, 0.74:
+        assert run.engine.phase.name == "train"
+        step(run, **dict.fromkeys(run.engine.open_rows, 1))
+        run.step({"t": Evaluated(rmse=rmse)} if rmse else {})
+        run.restart()
+    assert run.engine.phase.name == "finish"
 
 
 def test_power_of_choice_tries_everyone_and_then_takes_the_highest_loss(database):

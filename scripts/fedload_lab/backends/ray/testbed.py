@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from cachetools import LRUCache
 
 from fedload.basics import Role
-from fedload.client.identity import Client, ClientData
+from fedload.client.identity import MAX_CACHED_CLIENTS, Client, ClientData
 from fedload.client.outcome import Outcome
 from fedload.client.work import perform
 from fedload.privacy.policy import LAB_POLICY
@@ -21,7 +21,6 @@ from fedload.user_code import UserFiles
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.ray.cluster import Files, RayCluster, pack, ray_cluster, unpack
 from fedload_lab.backends.simulation.testbed import simulation
-from fedload_lab.backends.simulation.worker import MAX_CACHED_CLIENTS
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 

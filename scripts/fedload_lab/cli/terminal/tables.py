@@ -81,6 +81,8 @@ def print_results(console: Console, folder: RunFolder) -> None:
             )
     if summary.stopped_at == "target_rmse":
         console.print(f"The target RMSE was reached in round {summary.rounds}.")
+    if summary.stopped_at == "patience":
+        console.print(f"The validation error had stopped improving by round {summary.rounds}.")
     if not summary.has_test:
         console.print("", *describe_use(folder), sep="\n")
     elif summary.fleet_sums is None:

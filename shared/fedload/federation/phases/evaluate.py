@@ -44,5 +44,11 @@ def end_round(run: Run, rmse: float | None, by_client: dict[str, float], all_ans
     # All clients must answer, since a mean without those with the largest errors could reach the target.
     reached_target = target > 0 and all_answered and rmse is not None and rmse <= target
     training = replace(run.training, round=run.round + 1, reached_target=reached_target, absent={})
+    if run.experiment.training.patience and all_answered and rmse is not None:
+        best = training.best_rmse
+        if best is None or rmse < best * (1 - run.experiment.training.min_improvement):
+            training = replace(training, best_rmse=rmse, rounds_without_gain=0)
+        else:
+            training = replace(training, rounds_without_gain=training.rounds_without_gain + 1)
     round_end = RoundEnd(rmse, by_client, dict(sorted(run.training.absent.items())))
     return Closed(replace(run, training=training), round_end=round_end)
