@@ -23,11 +23,11 @@ def label_runs(views: Sequence[RunView]) -> list[str]:
     # A shared report withholds some settings, so the kinds come from the folders.
     kinds = [str(view.folder.settings() | {"seed": view.summary.backend}) for view in views]
     count = len(set(kinds))
+    presets = [_nearest_preset(each) for each in settings]
     candidates = [[_listed(each, keys) or "as given" for each in settings]]
     if not views[0].is_shared and count == len(views):
         paths = [view.folder.path.resolve().parts for view in views]
         candidates += [["/".join(parts[-depth:]) for parts in paths] for depth in (1, 2)]
-    presets = [_nearest_preset(each) for each in settings]
     few = _distinguishing(settings, keys, presets)
     candidates.append(
         [

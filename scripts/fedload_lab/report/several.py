@@ -112,9 +112,9 @@ def _answer(
         text.append(f"Verdict, {label}: {' '.join(verdicts[label].sentences())}")
     # The warnings give only counts, since this page names no client. Each run's own report has the names.
     text += dict.fromkeys(
-        each for views in groups.values() for each in caveats(views[0].folder, is_shared=True)
+        each for views in groups.values() for view in views for each in caveats(view.folder, is_shared=True)
     )
-    each = [facts_of(views[0]) for views in groups.values()]
+    each = [facts_of(*views) for views in groups.values()]
     facts = {
         name: fact if all(other[name] == fact for other in each) else "This differs between the settings."
         for name, fact in each[0].items()

@@ -132,14 +132,13 @@ def _why_unpaired(test: pd.DataFrame, first: str) -> Iterator[str]:
 
 
 def _paired(error: pd.Series, reference: pd.Series) -> dict[str, float]:
-    differences = (
-        (error - reference).unstack("seed").dropna()
-    )  # There is a row for each client that both methods were scored for on the same period.
+    # There is a row for each client, and a column for each seed, that both were scored for on one period.
+    differences = (error - reference).dropna().unstack("seed").dropna()
     if differences.empty:
         return {}
     values = differences.to_numpy()
     low, high = mean_interval(values)
-    usual = reference.unstack("seed").loc[differences.index].to_numpy().mean()
+    usual = reference.unstack("seed").loc[differences.index, differences.columns].to_numpy().mean()
     return {
         "difference": values.mean(),
         "low": low,

@@ -81,8 +81,9 @@ function roundCharts() {
   let total = 0;
   const last = shown.rounds.length, ticks = [1, Math.ceil(last / 2), last].map(round => [round, round]);
   const errors = shown.rounds.filter(each => each.rmse != null).map(each => [each.round, each.rmse]);
-  const moved = shown.rounds.map(each => [each.round, (total += each.bytes_up + each.bytes_down) / 1e6]);
-  return [[`Validation RMSE, ${shown.rounds[0]?.unit}`, errors], ["Bytes of the rounds so far, MB", moved]]
+  const moved = shown.rounds.map(each => [each.round, total += each.bytes_up + each.bytes_down]);
+  const [unit, size] = total < 1e6 ? ["kB", 1e3] : ["MB", 1e6];
+  return [[`Validation RMSE, ${shown.rounds[0]?.unit}`, errors], [`Bytes of the rounds so far, ${unit}`, moved.map(([round, sum]) => [round, sum / size])]]
     .filter(([, points]) => points.length).map(([title, points]) => chart(title, points, ticks, "round"));
 }
 
@@ -132,7 +133,9 @@ function showRun(progress, {clients, is_pilot}) {
   byId("verdict").className = verdict?.is_bad ? "bad" : "";
   say("left-out", [...byReason].map(([why, names]) => `Left out: ${some(names)}: ${why}.`).join(" "));
   say("announcement", `Run ${run.id} is ${run.status}. ${verdict?.text ?? run.error ?? ""}`);
-  redraw("commands", [run.id, commands], () => [element("pre", [commands.map(name => `fedload ${name} ${run.id}${server}`).join("\n")])]);
+  const lines = commands.map(name => `fedload ${name} ${run.id}${server}`);
+  if (run.status === "stopped" && run.can_resume && run.folder) lines.splice(1, 0, "fedload resume FOLDER    # the run's folder");
+  redraw("commands", lines, () => [element("pre", [lines.join("\n")])]);
   for (const log of progress.rounds) {
     shown.rounds.push(log);
     byId("rounds").prepend(roundLog(log));

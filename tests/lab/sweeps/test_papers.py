@@ -98,3 +98,19 @@ def test_a_method_is_paired_with_the_same_method_of_the_first_setting():
     )
     changes = compare(scores, scores, None).table["change"].tolist()
     assert changes == pytest.approx([float("nan"), float("nan"), -0.11, 0.1], nan_ok=True)
+
+
+def test_settings_are_paired_on_the_seeds_that_they_share_and_not_ranked_without_one():
+    def compared(*runs):
+        same = {"task": "", "period": "", "readings": "", "unit": "kW", "role": "train", "method": "global"}
+        scores = pd.DataFrame(
+            {"setting": setting, "seed": seed, "client": client, "rmse": rmse} | same
+            for setting, seed, rmse in runs
+            for client in "xyz"
+        )
+        return compare(scores, scores, None)
+
+    assert compared(("a", 0, 1.0), ("a", 1, 5.0), ("b", 0, 0.9)).table["change"][1] == pytest.approx(-0.1)
+    apart = compared(("a", 1, 5.0), ("b", 0, 0.9))
+    assert "None is named best" in apart.ranking[0]
+    assert "share no seed" in apart.unpaired[0]

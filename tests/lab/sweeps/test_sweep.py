@@ -39,7 +39,7 @@ def test_settings_are_paired_by_client_and_chosen_on_validation():
     row = comparison.table.set_index("setting").loc["b"]
     assert row[["test", "difference", "change", "worse"]].tolist() == [4, -1, -0.2, 0.25]
     assert row.low < -1 < row.high
-    assert comparison.leading == ["a"]  # though b is better on test
+    assert comparison.leading[0] == "a"  # though b is better on test
 
 
 def test_settings_with_other_periods_are_neither_paired_nor_ranked():

@@ -7,14 +7,14 @@ from fedload_lab.report.run_view import WITHHELD, RunView
 from fedload_lab.runs.summary import Privacy
 
 
-def facts_of(run: RunView) -> dict[str, str]:
+def facts_of(run: RunView, *other_seeds: RunView) -> dict[str, str]:
     summary, periods = run.summary, run.summary.periods
     tested = f", tested from {periods.test[:10]}" if summary.has_test else ", with no test period"
     source = describe_source(run, bool(summary.server))
     return {
         "Forecast": f"{capitalized(forecast_task(run.folder))}.",
         "Data": f"{source}, from {periods.train[:10]} to {periods.end[:10]}{tested}.",
-        "Clients": _describe_clients(run),
+        "Clients": _describe_clients(run, *other_seeds),
         "Privacy": describe_protection(summary.privacy),
     }
 
@@ -42,13 +42,15 @@ def capitalized(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-def _describe_clients(run: RunView) -> str:
-    summary = run.summary
+def _describe_clients(*runs: RunView) -> str:
+    run, summary = runs[0], runs[0].summary
     testing = list(summary.roles.values()).count("test")
     text = f"{len(summary.roles) - testing:,} training and {testing:,} testing."
     groups = {
-        "Left out of the results": set(summary.left_out),
-        "Absent from some rounds": {client for round in run.rounds for client in round.absent},
+        "Left out of the results": {client for each in runs for client in each.summary.left_out},
+        "Absent from some rounds": {
+            client for each in runs for round in each.rounds for client in round.absent
+        },
         "Too little data to be tested": set(summary.sat_out.get("test", ())) if summary.has_test else set(),
     }
     for what, ids in groups.items():
