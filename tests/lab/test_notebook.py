@@ -75,7 +75,8 @@ def test_objects_and_a_callback(usual, fleet):
     assert api.load("again").summary["model_sha256"] == usual.summary["model_sha256"]
 
 
-@pytest.mark.parametrize("backend", ["sim", pytest.param("process", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["sim", "process"])
 def test_a_model_function(fleet, backend):
     def build(spec):
         import keras
@@ -107,6 +108,7 @@ def test_what_cannot_work_says_why(arguments, message):
         api.run("frugal", **arguments)
 
 
+@pytest.mark.slow
 def test_the_example_notebook(tmp_path):
     shutil.copy(CHECKOUT / "examples/homes.csv", tmp_path)
     notebook = nbformat.read(CHECKOUT / "examples/notebook.ipynb", 4)

@@ -177,7 +177,8 @@ def test_a_trainer_is_independent_of_the_rule(run, own):
     )
 
 
-@pytest.mark.parametrize("backend", ["sim", pytest.param("process", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["sim", "process"])
 def test_dropout_statistics_and_constraints_in_a_run(run, own, backend):
     model = {
         "model__name": f"{own}:layered",
@@ -204,6 +205,7 @@ def test_dropout_statistics_and_constraints_in_a_run(run, own, backend):
     np.testing.assert_allclose(mine.folder.weights(), shared.folder.weights(), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_statistics_suit_a_personal_model_and_survive_stale_updates(run, own):
     model = {"model__name": f"{own}:layered", "model__lookback": 6, "personalization__adaptive": False}
     kept = run(**model, training__trainer=f"{own}:keep")

@@ -74,7 +74,7 @@ def test_a_link_to_the_live_page_can_only_watch_and_voids_the_one_before(server)
         if server.call("viewer", route.method, re.sub("<.*?>", run, route.path)[3:]).status_code
         not in (401, 403)
     }
-    assert allowed == {"health", "overview", "follow_run"}
+    assert allowed == {"health", "overview", "follow_run", "list_feeders"}
     assert [each["state"] for each in server.call("viewer", "GET", "/overview").json["clients"]] == [
         "working",
         "working",

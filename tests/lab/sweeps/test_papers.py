@@ -44,6 +44,7 @@ def test_an_edit_affects_the_objects_that_reach_it(tmp_path, old, new, affected)
     assert [name for name in before if before[name] != after[name]] == affected
 
 
+@pytest.mark.slow
 def test_editing_one_rule_repeats_only_its_runs(fleet, tmp_path):
     (file := tmp_path / "rules.py").write_text(
         RULES.replace("scaled_by_share(round))", "scaled(round, 0.5))")

@@ -98,6 +98,7 @@ def test_the_grid_has_every_combination_and_seed():
         make_grid("paper", None, {}, [("model.size", [1])], seeds=1)
 
 
+@pytest.mark.slow
 def test_a_sweep_continues_where_it_stopped_and_never_mixes_in_other_runs(fleet, tmp_path):
     out = tmp_path / "sweep"
     arguments = ["sweep", *tiny_arguments(fleet, out)[1:], "--vary", "training.epochs=1,3", "--seeds", 2]

@@ -113,6 +113,7 @@ def test_a_home_that_misses_a_sum_is_no_fall_in_load(start, trip):
     np.testing.assert_allclose(load.values[end:], (others + own)[end:960])
 
 
+@pytest.mark.slow
 def test_a_run_writes_each_feeders_forecasts_beside_the_true_sum(tmp_path):
     homes = write_street(tmp_path / "homes", last_day=60)
     write_street(homes, [f"home-{number}" for number in range(11, 16)], last_day=60, feeder="oak")
