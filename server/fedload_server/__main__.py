@@ -60,7 +60,9 @@ def main() -> None:
     )
     where.add_argument("--fd", type=int, help="plain HTTP on an inherited socket")
     serving.add_argument("--data", help="the name of the clients' data set, which runs record")
-    serving.add_argument("--user-file", type=Path, action="append", default=[], help="your own model or rule")
+    serving.add_argument(
+        "--user-file", type=Path, action="append", default=[], help="a file of your own code"
+    )
     serving.add_argument("--first-run", action="store_true", help="start a run if there is none yet")
     options = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout)

@@ -63,7 +63,7 @@ def split_user_name(name: str) -> tuple[Path, str] | None:
 
 
 def supplied_file(name: str, files: UserFiles) -> Path | None:
-    """The supplied file that `name` refers to, or None for a built-in model or rule."""
+    """The supplied file that `name` refers to, or None for a built-in name."""
     if not (parts := split_user_name(name)):
         return None
     for file in files:

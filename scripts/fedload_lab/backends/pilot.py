@@ -90,7 +90,7 @@ def study_on_fleet(experiment: Experiment, fleet: Fleet, url: str, say: Callable
         )
     study = Study.elsewhere(experiment, url, {name: each.role for name, each in fleet.clients.items()})
     if not describe_files(study.user_files).items() <= fleet.user_files.items():
-        raise FedloadError("The server and its clients need your model's or rule's file, as --user-file.")
+        raise FedloadError("The server and its clients need each file of your own code, as --user-file.")
     if skipped := [name for name in experiment.baselines if name not in study.experiment.baselines]:
         say(f"Left out, since they need the readings: {', '.join(skipped)}.")
     if away := [name for name, each in fleet.clients.items() if not each.registration]:

@@ -60,7 +60,7 @@ def run_client(role: Role) -> None:
     parser.add_argument("--readings", type=Path, default=Path("/readings"))
     parser.add_argument("--state", type=Path, default=Path("/state"))
     parser.add_argument("--token", type=Path, default=Path("/state") / TOKEN_FILE, help="its file")
-    parser.add_argument("--user-file", type=Path, action="append", default=[], help="your own model or rule")
+    parser.add_argument("--user-file", type=Path, action="append", default=[], help="a file of your own code")
     parser.add_argument("--allow-plain", action="store_true", help="the default on the Compose network")
     parser.add_argument("--min-group", type=int, default=MIN_GROUP)
     parser.add_argument("--max-epsilon", type=float)

@@ -43,7 +43,7 @@ class Client:
     data: ClientData
     storage: Path
     policy: Policy
-    user_files: UserFiles = ()  # the operator's own model or rule
+    user_files: UserFiles = ()  # the operator's own code
 
     def windows(self, layout: Layout) -> Windows:
         return cached_windows(self.data, layout.for_role(self.role))

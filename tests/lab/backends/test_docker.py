@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fedload_lab.backends.docker.compose_file import service_name
+from tests.lab.test_own_methods import OWN, QUICK
 from tests.support.browser import browser_page
 from tests.support.chaos import MASKED, outcome, stateful
 from tests.support.commands import CHECKOUT, fedload, refusal, started, summary_of, wait_until
@@ -185,6 +186,22 @@ def test_clusters_and_a_rule_with_state_give_the_same_bits_everywhere(tmp_path, 
         len({summary_of(tmp_path / backend)["model_sha256"] for backend in ("docker", "process", "sim")}) == 1
     )
     assert len(set(summary_of(tmp_path / "docker")["clusters"].values())) == 2
+
+
+def test_a_trainer_on_a_model_with_dropout_gives_the_same_bits_everywhere(odd_fleet, tmp_path):
+    (own := tmp_path / "own.py").write_text(OWN)
+    settings = QUICK | {
+        "model.name": f"{own}:layered",
+        "model.lookback": 6,
+        "training.trainer": f"{own}:keep",
+    }
+    expected, *others = (
+        run_unreported("frugal", data=odd_fleet, settings=settings, backend=backend, out=tmp_path / backend)
+        for backend in ("sim", "docker", "ray")
+    )
+    for each in others:
+        assert each.summary["model_sha256"] == expected.summary["model_sha256"]
+        assert each.metrics.equals(expected.metrics)
 
 
 def test_a_masked_run_gives_the_same_bits_in_containers(odd_fleet, tmp_path):
