@@ -146,7 +146,8 @@ def test_other_data_gets_other_containers_and_every_back_end_the_same_model(odd_
 
 def test_the_first_run_can_be_collected_after_its_containers_are_gone(tmp_path):
     assert "Network gain" in fedload("collect", "--out", tmp_path)
-    [first] = [run for run in tmp_path.iterdir() if "house-01" in summary_of(run)["roles"]]
+    bundled = [run for run in tmp_path.iterdir() if "house-01" in summary_of(run)["roles"]]
+    [first] = [run for run in bundled if summary_of(run)["rounds"] == 5]  # The schedule trained too.
     assert len(list(first.glob("clients/house-*/forecasts.csv"))) == 17
     assert "Network gain" not in fedload("collect", "--out", tmp_path)
 
