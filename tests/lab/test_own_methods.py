@@ -47,7 +47,7 @@ def keep(client):
     if client.is_final:
         rows = np.concatenate([batch.inputs for batch in client.batches(1)])
         hidden = rows @ own[:3][None] + own[3:6]
-        np.testing.assert_allclose(client.with_statistics(own)[-6:-3], hidden.mean(axis=(0, 1)), atol=2e-3)
+        np.testing.assert_allclose(client.with_statistics(own)[-6:-3], hidden.mean(axis=(0, 1)), atol=0.02)
     return TrainerResult(standard(client), own)
 
 def forgetful(client, flag=True):

@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import Any, Protocol
 
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
 from fedload.basics import Tensor
 from fedload.client.batches import Examples
@@ -63,6 +62,9 @@ class LiteRuntime:
 
 class _Function:
     def __init__(self, flatbuffer: bytes) -> None:
+        # The server checks a user's trainer, which imports this module, and its image has no LiteRT.
+        from ai_edge_litert.interpreter import Interpreter
+
         # One thread keeps the order of sums fixed, and clients already run in parallel.
         self._interpreter: Any = Interpreter(model_content=flatbuffer, num_threads=1)
         self._interpreter.allocate_tensors()

@@ -4,6 +4,8 @@ The model is y = w x + b, the sample is x = 1, y = 2, and the optimizer is plain
 So both entries of a gradient are 2 (w + b - 2), and every step moves w and b alike.
 """
 
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -96,3 +98,9 @@ def test_a_result_that_will_not_do_is_explained(tmp_path, body, message):
     )
     with pytest.raises(DisclosableError, match=message):
         trainer_of(file, "mine", tmp_path).train(START)
+
+
+def test_the_server_can_load_a_trainer_without_the_clients_packages():
+    lacking = dict.fromkeys(["ai_edge_litert", "cachetools", "requests", "tenacity"])
+    code = f"import sys; sys.modules.update({lacking}); import fedload.client.trainers"
+    subprocess.run([sys.executable, "-c", code], check=True)
