@@ -4,13 +4,17 @@ import os
 import signal
 import socket
 from contextlib import ExitStack
+from unittest.mock import Mock
 
 import pytest
 from playwright.sync_api import expect
 
+from fedload.errors import FedloadError
+from fedload_lab.backends.operator import Operator, UnreachableError
 from tests.support.browser import browser_page
 from tests.support.commands import children_of, fedload, refusal, started, summary_of
 from tests.support.fleets import NAMES
+from tests.support.runs import run_unreported
 
 pytestmark = pytest.mark.slow
 QUICK = [
@@ -108,3 +112,16 @@ def test_an_operator_sees_who_is_up_why_a_round_waits_and_how_it_ended(fleet, tm
         expect(page.locator("#trouble")).to_be_empty(timeout=10_000)
         server.terminate()
         expect(page.locator("#trouble")).to_contain_text("does not answer", timeout=10_000)
+
+
+@pytest.mark.parametrize(
+    ("error", "stops"),
+    [(UnreachableError("silent"), []), (FedloadError("broken"), [True]), (KeyboardInterrupt(), [False])],
+)
+def test_only_an_interrupt_counts_as_the_operators_stop(fleet, tmp_path, monkeypatch, error, stops):
+    sent = []
+    monkeypatch.setattr(Operator, "stop", lambda self, run, has_failed: sent.append(has_failed))
+    monkeypatch.setattr(Operator, "follow", Mock(side_effect=error))
+    with pytest.raises(type(error)):
+        run_unreported("frugal", data=fleet, backend="process", out=tmp_path)
+    assert sent == stops
