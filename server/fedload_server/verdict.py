@@ -4,7 +4,7 @@ from statistics import fmean
 
 import numpy as np
 
-from fedload.evaluation.differences import Difference, difference_from_sums, typical_difference
+from fedload.evaluation.differences import Difference, naive_differences, typical_difference
 from fedload.evaluation.fleet import federated_result
 from fedload.evaluation.metrics import Metrics
 from fedload.evaluation.naive import NAIVE_FORECASTS
@@ -21,11 +21,7 @@ def verdict_of(run: Run) -> Verdict:
     ]
     if sums := run.training.fleet_sums:
         clients, rmse = round(sums["clients"]), sums[f"{result}.rmse"] / sums["clients"]
-        differences = {
-            name: difference_from_sums(clients, sums[f"{name}.log_ratio"], sums[f"{name}.log_ratio_squared"])
-            for name in NAIVE_FORECASTS
-            if f"{name}.rmse" in sums
-        }
+        differences = naive_differences(sums)
     elif scores := [each for each in scores if "rmse" in each.get(result, {})]:
         clients, rmse = len(scores), fmean(each[result]["rmse"] for each in scores)
         differences = {name: _against(scores, result, name) for name in NAIVE_FORECASTS if name in scores[0]}

@@ -89,19 +89,24 @@ def feeder_overview(metrics: pd.DataFrame) -> pd.DataFrame:
     return overview.reset_index()
 
 
+def best_naive(metrics: pd.DataFrame) -> str:
+    """The naive forecast that the feeders' own forecasts gain least on."""
+    changes = metrics.groupby("method")["feeder_change"].mean()
+    return max(NAIVE_FORECASTS, key=lambda name: changes[name])
+
+
 def feeder_sentences(metrics: pd.DataFrame) -> list[str]:
     by_method = {str(name): rows for name, rows in metrics.groupby("method")}
-    naive = max(NAIVE_FORECASTS, key=lambda name: by_method[name]["feeder_change"].mean())
     sentences, count = [], len(by_method["feeder"])
     for method, title in (
-        (naive, "the best naive forecast"),
+        (best_naive(metrics), "the best naive forecast"),
         ("bottom_up", "the sum of the homes' own forecasts"),
     ):
         if (rows := by_method.get(method)) is None:
             continue
         rival = f"{title} ({method})"
         if count == 1:
-            difference = Difference(*(float(rows[f"feeder_{part}"].iloc[0]) for part in Difference._fields))
+            difference = Difference.from_row(rows.iloc[0], "feeder")
             sentences.append(difference.sentence("The feeder's forecast", rival))
             continue
         change, wins, losses = (

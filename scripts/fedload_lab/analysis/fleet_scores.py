@@ -4,9 +4,8 @@ import math
 
 import pandas as pd
 
-from fedload.evaluation.differences import difference_from_sums
+from fedload.evaluation.differences import naive_differences
 from fedload.evaluation.fleet import federated_result
-from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload_lab.analysis.formatting import format_number
 from fedload_lab.analysis.verdict import forecast_task
 from fedload_lab.runs.folder import RunFolder
@@ -48,11 +47,7 @@ def fleet_verdict(run: RunFolder) -> list[str]:
         f"from {summary.periods.test[:10]} to {summary.periods.end[:10]}.",
         f"Federation ({result}) has a mean RMSE of {shown(result)}.",
     ]
-    differences = {
-        name: difference_from_sums(clients, sums[f"{name}.log_ratio"], sums[f"{name}.log_ratio_squared"])
-        for name in NAIVE_FORECASTS
-        if name in errors
-    }
+    differences = naive_differences(sums)
     if not differences:
         return [*sentences, "No naive forecast ran."]
     rival = max(differences, key=lambda name: differences[name].change)

@@ -156,7 +156,7 @@ class Verdict:
         # Format 1 of the run folder has no interval, so only the figures are given.
         if "result_change" not in sums:
             return figures
-        difference = Difference(*(sums[f"result_{part}"][method] for part in Difference._fields))
+        difference = Difference.from_row(sums.loc[method], "result")
         return f"{figures} {difference.sentence('On that sum, federation', method)}"
 
     def _shown(self, method: str) -> str:

@@ -30,13 +30,17 @@ class BacktestAnswer:
             f"A forecast was issued at {issue} on each day from {summary.start} to {summary.final_day}. "
             f"It was scored for {whole['count'][self.result]:,} of {summary.clients:,} clients.",
             f"Federation ({self.result}) has a mean RMSE of {rmse:,.4g} {summary.unit}.",
-            _difference(whole.loc[naive]).sentence("It", f"the best naive forecast ({naive})"),
+            Difference.from_row(whole.loc[naive], "result").sentence(
+                "It", f"the best naive forecast ({naive})"
+            ),
             self._describe_trainings(),
         ]
         if len(self.trainings) > 1:
             rival = "keeping the first model"
             sentences.append(
-                _difference(whole.loc[FIRST_MODEL]).sentence(f"Retraining every {summary.retrain}", rival)
+                Difference.from_row(whole.loc[FIRST_MODEL], "result").sentence(
+                    f"Retraining every {summary.retrain}", rival
+                )
             )
         sent, received = (
             self._per_client(f"bytes_{way}").sum() / len(self.days) * MONTH_DAYS for way in ("up", "down")
@@ -109,10 +113,6 @@ class BacktestAnswer:
             first = "" if is_shared else f" The first says: {troubled['problems'].iloc[0]}"
             sentences.append(f"These days had a problem: {name_some(list(troubled['day']))}.{first}")
         return sentences
-
-
-def _difference(row: "pd.Series[float] | pd.DataFrame") -> Difference:
-    return Difference(*(float(row[f"result_{part}"]) for part in Difference._fields))  # type: ignore[arg-type]
 
 
 def _with_interval(row: "pd.Series[float] | pd.DataFrame", prefix: str, form: str) -> str:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import pandas as pd
 
+from fedload.evaluation.differences import Difference
 from fedload.files import spreadsheet_text
 
 Format: TypeAlias = Callable[[Any], str]
@@ -68,6 +69,10 @@ class Figure(NamedTuple):
 class Tile(NamedTuple):
     value: str
     meaning: str
+
+    @classmethod
+    def comparing(cls, difference: Difference, rival: str) -> Self:
+        return cls(difference.headline(), f"{'with' if difference.is_tie else 'than'} {rival}")
 
 
 class Section(NamedTuple):

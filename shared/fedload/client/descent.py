@@ -8,7 +8,7 @@ import numpy as np
 
 from fedload.basics import Tensor
 from fedload.client.batches import Examples
-from fedload.client.runtime import Runtime, gradient_of
+from fedload.client.runtime import Runtime
 from fedload.errors import DivergedError
 from fedload.protocol.results import MAX_NUMBER
 
@@ -70,7 +70,8 @@ class Descent:
         return float(np.mean(losses))
 
     def _step(self, batch: Examples, optimizer: Optimizer) -> float:
-        gradient, loss = gradient_of(self._runtime, self.weights, batch, self._random)
+        draws = [self._random.random(self._runtime.draws, np.float32)] if self._runtime.draws else []
+        gradient, loss = self._runtime.gradient(self.weights, *batch, *draws)
         statistics = slice(len(gradient) - self._runtime.statistics, None)
         moves = gradient[statistics].copy()
         if self._correct:

@@ -3,8 +3,6 @@
 from functools import lru_cache
 from typing import Any, Protocol
 
-import numpy as np
-
 from fedload.basics import Tensor
 from fedload.client.batches import Examples
 from fedload.models.linear_runtime import LinearRuntime
@@ -31,13 +29,6 @@ class Runtime(Protocol):
 
     def constrain(self, weights: Tensor) -> Tensor:
         """The weights with the layers' constraints applied."""
-
-
-def gradient_of(
-    runtime: Runtime, weights: Tensor, batch: Examples, random: np.random.Generator
-) -> tuple[Tensor, float]:
-    draws = [random.random(runtime.draws, np.float32)] if runtime.draws else []
-    return runtime.gradient(weights, *batch, *draws)
 
 
 class LiteRuntime:

@@ -1,11 +1,13 @@
 """By how much one error differs from another, and whether that is more than chance."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fedload.basics import Floats
+from fedload.evaluation.naive import NAIVE_FORECASTS
 
 TRIMMED_SHARE = 0.2  # the share of the clients that is trimmed from each end
 # A small fleet has too few clients to trim, so each log ratio is also clipped to this far from the median.
@@ -18,6 +20,11 @@ class Difference(NamedTuple):
     change: float
     low: float = math.nan
     high: float = math.nan
+
+    @classmethod
+    def from_row(cls, row: Any, prefix: str) -> Self:
+        """Reads the columns PREFIX_change, PREFIX_low and PREFIX_high of a table's row."""
+        return cls(*(float(row[f"{prefix}_{part}"]) for part in cls._fields))
 
     @property
     def is_tie(self) -> bool:
@@ -66,6 +73,16 @@ def typical_difference(errors: Floats, rival: Floats) -> Difference:
     if seeds > 1:
         variances.append((trimmed_mean(ratios).var(ddof=1) / seeds, seeds - 1))
     return _with_interval(kept.mean(), variances)
+
+
+def naive_differences(sums: Mapping[str, float]) -> dict[str, Difference]:
+    """How federation does against each naive forecast, from the sums of `fleet.fleet_numbers`."""
+    clients = round(sums["clients"])
+    return {
+        name: difference_from_sums(clients, sums[f"{name}.log_ratio"], sums[f"{name}.log_ratio_squared"])
+        for name in NAIVE_FORECASTS
+        if f"{name}.rmse" in sums
+    }
 
 
 def difference_from_sums(clients: int, total: float, squares: float) -> Difference:

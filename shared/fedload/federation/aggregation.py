@@ -17,7 +17,6 @@ from fedload.federation.publishing import publish
 from fedload.federation.rules.base import Round, Rule, State, SummedRound, Update
 from fedload.federation.state import Cluster, Run, TrainingState
 from fedload.hashing import random_stream
-from fedload.models.spec import count_statistics
 from fedload.protocol.buffers import is_sound
 from fedload.protocol.own_values import checked_arrays, checked_numbers
 from fedload.protocol.results import Trained
@@ -39,9 +38,7 @@ class Aggregator:
         self._distinctness = np.array(run.setup.distinctness)
         self._profiler = Profiler()
         self._logged: dict[str, float] = {}
-        # Statistics, such as moving means, lie at the end of the weights.
-        statistics = self._is_shared[run.setup.size - count_statistics(run.setup.layers) :].sum()
-        self._statistics = slice(self._is_shared.sum() - statistics, None)
+        self._statistics = run.shared_statistics()
 
     def aggregate(self, results: Mapping[str, Trained], read_change: ReadChange) -> TrainingState:
         """The results are in client order, so that every sum gives the same bits every time."""

@@ -44,7 +44,7 @@ def require_a_fleet(run: BaseRun) -> None:
     if len(active) < quorum_of(run, len(clients)) or all(clients[name].role != "train" for name in active):
         raise NoQuorumError(
             f"No quorum: {len(active)} of the run's {len(clients)} clients are left. "
-            f"{describe_absences(clients.left_out())}"
+            f"{describe_absences(clients.rosters.left_out)}"
         )
 
 

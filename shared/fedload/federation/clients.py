@@ -82,9 +82,6 @@ class ClientTable(Mapping[str, ClientRow]):
             table.rosters = self.rosters
         return table
 
-    def left_out(self) -> dict[str, str]:
-        return self.rosters.left_out
-
     def mark_committed(self) -> None:
         """Call this once the changed rows are stored. Earlier versions of this table are then stale."""
         self._committed.update(self.changed)

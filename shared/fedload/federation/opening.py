@@ -133,7 +133,7 @@ def require_enough_data(run: OpeningRun, surveys: Mapping[str, Surveyed]) -> Non
         raise FedloadError(
             f"Too little data: only {len(able)} training clients have {least} to train on, "
             f"too few for a round. These have not: {name_some(short) or 'none'}. "
-            f"{describe_absences(run.clients.left_out())}".strip()
+            f"{describe_absences(run.clients.rosters.left_out)}".strip()
         )
 
 

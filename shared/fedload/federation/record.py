@@ -69,7 +69,7 @@ def state_of(run: BaseRun, stage: str) -> RunState | OpeningState:
         round=run.round,
         enrolled={client: row.role for client, row in rows},
         data={client: row.data for client, row in rows if row.data},
-        left_out=run.clients.left_out(),
+        left_out=run.clients.rosters.left_out,
     )
     if not isinstance(run, Run):
         return opening

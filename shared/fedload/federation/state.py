@@ -12,7 +12,7 @@ from fedload.basics import Document, Mask
 from fedload.experiment.schema import Experiment
 from fedload.federation.clients import ClientRow, ClientTable
 from fedload.hashing import sha256
-from fedload.models.spec import Layer
+from fedload.models.spec import Layer, count_statistics
 from fedload.protocol.masking import Noise
 from fedload.protocol.round_log import Cost, RoundLog
 from fedload.protocol.schedule import FeederResults
@@ -178,6 +178,11 @@ class Run(BaseRun):
     def shared_weights(self) -> Mask:
         """Which weights an update holds. The others keep their first values on the server."""
         return ~self.experiment.personalization.private_weights(self.setup.layers)
+
+    def shared_statistics(self) -> slice:
+        """Where the statistics, such as moving means, lie in an update. They are its last weights."""
+        trained = self.setup.size - count_statistics(self.setup.layers)
+        return slice(int(self.shared_weights()[:trained].sum()), None)
 
 
 class Issue(Document):

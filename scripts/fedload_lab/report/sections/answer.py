@@ -5,7 +5,7 @@ import pandas as pd
 from fedload.experiment.choices import STANDARD_TRAINER
 from fedload.protocol.round_log import format_bytes
 from fedload_lab.analysis.caveats import caveats
-from fedload_lab.analysis.verdict import NAIVE, RIVALS, Rival, Verdict
+from fedload_lab.analysis.verdict import NAIVE, RIVALS, Verdict
 from fedload_lab.report.parts import Section, Table, Tile
 from fedload_lab.report.run_view import RunView
 from fedload_lab.report.sections.facts import facts_of
@@ -38,7 +38,8 @@ def answer_section(run: RunView) -> Section:
             else "The setting baselines adds more"
         )
         text.insert(len(findings), f"Not compared with: {', '.join(missing)}. {why}.")
-    tiles = [*feeder_tiles(run.folder), *map(_against, verdict.rivals.values()), *summed_load_tiles(run)]
+    rivals = (Tile.comparing(rival.difference, rival.name) for rival in verdict.rivals.values())
+    tiles = [*feeder_tiles(run.folder), *rivals, *summed_load_tiles(run)]
     upload = summary.centralized_bytes["compressed"] / len(summary.roles)
     tiles.append(
         Tile(
@@ -50,10 +51,6 @@ def answer_section(run: RunView) -> Section:
     return Section(
         "The answer", text, [_methods(run)], tiles, shows_readings=names_readings, facts=facts_of(run)
     )
-
-
-def _against(rival: Rival) -> Tile:
-    return Tile(rival.difference.headline(), f"{'with' if rival.difference.is_tie else 'than'} {rival.name}")
 
 
 def _methods(run: RunView) -> Table:

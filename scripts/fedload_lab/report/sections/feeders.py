@@ -3,8 +3,7 @@
 import pandas as pd
 
 from fedload.evaluation.differences import Difference
-from fedload.evaluation.naive import NAIVE_FORECASTS
-from fedload_lab.analysis.feeders import METRICS_TABLE, feeder_overview, feeder_sentences
+from fedload_lab.analysis.feeders import METRICS_TABLE, best_naive, feeder_overview, feeder_sentences
 from fedload_lab.report.parts import Format, Section, Table, Tile, percent
 from fedload_lab.report.run_view import RunView
 from fedload_lab.runs.folder import RunFolder
@@ -20,18 +19,11 @@ def feeder_tiles(folder: RunFolder) -> list[Tile]:
     if not folder.has_table(METRICS_TABLE):
         return []
     metrics = folder.table(METRICS_TABLE)
-    naive = (
-        metrics[metrics["method"].isin(NAIVE_FORECASTS)].groupby("method")["feeder_change"].mean().idxmax()
-    )
+    naive = best_naive(metrics)
     rows = metrics[metrics["method"] == naive]
     if len(rows) == 1:
-        difference = Difference(*(rows[f"feeder_{part}"].iloc[0] for part in Difference._fields))
-        return [
-            Tile(
-                difference.headline(),
-                f"{'with' if difference.is_tie else 'than'} {naive}, for the feeder's own forecast",
-            )
-        ]
+        difference = Difference.from_row(rows.iloc[0], "feeder")
+        return [Tile.comparing(difference, f"{naive}, for the feeder's own forecast")]
     wins, change = (rows["feeder_high"] < 0).sum(), rows["feeder_change"].mean()
     return [
         Tile(

@@ -34,10 +34,4 @@ def summed_load_tiles(run: RunView) -> list[Tile]:
     if naive.empty or "result_change" not in sums:  # Format 1 of the run folder has no interval.
         return [Tile(f"{sums['rmse'][run.result]:,.4g} {run.unit}", "RMSE on the summed load")]
     rival = str(naive.idxmin())
-    difference = Difference(*(sums[f"result_{part}"][rival] for part in Difference._fields))
-    return [
-        Tile(
-            difference.headline(),
-            f"{'with' if difference.is_tie else 'than'} {rival}, on the summed load",
-        )
-    ]
+    return [Tile.comparing(Difference.from_row(sums.loc[rival], "result"), f"{rival}, on the summed load")]

@@ -13,8 +13,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeAlias
 
-import numpy as np
-
 from fedload.basics import Tensor
 from fedload.federation.attendance import quorum_of
 from fedload.federation.own_methods import idle_evaluators
@@ -25,7 +23,6 @@ from fedload.federation.resources import Resources
 from fedload.federation.round_log import with_errors
 from fedload.federation.selections import select_cohort
 from fedload.federation.state import Run
-from fedload.models.spec import count_statistics
 from fedload.protocol.results import Evaluated, Trained
 from fedload.protocol.tasks import SHORT_HASH, Evaluate, Task, TaskHeader, Train
 from fedload.updates.pipeline import Change
@@ -147,14 +144,8 @@ def apply_updates(
     run: Run, results: Mapping[str, Trained], tasks: Mapping[str, Task], resources: Resources
 ) -> Run:
     """The server's step. The rule sees each discounted change as if it had been made to the current model."""
-    staleness, is_shared = (
-        {client: run.round - tasks[client].round for client in results},
-        run.shared_weights(),
-    )
-
-    is_statistic = (np.arange(run.setup.size) >= run.setup.size - count_statistics(run.setup.layers))[
-        is_shared
-    ]
+    staleness = {client: run.round - tasks[client].round for client in results}
+    is_shared, statistics = run.shared_weights(), run.shared_statistics()
 
     def read_discounted(client: str, current: Tensor) -> Change:
         if not staleness[client]:
@@ -163,7 +154,7 @@ def apply_updates(
         change = read_change(run, resources, client, start.copy())
         discount = (1 + staleness[client]) ** -run.experiment.training.staleness_exponent
         # A statistic is an estimate and not a step, so the stale one is blended with the current one.
-        start[is_statistic] = current[is_statistic]
+        start[statistics] = current[statistics]
         return Change(current, current + discount * (change.end - start), change.extra)
 
     run = replace(run, training=replace(run.training, staleness=staleness))
