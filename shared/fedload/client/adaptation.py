@@ -11,7 +11,7 @@ import numpy as np
 
 from fedload.basics import DAY, Floats, Indices, Tensor
 from fedload.client.batches import chunks
-from fedload.client.correction import MEMORY_DAYS, PastErrors, fit_correction
+from fedload.client.correction import MEMORY_DAYS, PastErrors, corrected
 from fedload.client.learner import Learner, with_ordered_band
 from fedload.evaluation.naive import previous_day, week_mean
 from fedload.series.encoders import ENCODERS
@@ -66,16 +66,11 @@ def forecast_all(
     # A day runs from one daily issue time, or midnight, to the next.
     day_of = np.cumsum(windows.schedule.is_daily_origin, dtype=np.int64)
     past_rows, rows = np.searchsorted(replayed, past), np.searchsorted(replayed, origins)
+    actual, past_days = windows.actuals(past), day_of[windows.targets(past)]
     for name, own in forecasts.items():
-        errors = PastErrors.of(
-            own[past_rows], guides[past_rows], windows.actuals(past), day_of[windows.targets(past)]
-        )
-        by_day = []
-        for today in np.unique(day_of[origins]):
-            due = rows[day_of[origins] == today]
-            correction = fit_correction(errors, today)
-            by_day.append(correction.apply(own[due], guides[due]) if correction else own[due])
-        forecasts[name] = with_ordered_band(np.maximum(np.concatenate(by_day), floor[rows, :, None]))
+        errors = PastErrors.of(own[past_rows], guides[past_rows], actual, past_days)
+        adapted = corrected(errors, own[rows], guides[rows], day_of[origins])
+        forecasts[name] = with_ordered_band(np.maximum(adapted, floor[rows, :, None]))
     return forecasts
 
 

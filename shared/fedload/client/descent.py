@@ -34,17 +34,20 @@ class Stepper:
 
     def __init__(self, size: int) -> None:
         self._mean, self._square = np.zeros(size, np.float32), np.zeros(size, np.float32)
-        self._steps = 0
+        self._steps, self._scratch = 0, np.empty(size, np.float32)
 
     def change(self, gradient: Tensor, optimizer: Optimizer) -> Tensor:
         """What to subtract from the weights."""
         if isinstance(optimizer, Plain):
             return optimizer.learning_rate * gradient
         self._steps += 1
-        self._mean += (gradient - self._mean) * (1 - _BETA_1)
-        self._square += (gradient * gradient - self._square) * (1 - _BETA_2)
+        # For a small model, making a new array for each term would cost a quarter of the gradient's time.
+        mean, square, term = self._mean, self._square, self._scratch
+        mean += np.multiply(np.subtract(gradient, mean, term), 1 - _BETA_1, term)
+        square += np.multiply(np.subtract(np.square(gradient, term), square, term), 1 - _BETA_2, term)
         rate = optimizer.learning_rate * math.sqrt(1 - _BETA_2**self._steps) / (1 - _BETA_1**self._steps)
-        change: Tensor = rate * self._mean / (np.sqrt(self._square) + optimizer.epsilon)
+        change: Tensor = rate * mean
+        change /= np.add(np.sqrt(square, term), optimizer.epsilon, term)
         return change
 
 

@@ -5,7 +5,7 @@ import io
 import math
 import shutil
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Annotated, TypeAlias
 
@@ -179,12 +179,15 @@ def _parse_readings(file: io.TextIOBase, meter: Meter) -> Readings:
     stamps: list[str] = []
     blocks = [np.empty((len(header) - 1, 0))]
     while block := list(islice(rows, _CELLS_AT_ONCE // len(header) + 1)):
-        for line, row in enumerate(block, rows.line_num - len(block) + 1):
-            if (len(row) != len(header) or row[0][-1:] != "Z") and any(row):
-                raise ValueError(f"line {line} needs a UTC stamp and {len(header) - 1} cells")
-        if columns := list(zip(*filter(any, block), strict=True)):
-            stamps += [stamp[:-1] for stamp in columns[0]]
-            blocks.append(np.array([[float(cell or "nan") for cell in column] for column in columns[1:]]))
+        if not (filled := list(filter(any, block))):
+            continue
+        first, *others = list(zip(*filled, strict=False))
+        if set(map(len, filled)) != {len(header)} or not all(map(str.endswith, first, repeat("Z"))):
+            bad = next(row for row in filled if len(row) != len(header) or not row[0].endswith("Z"))
+            line = rows.line_num - len(block) + 1 + block.index(bad)
+            raise ValueError(f"line {line} needs a UTC stamp and {len(header) - 1} cells")
+        stamps += map(str.removesuffix, first, repeat("Z"))
+        blocks.append(np.array([[float(cell or "nan") for cell in column] for column in others]))
     table = np.concatenate(blocks, axis=1)
     if not stamps or np.isinf(table).any():
         raise ValueError("it needs at least one row, and finite numbers")

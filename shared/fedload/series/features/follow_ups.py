@@ -20,7 +20,7 @@ def follow_up_features(view: View) -> Features:
 
 def after_like(view: View, name: str, distances: Floats) -> Features:
     """The mean of the earlier days, each weighted by how near it is, and how many near days there are."""
-    weights = view.history.decay(40) * (1 + view.is_alike) / 2 * np.exp(-np.minimum(distances, 30))
+    weights = view.likeness * np.exp(-np.minimum(distances, 30))
     support = dot(view.days.present, weights)
     yield Feature(f"after_like_{name}", (dot(view.days.values, weights) + view.usual / 2) / (support + 0.5))
     yield Feature(f"days_with_like_{name}", np.log1p(support) / 2, is_load=False)
@@ -44,6 +44,11 @@ def distance(past: Days, today: Floats, level: Floats) -> Tensor:
     It uses a square-root scale, on which a kettle's load is far from an idle home's and near an oven's.
     """
     size = level[..., None].astype(np.float32)
-    roots = np.sqrt(np.abs(past.values) / size)
     root_today = np.sqrt(np.abs(today[..., None]) / size).astype(np.float32)
-    return np.where((past.present > 0) & ~np.isnan(root_today), (roots - root_today) ** 2, np.float32(1))
+    # This is the costliest table of all features, so it is changed in place.
+    squares: Tensor = np.abs(past.values)
+    np.sqrt(np.divide(squares, size, squares), squares)
+    np.square(np.subtract(squares, root_today, squares), squares)
+    squares[past.present == 0] = 1
+    squares[np.isnan(root_today[:, 0, 0])] = 1
+    return squares

@@ -22,7 +22,7 @@ def habit_features(view: View) -> Features:
     percents = 10, 50, 90
     for percent, values in zip(percents, days.percentiles(percents, 28), strict=True):
         yield Feature(f"percentile_{percent}", values)
-    lags = [view.earlier_days(view.origins, -back) for back in (1, 2, 3)]
+    lags = [view.at_lag(back) for back in (1, 2, 3)]
     yield from (Feature(f"usual_at_lag_{back}", past.mean(month)) for back, past in enumerate(lags, 1))
     yield Feature("long_usual_at_lag_1", lags[0].mean(decay(40)))
     yield Feature("history", days.present[..., :28].mean(axis=-1), is_load=False)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fedload.basics import Floats, Indices, Tensor
+from fedload.basics import Floats, Indices, Mask, Tensor
 from fedload.series.features.history import History
 from fedload.series.gaps import take
 from fedload.series.layout import FORMAT_1_FEATURES
@@ -29,6 +29,7 @@ class View:
         self.targets = history.schedule.targets(origins)
         self.level = history.level[self.origins]
         self.days = self.earlier_days(self.targets)
+        self._before_origin: dict[tuple[int, float], Days] = {}
         usual = self.days.mean(history.decay(10, 28))
         self.usual = np.where(np.isnan(usual), history.lookback_mean()[self.origins], usual)
 
@@ -37,21 +38,30 @@ class View:
 
         With `hours`, they are the means over so many hours up to that time.
         """
-        history = self.history
+        history, by_utc = self.history, self.history.by_utc[self.origins[:, 0]]
 
-        def look_up(by_utc: bool) -> Days:
+        def look_up(by_utc: bool, rows: Mask | slice) -> Days:
             positions = history.utc_positions if by_utc else history.positions
-            return history.past_days(hours, by_utc).before(positions[steps] + shift, positions[self.origins])
+            moved = (positions[steps] + shift)[rows]
+            return history.past_days(hours, by_utc).before(moved, positions[self.origins[rows]])
 
-        by_utc = history.by_utc[self.origins]
-        if by_utc.all() or not by_utc.any():
-            return look_up(bool(by_utc.any()))
-        return Days(
-            *(np.where(by_utc[..., None], *pair) for pair in zip(look_up(True), look_up(False), strict=True))
-        )
+        # Each origin follows one clock. Most follow the same one, and the others' rows are then replaced.
+        usual = bool(2 * np.count_nonzero(by_utc) > len(by_utc))
+        days = look_up(usual, slice(None))
+        if (others := by_utc != usual).any():
+            days.values[others], days.present[others] = look_up(not usual, others)
+        return days
+
+    def at_lag(self, back: int, hours: float = 0) -> Days:
+        """What was read `back` steps before the origin's time of day, on the days before the origin."""
+        if (back, hours) not in self._before_origin:
+            self._before_origin[back, hours] = self.earlier_days(self.origins, -back, hours)
+        return self._before_origin[back, hours]
 
     def before_origin(self, back: int, hours: float = 0) -> Days:
         """What was read `back` steps before the origin on each of the days in `days`, for comparing them."""
+        if not self._unread_days.any():
+            return self.at_lag(back, hours)
         return self.earlier_days(self.origins, -back - self._unread_days * self.history.steps_a_day, hours)
 
     def latest(self, back: int) -> Floats:
@@ -73,7 +83,16 @@ class View:
     def is_alike(self) -> Tensor:
         """Which earlier days are of the same kind as the target's day: working days, or days of rest."""
         is_rest_day, day = self.history.is_rest_day, self.target_days[..., None]
+        if not self._unread_days.any():  # Each day's row is then worked out once, for all of its targets.
+            day, places = np.unique(day, return_inverse=True)
+            rows = is_rest_day[day[:, None] - self.ages[0]] == is_rest_day[day[:, None]]
+            return np.asarray(rows, np.float32)[places.reshape(self.target_days.shape)]
         return np.asarray(is_rest_day[day - self.ages] == is_rest_day[day], np.float32)
+
+    @cached_property
+    def likeness(self) -> Tensor:
+        """A weight for each earlier day, which fades with age, and is halved for another kind of day."""
+        return self.history.decay(40) * (1 + self.is_alike) / 2
 
     @cached_property
     def _unread_days(self) -> Indices:
