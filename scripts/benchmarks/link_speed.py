@@ -56,7 +56,7 @@ def measure(name: str, link: Link, folder: Path) -> None:
                 blob: timed(blob, "GET", f"/{kind_of(blob)}s/{hash}")
                 for blob, hash in task.downloads().items()
             }
-            route, body, _ = perform(task, client, blobs).message((0, 0))
+            route, body = perform(task, client, blobs).message((0, 0))
             timed(route, "PUT", f"/tasks/{task.id}/{route}", body)
 
 

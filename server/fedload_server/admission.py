@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from fedload.basics import Role
+from fedload.errors import FedloadError
 from fedload.experiment.schema import Experiment
 from fedload.federation.masking import require_maskable
 from fedload.federation.opening import new_run
@@ -31,6 +32,8 @@ class Admission:
     def new_run(
         self, id: str, experiment: Experiment, roles: Mapping[str, Role], data: Mapping[str, str]
     ) -> OpeningRun:
+        if experiment.data.generate:
+            raise FedloadError("A server has its enrolled clients, so it takes no data.generate.")
         run = new_run(id, experiment := self.completed(experiment), roles, data)
         if any(row.role != roles[client] for client, row in run.clients.items()):
             testing = [name for name, role in roles.items() if role == "test"]

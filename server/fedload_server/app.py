@@ -87,7 +87,7 @@ def _response(answer: ResponseBody) -> Response:
         return Response(answer.encode(), content_type="application/json")
     if isinstance(answer, bytes):
         return Response(answer, content_type="application/octet-stream")
-    response = Response(status=204)
+    response = Response(status=204, headers={"Retry-After": str(answer.seconds)} if answer else None)
     del response.headers["Content-Type"]
     return response
 

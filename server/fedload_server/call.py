@@ -1,5 +1,6 @@
 """One request, as a route sees it: who sent it, what it holds, and whom its bytes are charged to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -8,7 +9,6 @@ from pydantic import ValidationError
 
 from fedload.basics import Document
 from fedload.errors import FedloadError, explain
-from fedload.protocol.deflate import inflate
 from fedload.protocol.message import Kind
 from fedload_server.client_service import Account, ClientService
 from fedload_server.operator_service import OperatorService
@@ -33,6 +33,7 @@ class Call:
     kind: Kind | None  # the kind of traffic that the request's bytes count as
     gauge: Gauge
     account: Account | None = field(init=False)
+    attached: Mapping[Kind, int] = field(default_factory=dict)  # the bytes of the downloads in the response
 
     def __post_init__(self) -> None:
         self.account = self.clients.account(self.caller.name) if self.kind else None
@@ -53,7 +54,7 @@ class Call:
         body = request.get_data()
         if len(body) != (request.content_length or 0):
             raise FedloadError("The body is cut short.")
-        return inflate(body, most) if request.content_encoding == "deflate" else body
+        return body
 
     def document(self, kind: type[DocumentT]) -> DocumentT:
         return parse(kind, self.body(MAX_CLIENT_BYTES if self.kind else MAX_OPERATOR_BYTES))
@@ -62,6 +63,10 @@ class Call:
         """Charges the bytes since the last charge. `update` is how many of them were a model update."""
         (down, up), seconds = self.gauge.take(), self.gauge.take_seconds()
         if self.account and self.kind:
+            for kind, size in self.attached.items():
+                sent = min(size, down)  # The response may have broken off.
+                self.clients.charge(self.account, kind, 0, sent, 0)
+                down -= sent
             self.clients.charge(self.account, self.kind, up - update, down, 0 if update else seconds)
             if update:
                 self.clients.charge(self.account, "update", update, 0, seconds)

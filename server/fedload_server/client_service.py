@@ -10,10 +10,12 @@ from fedload.errors import StorageError
 from fedload.experiment.links import Link
 from fedload.federation.engine import Engine
 from fedload.federation.state import Run
+from fedload.protocol.envelope import Envelope
 from fedload.protocol.message import Kind
 from fedload.protocol.results import Failure, Registration, TaskReport
 from fedload.protocol.tasks import Task, kind_of
 from fedload.updates.pipeline import most_update_bytes
+from fedload_server.call_ins import MAX_WAITING, busy_period, seconds_to_next_call
 from fedload_server.coordinator import Coordinator
 from fedload_server.lane import Lane
 from fedload_server.presence import Contact
@@ -51,13 +53,20 @@ class ClientService:
             if client not in self._coordinator.registrations:
                 raise ConflictError("Register first.")
 
-    def next_task(self, client: str, timeout: float) -> Task | None:
+    def next_task(self, client: str, timeout: float) -> Task | Envelope | None:
         """Waits for a task. A newer request ends the older one, so a client holds only one thread."""
         coordinator, waker = self._coordinator, threading.Event()
         with coordinator.lock:
             if older := coordinator.wakers.pop(client, None):
                 older.set()
-            if (task := self._hand_out(client)) or not timeout or coordinator.is_closing:
+            if len(coordinator.wakers) >= MAX_WAITING and not coordinator.call_in:
+                coordinator.roles()  # More clients have been enrolled, so from now on they call in.
+            if (
+                (task := self._hand_out(client))
+                or not timeout
+                or coordinator.is_closing
+                or coordinator.call_in
+            ):
                 return task
             coordinator.wakers[client] = waker
         waker.wait(timeout)
@@ -66,6 +75,17 @@ class ClientService:
                 raise ConflictError("A newer request has this token. Is it on two devices?")
             del coordinator.wakers[client]
             return self._hand_out(client)
+
+    def next_call(self, client: str) -> int:
+        """In how many seconds a client with no task should ask again, or 0 if it may wait for one."""
+        coordinator = self._coordinator
+        with coordinator.lock:
+            if not (interval := coordinator.call_in):
+                return 0
+            periods = (
+                busy_period(lane.engine, client, interval) for lane in coordinator.lanes if lane.engine
+            )
+            return seconds_to_next_call(client, min(periods, default=interval), coordinator.clock.calendar())
 
     def download(self, client: str, kind: Kind, hash: str, base: str | None = None) -> bytes:
         with self._coordinator.lock:
@@ -136,10 +156,10 @@ class ClientService:
             ):
                 yield lane, engine, row.task
 
-    def _hand_out(self, client: str) -> Task | None:
-        for lane, _, task in self._open_tasks(client):
+    def _hand_out(self, client: str) -> Task | Envelope | None:
+        for lane, engine, task in self._open_tasks(client):
             if lane is self._coordinator.runs and self._coordinator.is_summing_feeders():
                 return None
             self._serving[client] = lane
-            return task
+            return engine.envelope(client, task) if self._coordinator.registrations[client].packed else task
         return None

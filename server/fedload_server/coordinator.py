@@ -12,6 +12,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Literal
 
+from fedload.basics import Role
 from fedload.errors import StorageError
 from fedload.federation.clock import Clock
 from fedload.federation.engine import Engine
@@ -20,6 +21,7 @@ from fedload.federation.resources import Exporter
 from fedload.hashing import code_version
 from fedload.protocol.results import Registration
 from fedload_server.admission import Admission
+from fedload_server.call_ins import MAX_WAITING, call_in_interval
 from fedload_server.database import Database
 from fedload_server.lane import Lane
 from fedload_server.presence import Contact
@@ -39,10 +41,12 @@ class Coordinator:
         export: Exporter,
         admission: Admission | None = None,
         clock: Clock | None = None,
+        call_in: int = 0,
     ) -> None:
-        self.roles = partial(enrolled_roles, database)
+        self._chosen_call_in = self.call_in = call_in
         self.database = database
         self.store = Store(database)
+        self.roles()
         self.admission, self.clock = admission or Admission(), clock or Clock()
         self.scheduler = Scheduler(database, lambda _: self.roles(), self.admission)
         self.registrations: dict[str, Registration] = {}
@@ -69,6 +73,12 @@ class Coordinator:
     def engine(self) -> Engine | None:
         """The engine of the run under way, as opposed to that of a daily job."""
         return self.runs.engine
+
+    def roles(self) -> dict[str, Role]:
+        """The enrolled clients. Their number may have changed, and it decides whether they call in."""
+        roles = enrolled_roles(self.database)
+        self.call_in = call_in_interval(self._chosen_call_in, len(roles))
+        return roles
 
     def drive(self, lane: Lane) -> None:
         """Closes each step when it is due. It runs on a thread for each lane, until `close` is called."""
@@ -102,7 +112,7 @@ class Coordinator:
             is_held_up = self.trouble or (lane is self.runs and self.is_summing_feeders())
             if is_held_up and lane.unstored is not engine:
                 engine.restart_deadlines()
-            if lane.unstored is engine or engine.is_due(self._gone(engine), self.offline):
+            if lane.unstored is engine or engine.is_due() or self._is_due_without_the_absent(lane, engine):
                 self._close_step(lane, engine)
 
     def is_summing_feeders(self) -> bool:
@@ -175,7 +185,10 @@ class Coordinator:
     def _open_next(self, lane: Lane) -> None:
         self._drop_engine(lane)
         if run := self.store.start_next_run(lane.kind):
-            engine = Engine(self.store.of(run), self.clock, self._export, self.admission.user_files)
+            self.roles()
+            engine = Engine(
+                self.store.of(run), self.clock, self._export, self.admission.user_files, self.call_in
+            )
             engine.restart_deadlines()  # The stored deadlines were set before a stop or a restart.
             lane.engine, lane.links = engine, engine.run.experiment.links.assign(engine.run.clients)
             if lane is self.runs:
@@ -216,6 +229,14 @@ class Coordinator:
     def _is_plainly_due(self, lane: Lane) -> bool:
         """Whether the step is due. This runs after every result, so it skips the slow search in `_gone`."""
         return bool(lane.engine and not self.trouble and lane.engine.is_due())
+
+    def _is_due_without_the_absent(self, lane: Lane, engine: Engine) -> bool:
+        """The search reads every token, so a large fleet has it less often than at each tick."""
+        if (now := time.monotonic()) < lane.next_search:
+            return False
+        gone = self._gone(engine)
+        lane.next_search = now + 100 * (time.monotonic() - now) * (len(engine.run.clients) > MAX_WAITING)
+        return engine.is_due(gone, self.offline)
 
     def _gone(self, engine: Engine) -> dict[str, str]:
         """The clients that cannot answer, each with the reason. The step does not wait for them."""

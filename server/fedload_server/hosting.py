@@ -19,14 +19,15 @@ from fedload.user_code import UserFiles
 from fedload_server.admission import Admission
 from fedload_server.app import create_app
 from fedload_server.call import CALL
+from fedload_server.call_ins import MAX_WAITING
 from fedload_server.client_service import ClientService
 from fedload_server.coordinator import Coordinator
 from fedload_server.database import Database
 from fedload_server.operator_service import OperatorService
 from fedload_server.tokens import MAX_CLIENTS
 
-THREADS = MAX_CLIENTS + 100  # This is an upper limit. Each thread starts when it is first needed.
-CONNECTIONS = 3 * THREADS  # A client that restarts leaves its old connection open for a while.
+THREADS = MAX_WAITING + 100  # This is an upper limit. Each thread starts when it is first needed.
+CONNECTIONS = MAX_CLIENTS + 2 * THREADS  # A client that restarts leaves its old connection open for a while.
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Site:
     first_run: Submission | None = None
     is_pilot: bool = False  # whether the clients are other people's devices
     clock: Clock | None = None
+    call_in: int = 0  # the seconds between an idle client's calls, if the operator has chosen them
 
 
 class Server(BaseApplication):  # type: ignore[misc]
@@ -76,7 +78,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         self._held.enter_context(exclusive(site.state, f"Another server is using {site.state}.", patience=20))
         database = Database(site.state)
         admission = Admission(site.user_files, site.data, site.is_pilot)
-        self._coordinator = Coordinator(database, exported_model, admission, site.clock)
+        self._coordinator = Coordinator(database, exported_model, admission, site.clock, site.call_in)
         operator = OperatorService(self._coordinator)
         if site.first_run and not operator.runs():
             operator.submit(site.first_run)

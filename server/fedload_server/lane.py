@@ -12,4 +12,5 @@ class Lane:
     kind: RunKind
     engine: Engine | None = None
     links: dict[str, Link] = field(default_factory=dict)
+    next_search: float = 0  # when to look again for clients that have gone
     unstored: Engine | None = None  # the engine whose last step could not be stored

@@ -167,7 +167,9 @@ class OperatorService:
         present = partial(
             Presence, name=client, role=role, reason=reason, seconds_silent=contact and int(contact.silence)
         )
-        if not (contact and contact.is_connected(client in coordinator.wakers, has_task)):
+        if not (
+            contact and contact.is_connected(client in coordinator.wakers, has_task, coordinator.call_in)
+        ):
             return present(state="not connected", is_connected=False)
         if contact.is_overdue:
             return present(state="offline", is_connected=True)

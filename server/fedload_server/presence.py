@@ -21,7 +21,10 @@ class Contact:
     def silence(self) -> float:
         return time.monotonic() - self.heard
 
-    def is_connected(self, is_waiting: bool, has_task: bool) -> bool:
+    def is_connected(self, is_waiting: bool, has_task: bool, call_in: int) -> bool:
+        """`call_in` is the interval at which clients call, with no connection in between, or 0."""
+        if self.silence < 1.5 * call_in:
+            return True
         if self.silence < RECONNECT_SECONDS or (has_task and not is_waiting and not self.is_kept_alive):
             return True
         return not self.has_hung_up(is_waiting)

@@ -6,13 +6,14 @@ adds 32 bytes to every report, and it reads a body before `Call` has applied the
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 from flask import Response
 
 from fedload.basics import Document
 from fedload.federation.record import RunRecord
-from fedload.protocol.message import Kind
+from fedload.protocol.envelope import Envelope
+from fedload.protocol.message import Kind, split_message
 from fedload.protocol.operator import (
     Fleet,
     LivePage,
@@ -40,7 +41,16 @@ TRAINERS = ("train",)
 
 AnyTask = any_task()
 AnyReport = report_type(*(task.result_type for task in TASKS))
-ResponseBody: TypeAlias = Document | bytes | Response | None
+
+
+class CallAgain(NamedTuple):
+    """There is no task, and the client should ask again after so many seconds."""
+
+    seconds: int
+
+
+TaskReply: TypeAlias = Task | bytes | CallAgain | None
+ResponseBody: TypeAlias = Document | Response | TaskReply
 
 
 @dataclass(frozen=True)
@@ -211,13 +221,16 @@ def register(call: Call) -> Welcome:
 
 
 @route("GET", "/task", CLIENTS, gives=AnyTask, kind="polling", query=("wait",))
-def next_task(call: Call, wait: int = 0) -> Task | None:
+def next_task(call: Call, wait: int = 0) -> TaskReply:
     """The client's open task. It may `wait` up to 3,600 seconds for one. With no task, the status is 204."""
     client = call.caller.name
     call.clients.require_registration(client)
     task = call.clients.next_task(client, min(wait, MAX_WAIT_SECONDS))
     call.charge_answer_to_open_run()
-    return task
+    if isinstance(task, Envelope):
+        body, call.attached = task.encode()
+        return body
+    return task or (CallAgain(seconds) if (seconds := call.clients.next_call(client)) else None)
 
 
 @route("GET", "/plans/<hash>", CLIENTS, gives=bytes, kind="plan")
@@ -239,13 +252,14 @@ def download_coded_model(call: Call, hash: str, held: str) -> bytes:
 
 
 @route("PUT", "/tasks/<task>/update", TRAINERS, takes=bytes, gives=AnyTask, kind="metrics", query=("wait",))
-def upload_update(call: Call, task: str, wait: int = 0) -> Task | None:
+def upload_update(call: Call, task: str, wait: int = 0) -> TaskReply:
     """Upload a train task's JSON report, a line break and the weights. With `wait`, get the next task."""
     client = call.caller.name
     call.clients.require_registration(client)
     opened = call.clients.open_task(client, task)  # The task is checked before any of the update is read.
-    report, _, update = call.body(MAX_CLIENT_BYTES + call.clients.most_update_bytes()).partition(b"\n")
-    call.charge(0 if call.request.content_encoding else len(update))
+    body = call.body(MAX_CLIENT_BYTES + call.clients.most_update_bytes())
+    report, update = split_message(body, MAX_CLIENT_BYTES, has_update=True)
+    call.charge(len(update))
     call.clients.accept(client, opened, parse(report_type(opened.result_type), report), update)
     return next_task(call, wait) if wait else None
 
@@ -253,12 +267,12 @@ def upload_update(call: Call, task: str, wait: int = 0) -> Task | None:
 @route(
     "PUT", "/tasks/<task>/report", CLIENTS, takes=AnyReport, gives=AnyTask, kind="metrics", query=("wait",)
 )
-def upload_report(call: Call, task: str, wait: int = 0) -> Task | None:
+def upload_report(call: Call, task: str, wait: int = 0) -> TaskReply:
     """Upload a result that has no weights, or a failure. With `wait`, get the next task."""
     client = call.caller.name
     call.clients.require_registration(client)
     opened = call.clients.open_task(client, task)
-    report = call.document(report_type(opened.result_type))
+    report, rest = split_message(call.body(MAX_CLIENT_BYTES), MAX_CLIENT_BYTES, has_update=False)
     call.charge()
-    call.clients.accept(client, opened, report, None)
+    call.clients.accept(client, opened, parse(report_type(opened.result_type), report), rest or None)
     return next_task(call, wait) if wait else None

@@ -333,6 +333,8 @@ def for_daily_use(experiment: Experiment) -> Experiment:
             "A schedule forecasts once a day, and this experiment at every step. "
             "Take the preset gate-closure, day-ahead or feeder, or set model.issue."
         )
+    if experiment.data.generate:
+        raise FedloadError("A schedule forecasts for real homes, so it takes no data.generate.")
     if experiment.model.start_from:
         raise FedloadError("A schedule trains its own first model, so it takes no model.start_from.")
     split = experiment.data.split if isinstance(experiment.data.split, str) else RECENT

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Literal, TypeAlias
 
 from fedload.federation.engine import Engine
@@ -10,8 +11,8 @@ from fedload.federation.masking import notices_of
 from fedload.federation.record import RunRecord, state_of
 from fedload.federation.state import ForecastJob, OpeningRun, Run
 from fedload.feeders.load import FeederLoad
-from fedload.protocol.operator import Artifact, Origin, Progress, RunHeader, Status, TrafficRow
-from fedload.protocol.plan import Recipe
+from fedload.protocol.operator import MAX_NAMED, Artifact, Origin, Progress, RunHeader, Status, TrafficRow
+from fedload.protocol.plan import Recipe, as_xz
 from fedload.protocol.round_log import RoundLog
 from fedload.protocol.schedule import Traffic
 from fedload_server.database import Database
@@ -136,7 +137,8 @@ class Store:
             planned_rounds=engine.run.experiment.training.rounds,
             seconds_left=int(engine.seconds_left()),
             tasks=engine.task_count,
-            waiting_for=tuple(engine.open_rows),
+            waiting=len(engine.open_rows),
+            waiting_for=tuple(islice(engine.open_rows, MAX_NAMED)),
         )
 
     def record(self, run: str) -> RunRecord:
@@ -158,7 +160,7 @@ class Store:
         store = self.of(self.header(run).id)
         if not isinstance(state := store.load().run, Run):
             raise NotFoundError(f"That run has no {artifact} yet.")
-        return store.blob(state.setup.plan if artifact == "plan" else state.training.model)
+        return as_xz(store.blob(state.setup.plan)) if artifact == "plan" else store.blob(state.training.model)
 
     def _queue(self, id: str, kind: RunKind, scope: str) -> None:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -10,7 +10,7 @@ from fedload.errors import FedloadError
 from fedload.hashing import sha256
 from fedload_server.database import Database
 
-MAX_CLIENTS = 2000
+MAX_CLIENTS = 10_000
 
 
 class Identity(NamedTuple):
@@ -45,12 +45,21 @@ def enroll_only(database: Database, tokens: Mapping[Identity, str]) -> None:
 
 
 def enroll(database: Database, identity: Identity, token: str) -> None:
-    """Stores a token for the identity, and removes any token that its name had."""
+    """Stores the operator's or the viewer's token, in place of any earlier one."""
     with database.transaction(durable=True) as sql:
         sql.execute("DELETE FROM tokens WHERE name = ?", (identity.name,))
-        if identity not in (OPERATOR, VIEWER) and len(enrolled_roles(database)) >= MAX_CLIENTS:
-            raise FedloadError(f"A server takes at most {MAX_CLIENTS:,} clients.")
         sql.execute("INSERT INTO tokens VALUES (?, ?, ?)", (sha256(token.encode()), *identity))
+
+
+def enroll_clients(database: Database, role: Role, files: Mapping[str, Path]) -> None:
+    """Enrolls all of the clients or none, and writes each one's token to its file."""
+    with database.transaction(durable=True) as sql:
+        if known := sorted(files.keys() & (enrolled := enrolled_roles(database)).keys()):
+            raise FedloadError(f"{known[0]} is enrolled. For a new token, `fedload revoke {known[0]}` first.")
+        if len(enrolled) + len(files) > MAX_CLIENTS:
+            raise FedloadError(f"A server takes at most {MAX_CLIENTS:,} clients.")
+        rows = [(sha256(token_in(file).encode()), role, client) for client, file in files.items()]
+        sql.executemany("INSERT INTO tokens VALUES (?, ?, ?)", rows)
 
 
 def revoke(database: Database, client: str) -> None:

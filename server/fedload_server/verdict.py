@@ -30,6 +30,8 @@ def verdict_of(run: Run) -> Verdict:
         return Verdict(headline="no scores", text=f"No scores were collected, since {why}.")
     error = f"{rmse:,.4g} {run.setup.unit}"
     text = f"Federation ({result}) has a mean test RMSE of {error}, over {clients:,} clients."
+    if run.clients.sampled_share < 1:
+        text += f" They are a sample of the fleet's {len(run.clients):,}."
     if not differences:
         return Verdict(headline=f"RMSE {error}", text=f"{text} No naive forecast ran.")
     rival = max(differences, key=lambda name: differences[name].change)

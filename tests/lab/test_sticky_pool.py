@@ -1,6 +1,6 @@
 from concurrent.futures import Executor, Future
 
-from fedload_lab.backends.simulation.sticky_pool import StickyPool
+from fedload_lab.processes.sticky_pool import StickyPool
 
 
 class ByHand(Executor):

@@ -10,6 +10,7 @@ from fedload.federation.attendance import DROPPED_OUT, LATE
 from fedload.protocol.round_log import RoundLog, describe_absences
 from fedload.series.plausibility import ImplausibleReading
 from fedload_lab.analysis.privacy import FEEDER_SUMS, describe_privacy
+from fedload_lab.analysis.sampling import describe_sample
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.summary import CompleteSummary
 
@@ -20,6 +21,7 @@ def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
     """The warnings as sentences. With `is_shared`, they give counts in place of ids, readings and names."""
     summary = run.complete_summary()
     found = describe_privacy(summary.privacy) + [FEEDER_SUMS] * run.feeders.exists()
+    found += describe_sample(run, summary)
 
     def who(clients: Collection[str]) -> str:
         return f"{len(clients):,} of the clients" if is_shared else name_some(clients)
@@ -38,7 +40,7 @@ def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
         found.append(
             f"Failed in some rounds: {f'{who(failed)}.' if is_shared else describe_absences(failed)}"
         )
-    if rounds and rounds[0].staleness is not None:
+    if rounds and rounds[0].staleness is not None and not summary.sample:
         found += _uneven_updates(summary, rounds, who)
     if clients := summary.beyond_span:
         found.append(

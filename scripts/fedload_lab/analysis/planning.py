@@ -32,6 +32,10 @@ def projections(
 ) -> pd.DataFrame:
     """A row for the measured run, and one for every combination. docs/network.md gives the assumptions."""
     summary, step = folder.complete_summary(), folder.plan().recipe.layout.step
+    if summary.sample:
+        raise FedloadError(
+            "Most clients of a sampled run never get its model, so it has no bytes to project."
+        )
     if not summary.centralized_bytes:
         raise FedloadError(
             "This run's clients did not tell the size of their readings, so it has no gain to project."

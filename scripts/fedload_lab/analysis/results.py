@@ -19,8 +19,16 @@ from fedload.protocol.operator import TrafficRow
 from fedload.protocol.round_log import Cost, Timing
 from fedload.series.times import format_stamp
 from fedload_lab.analysis.fleet_scores import fleet_metrics
-from fedload_lab.baselines.scoring import Scores
-from fedload_lab.runs.summary import ByteComparison, ByteTotals, CompleteSummary, Identity, Periods, Privacy
+from fedload_lab.baselines.one_client import Scores
+from fedload_lab.runs.summary import (
+    ByteComparison,
+    ByteTotals,
+    CompleteSummary,
+    Identity,
+    Periods,
+    Privacy,
+    Sample,
+)
 
 
 def metrics_table(state: RunState, period: Period, baselines: dict[str, Scores]) -> pd.DataFrame:
@@ -56,6 +64,9 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
         centralized = {
             name: round(sums[f"{name}_bytes"]) for name in centralized if (sums := state.fleet_sums)
         }
+    if sample := _sample(record, state):
+        growth = 1 + len(sample.others) / len(state.roles)
+        centralized = {name: round(size * growth) for name, size in centralized.items()}
     by_round = [round.bytes_up + round.bytes_down for round in record.rounds]
     gains = {name: network_gain(size, int(sizes.sum()), by_round) for name, size in centralized.items()}
     return CompleteSummary(
@@ -86,6 +97,7 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
         privacy=_privacy(state),
         fleet_sums=None if state.finished else state.fleet_sums or {},
         comparison=state.comparison,
+        sample=sample,
         weights=state.size,
         unit=state.unit,
         data_hashes=state.data,
@@ -116,6 +128,17 @@ def summarize(record: RunRecord, run: Identity) -> CompleteSummary:
         one_round_gain={name: gain.one_round for name, gain in gains.items()},
         break_even_round={name: gain.break_even_round for name, gain in gains.items()},
         break_even_is_projected={name: gain.projected for name, gain in gains.items()},
+    )
+
+
+def _sample(record: RunRecord, state: RunState) -> Sample | None:
+    if not (state.unsampled or state.experiment.data.generate):
+        return None
+    absent = {client: "" for each in record.rounds for client in each.absent if client not in state.enrolled}
+    return Sample(
+        fleet=len(state.enrolled) + state.unsampled,
+        is_generated=bool(state.experiment.data.generate),
+        others=dict(sorted((absent | state.others).items())),
     )
 
 

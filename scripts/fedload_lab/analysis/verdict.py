@@ -117,6 +117,7 @@ class Verdict:
         fleet = list(summary.roles.values()).count(self.role) if self.role else len(summary.roles)
         clients = f"{scored:,} of {fleet:,} {self.role}ing" if self.role else ""
         clients = clients or f"{scored:,} of {fleet + len(summary.left_out):,}"
+        clients += " sampled" * bool(summary.sample)
         seeds = f" and {len(self.runs)} seeds" * (len(self.runs) > 1)
         start, end = summary.periods.test[:10], summary.periods.end[:10]
         return (

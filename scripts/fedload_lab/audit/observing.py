@@ -1,6 +1,6 @@
 """Repeating a run's first rounds, and keeping what its server received. A run itself keeps no updates."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
@@ -16,8 +16,9 @@ from fedload.protocol.buffers import decode_weights
 from fedload.protocol.plan import Plan
 from fedload.protocol.tasks import Downloads, Finish, MaskedTrain, Task, Train
 from fedload.updates.pipeline import decode_change
-from fedload_lab.backends.simulation.event_loop import StartTask
-from fedload_lab.backends.simulation.testbed import local_workers, simulation
+from fedload_lab.backends.simulation.clients import Clients, local_clients
+from fedload_lab.backends.simulation.testbed import simulation
+from fedload_lab.backends.simulation.worker import Assignment
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 
@@ -74,14 +75,15 @@ def observe(study: Study, scratch: Path, workers: int | None) -> tuple[Observati
     folder.logs.mkdir()
 
     @contextmanager
-    def watched() -> Iterator[StartTask]:
-        def start(client: str, task: Task, blobs: Downloads) -> Future[Outcome]:
-            outcome = start_task(client, task, blobs)
-            seen.note(client, task, blobs, outcome)
-            return outcome
+    def watched() -> Iterator[Clients]:
+        def start(assignments: Sequence[Assignment]) -> list[Future[Outcome]]:
+            outcomes = clients.start_tasks(assignments)
+            for (client, _, task, blobs), outcome in zip(assignments, outcomes, strict=True):
+                seen.note(client, task, blobs, outcome)
+            return outcomes
 
-        with local_workers(study, folder, workers) as start_task:
-            yield start
+        with local_clients(study, folder, workers) as clients:
+            yield clients._replace(start_tasks=start)
 
     with simulation(study, folder, watched) as testbed:
         run = testbed.resume(testbed.submit(study.submission("0" * 8)).id).id

@@ -97,6 +97,8 @@ def _attacks(run: RunFolder, workers: int | None, say: Callable[[str], None]) ->
         return Section(
             "Attacks", ["None was tried, since they need the readings, which stay on the devices."]
         )
+    if summary.sample:
+        return Section("Attacks", ["None was tried, since they need a whole fleet of real homes."])
     study = Study.check(run.experiment(), rehearse=False)
     if any(study.dataset.hashes.get(client) != hash for client, hash in summary.data_hashes.items()):
         return Section("Attacks", [f"None was tried, since {study.dataset.name} has changed since the run."])

@@ -12,6 +12,7 @@ from fedload.protocol.operator import Artifact, Progress, RunHeader, Submission
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 from fedload_lab.runs.summary import ServerAccess
+from fedload_lab.runs.workers import Workers
 
 
 class Testbed(Protocol):
@@ -37,6 +38,9 @@ class Testbed(Protocol):
 
     def client_errors(self, run: str, clients: Iterable[str], file: str = ERROR_FILE) -> dict[str, str]:
         """Each client's file on its latest exception, if the lab can read the clients' storage."""
+
+    def idle_workers(self) -> Workers | None:
+        """The workers that did the clients' tasks, if any. They hold the readings for the baselines."""
 
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         """Copies the logs that the back end does not already write to `target`."""

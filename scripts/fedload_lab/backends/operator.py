@@ -65,6 +65,10 @@ class Operator(ABC):
                 return
             time.sleep(0.1)  # A large fleet's progress changes faster than anyone can read it.
 
+    def idle_workers(self) -> None:
+        """A server's clients are programs of their own, which do no other work."""
+        return
+
     def cancel(self, run: str) -> None:
         self._request("POST", f"/runs/{run}/cancel", patience=3)
 

@@ -36,7 +36,13 @@ def choose_backend(name: str) -> tuple[str, str]:
     return name, ""
 
 
+def require_simulation(backend: str, experiment: Experiment) -> None:
+    if experiment.data.generate and backend not in ("sim", "ray"):
+        raise FedloadError("Generated clients have no files, so data.generate needs the sim or ray back end.")
+
+
 def check_for(backend: str, experiment: Experiment) -> Study:
+    require_simulation(backend, experiment)
     if backend == "docker":
         require_litert(experiment)
     return Study.check(experiment, rehearse=backend not in QUICK_TO_START)

@@ -25,9 +25,9 @@ from fedload.protocol.results import Description
 from fedload.protocol.schedule import Schedule, ScheduleRequest
 from fedload.series.issue_times import IssueTimes
 from fedload.series.readings import read_readings
+from fedload_lab.backends.simulation.clients import StartTasks, local_clients
 from fedload_lab.backends.simulation.clock import VirtualClock
-from fedload_lab.backends.simulation.event_loop import EventLoop, StartTask
-from fedload_lab.backends.simulation.testbed import local_workers
+from fedload_lab.backends.simulation.event_loop import EventLoop
 from fedload_lab.backtests.folder import BacktestFolder, BacktestSummary
 from fedload_lab.backtests.scoring import write_backtest_results
 from fedload_lab.runs.study import Study
@@ -133,23 +133,23 @@ def _play(
 ) -> None:
     store = Store(database)
     try:
-        with local_workers(study, folder.files, player.workers, folder.summary().id) as start_task:
+        with local_clients(study, folder.files, player.workers) as clients:
             while schedule := scheduler.schedules.active():
                 player.watch(schedule)
                 if schedule.in_use and not folder.first_model.exists():
                     _keep_first_model(store, schedule.in_use, study, folder)
                 if run := store.start_next_run("forecast") or store.start_next_run():
-                    _drive(store, run, study, start_task)
+                    _drive(store, run, study, clients.start_tasks)
                 else:
                     scheduler.advance(math.inf)
     except BrokenExecutor:
         raise FedloadError(f"A worker process died. `fedload resume {folder.path}` continues.") from None
 
 
-def _drive(store: Store, run: str, study: Study, start_task: StartTask) -> None:
+def _drive(store: Store, run: str, study: Study, start_tasks: StartTasks) -> None:
     clock = VirtualClock(store.of(run).database)
     engine = Engine(store.of(run), clock, exported_model, study.user_files)
-    for _ in EventLoop(engine, store.of(run), clock, start_task).run():
+    for _ in EventLoop(engine, store.of(run), clock, start_tasks).run():
         pass
 
 

@@ -1,37 +1,37 @@
 """What a worker process needs to know of a run to train and score a baseline."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 from fedload.basics import Role, Tensor
-from fedload.client.identity import cached_data, cached_windows
+from fedload.client.identity import cached_windows
 from fedload.client.learner import Learner
 from fedload.client.runtime import Runtime, open_plan
 from fedload.protocol.plan import Recipe
-from fedload.series.readings import data_hash
 from fedload.user_code import UserFiles
+from fedload_lab.runs.data_source import DataSource
 
 
 class BaselineClient(NamedTuple):
     name: str
     role: Role
-    readings: Path
+    source: DataSource
 
 
 @dataclass(frozen=True)
 class BaselineContext:
     plan: bytes
-    user_files: UserFiles
+    user_files: Callable[[], UserFiles]
     first_model: Tensor
 
     @property
     def recipe(self) -> Recipe:
-        return open_plan(self.plan, self.user_files)[0]
+        return open_plan(self.plan, self.user_files())[0]
 
     @property
     def runtime(self) -> Runtime:
-        return open_plan(self.plan, self.user_files)[1]
+        return open_plan(self.plan, self.user_files())[1]
 
     @property
     def is_adaptive(self) -> bool:
@@ -39,5 +39,5 @@ class BaselineContext:
         return self.recipe.personalization.adaptive
 
     def learner(self, member: BaselineClient) -> Learner:
-        data = cached_data(member.readings, data_hash(member.readings))
-        return Learner(self.runtime, cached_windows(data, self.recipe.layout.for_role(member.role)))
+        layout = self.recipe.layout.for_role(member.role)
+        return Learner(self.runtime, cached_windows(member.source.load(), layout))

@@ -7,12 +7,13 @@ from statistics import fmean, median
 import numpy as np
 
 from fedload.basics import Tensor
-from fedload.client.batches import Examples, batches, usual_scale
+from fedload.client.batches import Examples, batches
 from fedload.client.descent import Adam, Descent
-from fedload.client.learner import Learner
+from fedload.client.learner import Learner, predict
+from fedload.client.runtime import Runtime
 from fedload.hashing import random_stream
-from fedload_lab.baselines.context import BaselineClient, BaselineContext
-from fedload_lab.baselines.pool import gather
+from fedload_lab.baselines.context import BaselineContext
+from fedload_lab.baselines.pool import Pool, Validation
 
 MIN_STEPS = 2000  # Even a short history gets this many optimizer steps.
 CHECKS = 40
@@ -26,7 +27,8 @@ def train_local(context: BaselineContext, learner: Learner, client: str) -> Tens
         learner = _with_own_validation(learner)
     random = random_stream(context.recipe.seed, "local", client=client)
     stream = chain.from_iterable(learner.shuffled_batches(random) for _ in count())
-    return _train(context, stream, len(learner.windows.origins("train")), [learner])
+    validation = Validation.of(learner.windows)
+    return _train(context, stream, len(learner.windows.origins("train")), [validation] if validation else [])
 
 
 def _with_own_validation(learner: Learner) -> Learner:
@@ -39,8 +41,8 @@ def _with_own_validation(learner: Learner) -> Learner:
     return Learner(learner.runtime, held_out) if held_out.samples("train") else learner
 
 
-def train_pooled(context: BaselineContext, members: Sequence[BaselineClient]) -> Tensor:
-    examples, validation_clients = gather(context, members)
+def train_pooled(context: BaselineContext, pool: Pool) -> Tensor:
+    examples = pool.examples
     random = random_stream(context.recipe.seed, "pooled")
     size, rows = context.runtime.batch_size, len(examples.inputs)
 
@@ -50,18 +52,18 @@ def train_pooled(context: BaselineContext, members: Sequence[BaselineClient]) ->
             for start in range(0, rows, 32 * size):
                 yield from batches((part[order[start : start + 32 * size]] for part in examples), size)
 
-    return _train(context, stream(), rows, validation_clients)
+    return _train(context, stream(), rows, pool.validations)
 
 
 def _train(
-    context: BaselineContext, stream: Iterator[Examples], rows: int, validation_clients: Sequence[Learner]
+    context: BaselineContext, stream: Iterator[Examples], rows: int, validations: Sequence[Validation]
 ) -> Tensor:
     """Trains for as many epochs as a client could have in the run. Keeps the best weights on validation."""
     recipe = context.recipe
     epochs = recipe.training.rounds * recipe.training.epochs + max(recipe.personalization.epochs, default=0)
     steps = max(epochs * rows // context.runtime.batch_size, MIN_STEPS)
     descent = Descent(context.runtime, context.first_model, random_stream(recipe.seed, "baseline draws"))
-    error = _validation_error(validation_clients)
+    error = _validation_error(context.runtime, validations)
     best, least_error, last_gain = descent.weights, np.inf, 0
     mean, taken = descent.weights, 0
     # Checks start close together, since a short history is overfitted within a few steps.
@@ -79,15 +81,14 @@ def _train(
     return best
 
 
-def _validation_error(learners: Sequence[Learner]) -> Callable[[Tensor], float]:
+def _validation_error(runtime: Runtime, validations: Sequence[Validation]) -> Callable[[Tensor], float]:
     """The validation error of given weights. With no samples it is constant, so the last weights win."""
-    able = [learner for learner in learners if learner.windows.samples("validation")]
-    if not able:
+    if not validations:
         return lambda _: 0
-    shares = capped_shares([usual_scale(learner.windows) for learner in able])
+    shares = capped_shares([each.usual_scale for each in validations])
     return lambda weights: fmean(
-        share * np.sqrt(learner.squared_errors(weights, "validation").mean())
-        for share, learner in zip(shares, able, strict=True)
+        share * np.sqrt(np.nanmean((predict(runtime, weights, encoded)[..., 0] - actual) ** 2))
+        for share, (encoded, actual, _) in zip(shares, validations, strict=True)
     )
 
 

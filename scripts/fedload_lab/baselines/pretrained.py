@@ -19,7 +19,6 @@ from fedload.files import as_npy, write_atomically
 from fedload.hashing import sha256
 from fedload.series.gaps import take
 from fedload.series.layout import Layout
-from fedload.series.readings import data_hash, read_readings
 from fedload.series.windows import Windows
 from fedload_lab.baselines.chronos_model import Context, chronos_forecasts
 from fedload_lab.baselines.context import BaselineClient
@@ -43,7 +42,7 @@ class Fleet(NamedTuple):
     def of(cls, study: Study) -> Self:
         run = study.rehearse()
         members = (
-            BaselineClient(name, row.role, study.dataset.folders[name])
+            BaselineClient(name, row.role, study.dataset.source(name))
             for name, row in run.clients.items()
             if row.survey
         )
@@ -101,8 +100,8 @@ def forecast_fleet(
     """Writes each client's test forecasts to a file, unless an interrupted command or another seed has."""
     layouts = {member.name: run.layout.for_role(member.role) for member in run.members}
     files = {}
-    for name, _, readings in run.members:
-        key = sha256(f"{run.model} {data_hash(readings)} ".encode() + layouts[name].encode())
+    for name, _, source in run.members:
+        key = sha256(f"{run.model} {source.hash}{source.generated} ".encode() + layouts[name].encode())
         files[name] = cache / f"{key}.npy"
     due = [member for member in run.members if not files[member.name].exists()]
     started = said = time.monotonic()
@@ -115,7 +114,7 @@ def forecast_fleet(
             say(f"pretrained: {done:.0%} done, and {left} to go.")
 
     for place, member in enumerate(due):
-        windows = Windows(read_readings(member.readings), layouts[member.name])
+        windows = Windows(member.source.load().readings, layouts[member.name])
         forecasts = forecast_client(forecast, windows, windows.origins("test"), partial(show, place))
         write_atomically(files[member.name], as_npy(forecasts.astype(np.float32)))
     return files

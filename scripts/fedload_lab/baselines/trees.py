@@ -1,19 +1,18 @@
 """`pooled_trees`: gradient boosting on the pooled samples, with the inputs that the run's model has."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fedload.basics import Floats, Tensor
-from fedload.client.batches import usual_scale
-from fedload.client.learner import Learner, decode
+from fedload.client.learner import decode
 from fedload.hashing import random_stream
 from fedload.series.encoders import ENCODERS
 from fedload.series.encoders.base import Encoded
+from fedload.series.layout import Layout
 from fedload.series.windows import Windows
-from fedload_lab.baselines.context import BaselineClient, BaselineContext
-from fedload_lab.baselines.pool import gather
+from fedload_lab.baselines.context import BaselineContext
+from fedload_lab.baselines.pool import Pool, Validation
 
 BINS = 63  # 255 bins fit no better.
 # A single model on few samples is unstable: one sample can move a client's error by up to 5%.
@@ -31,12 +30,11 @@ class Trees(NamedTuple):
         return mean
 
 
-def train_trees(context: BaselineContext, members: Sequence[BaselineClient]) -> Trees:
+def train_trees(context: BaselineContext, pool: Pool) -> Trees:
     # scikit-learn is imported late, since that takes a second.
     from sklearn.ensemble import HistGradientBoostingRegressor
 
-    layout = context.recipe.layout
-    examples, validation_clients = gather(context, members)
+    layout, examples = context.recipe.layout, pool.examples
     known = examples.sample_weight.ravel() > 0
     table = ENCODERS[layout.encoder].by_point(examples.inputs, layout)[known]
     targets, weights = (
@@ -46,9 +44,7 @@ def train_trees(context: BaselineContext, members: Sequence[BaselineClient]) -> 
     # The data is binned here, once. scikit-learn would spend most of its time on that, for each model.
     edges = np.quantile(table[:: len(table) // 50_000 + 1], np.arange(1, BINS) / BINS, axis=0).T
     binned, stopping = _binned(table, edges), {}
-    if parts := [
-        _validation_table(learner) for learner in validation_clients if learner.windows.samples("validation")
-    ]:
+    if parts := [_validation_table(each, layout) for each in pool.validations]:
         inputs, outputs, sample_weight = map(np.concatenate, zip(*parts, strict=True))
         stopping = {"X_val": _binned(inputs, edges), "y_val": outputs, "sample_weight_val": sample_weight}
     models = [
@@ -77,12 +73,10 @@ def predict_with_trees(trees: Trees, windows: Windows, encoded: Encoded) -> Floa
     return decode(outputs.reshape(-1, windows.layout.horizon, 1), encoded)
 
 
-def _validation_table(learner: Learner) -> tuple[Any, Any, Any]:
-    windows = learner.windows
-    origins = windows.origins("validation")
-    rows = np.arange(0, len(origins), max(len(origins) * windows.layout.horizon // 2000, 1))
-    inputs, offset, scale, _ = windows.encoded("validation", rows)
-    targets = ((windows.actuals(origins[rows]) - offset) / scale).ravel()
-    weights = ((scale / usual_scale(windows)) ** 2).repeat(windows.layout.horizon)
+def _validation_table(validation: Validation, layout: Layout) -> tuple[Any, Any, Any]:
+    rows = slice(None, None, max(validation.actual.size // 2000, 1))
+    inputs, offset, scale, _ = (part[rows] for part in validation.encoded)
+    targets = ((validation.actual[rows] - offset) / scale).ravel()
+    weights = ((scale / validation.usual_scale) ** 2).repeat(layout.horizon)
     known = ~np.isnan(targets)
-    return windows.encoder.by_point(inputs, windows.layout)[known], targets[known], weights[known]
+    return ENCODERS[layout.encoder].by_point(inputs, layout)[known], targets[known], weights[known]

@@ -1,6 +1,9 @@
 """What the lab does once the server has finished a run: fetch it, train the baselines, write the tables."""
 
+from concurrent.futures import BrokenExecutor
+from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 from fedload.client.own_results import OwnResults
 from fedload.errors import FedloadError
@@ -10,16 +13,20 @@ from fedload.federation.record import RunState
 from fedload.files import as_npy, write_atomically
 from fedload.models.cache import exported_model
 from fedload.protocol.buffers import decode_weights
+from fedload_lab.analysis import sampling
 from fedload_lab.analysis.cold_start import errors_by_day
 from fedload_lab.analysis.explanations import method_tables
 from fedload_lab.analysis.fleet_errors import lead_and_feeder_errors
 from fedload_lab.analysis.results import metrics_table, summarize, traffic_table
 from fedload_lab.backends.base import Options, Testbed
-from fedload_lab.baselines.context import BaselineContext
-from fedload_lab.baselines.scoring import Scores, score_baselines
+from fedload_lab.baselines.context import BaselineClient, BaselineContext
+from fedload_lab.baselines.one_client import Scores
+from fedload_lab.baselines.pretrained import Fleet, forecast_fleet, open_model
+from fedload_lab.baselines.scoring import score_baselines
 from fedload_lab.execution.feeder_results import write_feeder_results
 from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
+from fedload_lab.runs.workers import Workers, local_workers
 
 
 def write_results(
@@ -41,9 +48,11 @@ def write_results(
     folder.write_table("traffic", traffic_table(record))
     for name, table in method_tables(state).items():
         folder.write_table(name, table)
-    baselines = _trained_baselines(state, plan, dataset, folder, options)
+    baselines = _trained_baselines(state, plan, dataset, folder, options, testbed.idle_workers())
     folder.write_table("metrics", metrics := metrics_table(state, "test", baselines))
     folder.write_table("validation", metrics_table(state, "validation", baselines))
+    if state.unsampled and state.finished:
+        folder.write_table(sampling.TABLE, sampling.sample_table(state, metrics))
     if folder.clients.exists() and state.experiment.data.has_test:
         methods = list(metrics["method"].unique())
         leads, feeder = lead_and_feeder_errors(folder, state.roles.items(), methods, state.layout.step)
@@ -71,7 +80,12 @@ def _with_own_results(state: RunState, folder: RunFolder) -> RunState:
 
 
 def _trained_baselines(
-    state: RunState, plan: bytes, dataset: DataSet | None, folder: RunFolder, options: Options
+    state: RunState,
+    plan: bytes,
+    dataset: DataSet | None,
+    folder: RunFolder,
+    options: Options,
+    workers: Workers | None,
 ) -> dict[str, Scores]:
     has_readings = not folder.summary().server
     if not (
@@ -85,12 +99,29 @@ def _trained_baselines(
         model_spec(state.experiment, state.layout), state.experiment.seed, folder.user_files()
     )
     dataset = dataset or DataSet.open(state.experiment.data.path, state.experiment.data.clients)
-    return score_baselines(
-        state,
-        BaselineContext(plan, folder.user_files(), untrained),
-        dataset,
-        folder,
-        options.workers,
-        options.say,
-        options.pretrained_cache or folder.state / "pretrained",
-    )
+    # The hashes are computed afresh, since a collected run works on the user's own folder.
+    hashes = replace(dataset).hashes
+    if any(hashes.get(client) != hash for client, hash in state.data.items()):
+        raise FedloadError(
+            f"{dataset.name} has changed since the run began, so its baselines cannot be trained."
+        )
+    pretrained = _pretrained_forecasts(state, dataset, folder, options)
+    new_workers = local_workers(dataset, folder.user_files(), options.workers, folder.logs)
+    try:
+        with nullcontext(workers) if workers else new_workers as workers:
+            context = BaselineContext(plan, workers.user_files, untrained)
+            return score_baselines(state, context, workers, pretrained, folder, options.say)
+    except BrokenExecutor:
+        raise FedloadError("A worker process died while it trained the baselines.") from None
+
+
+def _pretrained_forecasts(
+    state: RunState, dataset: DataSet, folder: RunFolder, options: Options
+) -> dict[str, Path]:
+    if "pretrained" not in state.experiment.baselines:
+        return {}
+    options.say(f"Forecasting with the pretrained model, {(model := state.experiment.pretrained.model)}.")
+    members = (BaselineClient(name, role, dataset.source(name)) for name, role in state.roles.items())
+    cache = options.pretrained_cache or folder.state / "pretrained"
+    with open_model(model, options.workers, folder.logs / "baselines.log") as forecast:
+        return forecast_fleet(forecast, Fleet(model, state.layout, tuple(members)), cache, options.say)

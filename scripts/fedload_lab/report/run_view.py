@@ -46,7 +46,7 @@ class RunView:
     @cached_property
     def names(self) -> dict[str, str]:
         """Each client's label, in display order. A shared report numbers them by error, to hide their ids."""
-        ids = [*self.summary.roles, *self.summary.left_out]
+        ids = list(dict.fromkeys([*self.summary.participants, *self.summary.left_out]))
         if not self.is_shared:
             return {id: id for id in ids}
         if not self.summary.has_client_scores:  # With no errors to go by, the order is random.
@@ -73,7 +73,7 @@ class RunView:
 
     @property
     def bytes_a_client(self) -> float:
-        return float(self.summary.bytes.total / len(self.summary.roles))
+        return float(self.summary.bytes.total / len(self.summary.participants))
 
     @property
     def in_unit(self) -> Format:

@@ -8,7 +8,6 @@ from pathlib import Path
 from fedload.basics import Role, Tensor
 from fedload.client.handlers.describe import describe
 from fedload.client.handlers.survey import survey
-from fedload.client.identity import ClientData
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.choices import table_of
 from fedload.experiment.schema import BUNDLED_DATA, Experiment, PrivacySettings
@@ -19,6 +18,7 @@ from fedload.federation.own_methods import require_valid_options
 from fedload.federation.phases.describe import fix_layout
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule, require_valid_tables
+from fedload.federation.sampling import home_of
 from fedload.federation.state import OpeningRun, Run
 from fedload.federation.warm_start import has_trained_further, require_same_model
 from fedload.hashing import sha256
@@ -36,6 +36,8 @@ from fedload_lab.runs.folder import RunFolder
 _ADDED_SETTINGS = {
     ("data", "keep_implausible"): False,
     ("data", "until"): "",
+    ("data", "generate"): 0,
+    ("data", "sample"): "all",
     ("faults", "away"): [],
     ("model", "features"): list(FORMAT_1_FEATURES),
     ("model", "dropout"): 0.0,
@@ -73,10 +75,12 @@ class Study:
             raise FedloadError(experiment.data.source)
         if not experiment.data.has_test:
             experiment = experiment.without_lab_baselines()
-        dataset = DataSet.open(str(copy or experiment.data.path), experiment.data.clients)
+        dataset = DataSet.open(
+            str(copy or experiment.data.path), experiment.data.clients, experiment.data.generate
+        )
         dataset = replace(dataset, name=experiment.data.path) if copy else dataset
         experiment, user_files = _resolve_files(experiment.with_setting("data.path", dataset.name))
-        run, first_model = new_run("0" * 8, experiment, dataset.folders, dataset.hashes), None
+        run, first_model = new_run("0" * 8, experiment, dataset.homes, dataset.hashes), None
         if (start := experiment.model.start_from) or rehearse:
             opened = _rehearsed(run, dataset, user_files)
             first_model = _model_of(RunFolder.open(Path(start)), opened) if start else None
@@ -94,7 +98,7 @@ class Study:
         if not experiment.model.start_from:
             return cls(experiment, DataSet(server, {}), roles, user_files, None)
         earlier = RunFolder.open(Path(experiment.model.start_from))
-        trained = [name for name, role in earlier.complete_summary().roles.items() if role == "train"]
+        trained = earlier.complete_summary().training_clients
         if leaked := [name for name in trained if roles.get(name) == "test" and experiment.data.has_test]:
             raise _leak(earlier, leaked)
         # The dates of a model that other homes trained say nothing about this pilot's readings.
@@ -115,7 +119,7 @@ class Study:
 
     def rehearse(self, blobs: Blobs | None = None) -> Run:
         """The run as it would be after its opening. Its plan and first model are added to `blobs`."""
-        run = new_run("0" * 8, self.experiment, self.dataset.folders, self.dataset.hashes)
+        run = new_run("0" * 8, self.experiment, self.dataset.homes, self.dataset.hashes)
         if blobs and self.first_model is not None:
             run = replace(run, given_model=blobs.add_vector(self.first_model))
         return _rehearsed(run, self.dataset, self.user_files, blobs)
@@ -153,7 +157,7 @@ class Study:
 
 
 def _rehearsed(run: OpeningRun, dataset: DataSet, user_files: UserFiles, blobs: Blobs | None = None) -> Run:
-    data = {client: ClientData.read(folder) for client, folder in dataset.folders.items()}
+    data = {client: dataset.source(client).load() for client in run.clients.rosters.active}
     until, has_feeders = run.experiment.data.until_seconds, run.experiment.feeders.enabled
     run, phase = fix_layout(
         run, {client: describe(each, until, has_feeders) for client, each in data.items()}
@@ -195,14 +199,15 @@ def _resolve_files(experiment: Experiment) -> tuple[Experiment, UserFiles]:
 
 def _model_of(run: RunFolder, new: Run) -> Tensor:
     recipe, summary, layout = run.plan().recipe, run.complete_summary(), new.setup.layout
-    trained = [client for client, role in summary.roles.items() if role == "train"]
-    seen = {summary.data_hashes[client] for client in trained}
-    # Appending changes a client's hash, so the same name in the same data set counts as the same client.
-    named = set(trained) if run.settings()["data"]["path"] == new.experiment.data.path else set()
+    trained, data = summary.training_clients, run.experiment().data
+    seen = set(trained.values())
+    # Appending changes a home's hash, so the same name in the same data set counts as the same home.
+    is_same_data_set = run.settings()["data"]["path"] == new.experiment.data.path
+    named = {home_of(client, data) for client in trained if is_same_data_set}
     if leaked := [
         client
         for client, row in new.clients.items()
-        if (row.data in seen or client in named)
+        if (row.data in seen or home_of(client, new.experiment.data) in named)
         and ((row.role == "test" and new.experiment.data.has_test) or has_trained_further(recipe, layout))
     ]:
         raise _leak(run, leaked)

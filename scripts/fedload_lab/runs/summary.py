@@ -69,6 +69,14 @@ class Privacy(Document):
     repeatable: bool = False  # whether the noise came from the run's seed, which voids the guarantee
 
 
+class Sample(Document):
+    """How the clients in `roles` relate to the whole fleet, if they are only a sample of it."""
+
+    fleet: int  # how many clients it has
+    is_generated: bool
+    others: dict[str, str]  # each other client that was drawn for a round, with its data hash if it trained
+
+
 class CompleteSummary(Identity):
     status: Literal["complete"] = "complete"
     versions: dict[str, str]
@@ -83,6 +91,7 @@ class CompleteSummary(Identity):
     # Only a masked pilot has this field. It holds the sums that `evaluation/fleet.py` lists, or none.
     fleet_sums: dict[str, float] | None = None
     comparison: Comparison | None = None  # Only a retraining has this field.
+    sample: Sample | None = None
     weights: int
     unit: str
     data_hashes: dict[str, str]
@@ -104,6 +113,17 @@ class CompleteSummary(Identity):
     one_round_gain: dict[str, float]
     break_even_round: dict[str, int]
     break_even_is_projected: dict[str, bool]
+
+    @property
+    def participants(self) -> list[str]:
+        """The clients that were scored, and any outside the sample that were drawn for a round."""
+        return [*self.roles, *(self.sample.others if self.sample else ())]
+
+    @property
+    def training_clients(self) -> dict[str, str]:
+        """The data hash of each client whose readings the model may have learned from."""
+        hashes = {id: self.data_hashes.get(id, "") for id, role in self.roles.items() if role == "train"}
+        return hashes | (self.sample.others if self.sample else {})
 
     @property
     def has_test(self) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 from fedload_lab.backends.base import Options
 from fedload_lab.backends.ray.cluster import Files, pack, ray_cluster, unpack
-from fedload_lab.backends.ray.testbed import home_files
+from fedload_lab.backends.ray.workers import home_files
 from fedload_lab.execution.runner import run_study
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study

@@ -11,6 +11,7 @@ from fedload.errors import FedloadError
 from fedload.experiment.choices import table_of
 from fedload.files import exclusive, make_private
 from fedload_lab.backends.base import Options
+from fedload_lab.backends.registry import require_simulation
 from fedload_lab.baselines.pretrained import (
     Fleet,
     describe_seconds,
@@ -31,6 +32,8 @@ from fedload_lab.sweeps.used_code import imported_files, used_code
 
 def run_sweep(cells: Sequence[Cell], backend: str, folder: Path, options: Options) -> list[RunFolder]:
     """Returns a run folder for each cell of the grid. All cells are checked before any is run."""
+    for cell in cells:
+        require_simulation(backend, cell.experiment)
     if is_new := not (folder / MARKER).exists():
         RunFolder(folder).require_unused()
     sweep = Sweep() if is_new else Sweep.read(folder)

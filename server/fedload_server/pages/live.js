@@ -106,19 +106,19 @@ function roundLog(log) {
   return details;
 }
 
-function describe({run, stage, round, planned_rounds, tasks, waiting_for, queued_behind}) {
+function describe({run, stage, round, planned_rounds, tasks, waiting, queued_behind}) {
   if (queued_behind) return `It is queued behind run ${queued_behind}.`;
   if (!stage) return `It is ${run.status}. ${run.error ?? ""}`;
   const activity = stage.replace(/^(masked|private)_/, "");
   const where = ["train", "buffered", "evaluate"].includes(activity) ? `Round ${round} of ${planned_rounds}` : round ? "After the rounds" : "Opening";
-  return `${where}: ${STAGES[activity] ?? "summing the feeders"}. ${count(tasks - waiting_for.length)} of ${count(tasks)} clients have answered.`;
+  return `${where}: ${STAGES[activity] ?? "summing the feeders"}. ${count(tasks - waiting)} of ${count(tasks)} clients have answered.`;
 }
 
-function describeWait({waiting_for, seconds_left}, clients) {
+function describeWait({waiting, waiting_for, seconds_left}, clients) {
   if (!waiting_for.length) return "";
   const absent = new Set(clients.filter(client => !client.is_connected).map(client => client.name));
   const names = waiting_for.toSorted((a, b) => absent.has(b) - absent.has(a)).map(name => absent.has(name) ? `${name} (not connected)` : name);
-  return `Waiting for ${some(names)}. The deadline is in ${duration(seconds_left)}.`;
+  return `Waiting for ${waiting > names.length ? `${count(waiting)} clients` : some(names)}. The deadline is in ${duration(seconds_left)}.`;
 }
 
 function showRun(progress, {clients, is_pilot}) {

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from fedload.client.downloads import missing_downloads
 from fedload.files import write_atomically
+from fedload.protocol.envelope import Envelope
 from fedload.protocol.plan import Plan, Recipe
 from fedload.protocol.results import MAX_AMOUNT
-from fedload.protocol.tasks import Blob, Task, short_hash
+from fedload.protocol.tasks import Blob, short_hash
 from fedload.updates.codecs import model_chain
 from fedload.updates.patches import unpack
 
@@ -42,12 +43,13 @@ class DownloadCache:
         write_atomically(self._folder / "counts", _COUNTS.pack(self._up, self._down))
         return self._up, self._down
 
-    def fetch(self, task: Task, get: Callable[[str], bytes]) -> dict[Blob, bytes]:
+    def fetch(self, envelope: Envelope, get: Callable[[str], bytes]) -> dict[Blob, bytes]:
+        task, attached = envelope
         folder = self._use(task.downloads_of) if task.downloads_of != task.run else self._folder
         blobs = {blob: _read(folder / blob) for blob in task.downloads()}
         held = {blob: short_hash(content) for blob, content in blobs.items() if content}
         for download in missing_downloads(task, held, lambda: _recipe_of(blobs["plan"]).codecs):
-            blob, content = download.blob, get(download.path)
+            blob, content = download.blob, attached.get(download.blob) or get(download.path)
             if download.base:
                 recipe = _recipe_of(blobs["plan"])
                 content = unpack(content, blobs[blob], model_chain(recipe.codecs), recipe.size)

@@ -21,9 +21,9 @@ from fedload.client.work import perform
 from fedload.errors import FedloadError
 from fedload.hashing import code_version
 from fedload.privacy.policy import Policy
+from fedload.protocol.envelope import Envelope
 from fedload.protocol.results import Failure, InvalidResultError, Registration, Welcome
-from fedload.protocol.task_list import decode_task
-from fedload.protocol.tasks import Describe, Downloads, Finish, MakeForecast, Task
+from fedload.protocol.tasks import Describe, Downloads, Finish, MakeForecast, Task, Train
 from fedload.transport.connection import (
     CertificateDateError,
     Connection,
@@ -37,6 +37,10 @@ from fedload.transport.retrying import retrying
 log = logging.getLogger(__name__)
 
 MAX_RETRY_SECONDS = 5.0
+
+
+class UnreadableTaskError(FedloadError):
+    """The server's reply holds no task, so something between the two has changed it."""
 
 
 class ClientLoop:
@@ -59,7 +63,7 @@ class ClientLoop:
         self._health_file.unlink(missing_ok=True)
         self._cache = DownloadCache(storage / "held")
         self._is_registered = False
-        self._task: Task | None = None
+        self._next: Envelope | None = None  # the task that came with the last reply
         # The last task's id and outcome are kept, to send again if the server did not receive them.
         self._done: tuple[str, Outcome] | None = None
         self._last_trouble = ""
@@ -75,12 +79,16 @@ class ClientLoop:
         """Waits for a task unless one is in hand, and does it."""
         if not self._is_registered:
             self._register()
-        task = self._task or self._receive(self._request_and_wait("GET", "/task"))
-        self._task = self._serve(task) if task else None
+        envelope = self._next or self._receive(self._request_and_wait("GET", "/task"))
+        self._next = self._serve(envelope) if envelope else None
+        # A server with many clients holds no request open. It says when to call again.
+        if not self._next and (seconds := self._connection.retry_after):
+            self._connection.close()
+            time.sleep(seconds)
 
     def _note_trouble(self, error: BaseException) -> bool:
         """Whether to try again. The server may have restarted, so the next try begins by registering."""
-        self._is_registered, self._task = False, None
+        self._is_registered, self._next = False, None
         if isinstance(error, requests.RequestException):
             self._health_file.unlink(missing_ok=True)
         if (trouble := self._describe_trouble(error)) and trouble != self._last_trouble:
@@ -95,7 +103,7 @@ class ClientLoop:
                 return f"trying again: {error}"
             case HandshakeError() if self._has_connected:
                 return f"trying again: {error}"
-            case ValidationError():
+            case ValidationError() | UnreadableTaskError():
                 return "trying again: The answer is not fedload's. Is a proxy in between?"
             case RefusedError(status=401 | 403):
                 return None
@@ -112,39 +120,47 @@ class ClientLoop:
         data, older = self._snapshots.latest, self._snapshots.runs_on_older_readings()
         name = self._name_data(data.data_hash)
         registration = Registration(
-            version=self._version, data=name, timezone=data.readings.meter.timezone, snapshots=older or None
+            version=self._version,
+            data=name,
+            timezone=data.readings.meter.timezone,
+            snapshots=older or None,
+            packed=True,
         )
         answer = self._connection.request("PUT", "/registration", registration.encode())
         self._client = self._make_client(Welcome.model_validate_json(answer), data)
         self._health_file.touch()
         self._has_connected = self._is_registered = True
 
-    def _request_and_wait(
-        self, method: str, path: str, body: bytes | None = None, headers: dict[str, str] | None = None
-    ) -> bytes:
+    def _request_and_wait(self, method: str, path: str, body: bytes | None = None) -> bytes:
         """Sends a long-polling request, which the server holds open until it has a task for this client."""
         limit, started = self._wait_limit, time.monotonic()
         try:
-            answer = self._connection.request(method, f"{path}?wait={limit.seconds}", body, headers)
+            answer = self._connection.request(method, f"{path}?wait={limit.seconds}", body)
         except (ForeignAnswerError, requests.RequestException) as error:
             if limit.note_cut(time.monotonic() - started, getattr(error, "status", None)):
                 log.info("a proxy seems to cut long requests, so each now waits %d s at most", limit.seconds)
             raise
-        if not answer:
+        if not (answer or self._connection.retry_after):
             limit.note_whole_wait()
         return answer
 
-    def _work(self, task: Task) -> Outcome:
-        if isinstance(task, Describe | MakeForecast):  # Each begins with the readings as they are now.
+    def _work(self, envelope: Envelope) -> Outcome:
+        task = envelope.task
+        is_first_of_run = isinstance(task, Describe) or (
+            isinstance(task, Train) and task.unsurveyed and not self._snapshots.has(task.run)
+        )
+        if is_first_of_run or isinstance(
+            task, MakeForecast
+        ):  # Each begins with the readings as they are now.
             try:
-                self._snapshots.take(task.run) if isinstance(task, Describe) else self._snapshots.reread()
+                self._snapshots.take(task.run) if is_first_of_run else self._snapshots.reread()
             except (FedloadError, FileNotFoundError, PermissionError) as error:
                 log.error("%s", error)  # The text may quote a reading, so it stays in the client's log.
                 failure = Failure(message="cannot read its readings; see the client's log.")
                 return release(task, Outcome(failure), self._client.policy)
             if self._snapshots.latest is not self._client.data:
                 self._register()
-        blobs = self._cache.fetch(task, lambda path: self._connection.request("GET", path))
+        blobs = self._cache.fetch(envelope, lambda path: self._connection.request("GET", path))
         outcome = perform(task, replace(self._client, data=self._snapshots.of(task.run)), blobs)
         if isinstance(task, Finish | MakeForecast) and not isinstance(outcome.result, Failure):
             self._note_in_use(task, blobs)
@@ -162,9 +178,10 @@ class ClientLoop:
             user_files=tuple(file.absolute() for file in client.user_files),
         ).write(client.storage)
 
-    def _serve(self, task: Task) -> Task | None:
+    def _serve(self, envelope: Envelope) -> Envelope | None:
+        task = envelope.task
         if not self._done or self._done[0] != task.id:
-            self._done = task.id, self._work(task)
+            self._done = task.id, self._work(envelope)
             log.info("%s", self._done[1].describe(task))
         outcome = self._done[1]
         # A failure is not kept, since a resumed run may ask again after the cause is fixed.
@@ -172,12 +189,12 @@ class ClientLoop:
             self._done = None
         return outcome.deliver(partial(self._send, task))
 
-    def _send(self, task: Task, outcome: Outcome) -> Task | None:
+    def _send(self, task: Task, outcome: Outcome) -> Envelope | None:
         self._cache.count(*self._connection.counter.take())
-        route, body, headers = outcome.message(self._cache.save_counts())
+        route, body = outcome.message(self._cache.save_counts())
         request = self._connection.request if task.may_end_run else self._request_and_wait
         try:
-            answer = request("PUT", f"/tasks/{task.id}/{route}", body, headers)
+            answer = request("PUT", f"/tasks/{task.id}/{route}", body)
         except RefusedError as refusal:
             # A 413 refuses the result even if a proxy sent it, but a proxy's 400 may have any cause.
             if refusal.status not in ((413,) if isinstance(refusal, ForeignAnswerError) else (400, 413)):
@@ -189,8 +206,12 @@ class ClientLoop:
         self._connection.counter.sent = 0
         return self._receive(answer)
 
-    def _receive(self, answer: bytes) -> Task | None:
-        if task := decode_task(answer) if answer else None:
-            self._cache.enter(task.run)
+    def _receive(self, answer: bytes) -> Envelope | None:
+        try:
+            envelope = Envelope.decode(answer) if answer else None
+        except FedloadError:
+            raise UnreadableTaskError from None
+        if envelope:
+            self._cache.enter(envelope.task.run)
         self._cache.count(*self._connection.counter.take())
-        return task
+        return envelope

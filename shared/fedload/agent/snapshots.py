@@ -32,9 +32,12 @@ class Snapshots:
         for folder in sorted(self._folders(), key=lambda each: each.stat().st_mtime)[:-MAX_SNAPSHOTS]:
             shutil.rmtree(folder)
 
+    def has(self, run: str) -> bool:
+        return (self._root / run).is_dir()
+
     def of(self, run: str) -> ClientData:
         """The run's copy or, if it has none, the readings as they were last read."""
-        if run not in self._loaded and (self._root / run).is_dir():
+        if run not in self._loaded and self.has(run):
             self._loaded = {run: ClientData.read(self._root / run)}
         return self._loaded.get(run, self.latest)
 

@@ -25,7 +25,7 @@ DISCLOSED: dict[type[Result], set[str]] = {
     Description: {"data", *_METER, "columns", "known_ahead"},
     Forecasted: {*_METER, "has_forecast"},
     Surveyed: {"train", "validation", "test", "implausible", "moments", "summary", "abstains"},
-    Trained: {"loss", "importance", "shap_seconds", "r2", "metrics"},
+    Trained: {"loss", "importance", "shap_seconds", "r2", "metrics", "samples"},
     Evaluated: {"rmse"},
     Compared: {"rmse_change"},
     Finished: {"scores", "importance", "csv_bytes", "compressed_bytes"},

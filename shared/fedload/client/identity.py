@@ -1,7 +1,6 @@
 """A client's name, role, readings and storage."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ from fedload.user_code import UserFiles
 ERROR_FILE = "error.txt"
 TRACEBACK_FILE = "traceback.json"  # only for an exception in a user's code
 IMPLAUSIBLE_FILE = "implausible.csv"
-MAX_CACHED_CLIENTS = 512  # A worker keeps the readings of this many clients in memory.
+MAX_CACHED_CLIENTS = 1024  # A worker keeps the readings of this many clients in memory.
 
 
 class ClientData(NamedTuple):
@@ -45,14 +44,12 @@ class Client:
     policy: Policy
     user_files: UserFiles = ()  # the operator's own code
 
-    def windows(self, layout: Layout) -> Windows:
-        return cached_windows(self.data, layout.for_role(self.role))
+    def windows(self, layout: Layout, *, is_cached: bool = True) -> Windows:
+        return (cached_windows if is_cached else make_windows)(self.data, layout.for_role(self.role))
 
 
-@lru_cache(maxsize=MAX_CACHED_CLIENTS)
-def cached_data(folder: Path, version: object) -> ClientData:
-    """`version` is part of the cache key, since a worker may outlast a run and the files may change."""
-    return ClientData.read(folder)
+def make_windows(data: ClientData, layout: Layout) -> Windows:
+    return Windows(data.readings if layout.until is None else data.readings.as_of(layout.until), layout)
 
 
 def kept_files(storage: Path, run: str) -> Path:
@@ -76,9 +73,7 @@ class _WindowsCache(LRUCache[ClientData, Windows]):
     def windows(self, data: ClientData, layout: Layout) -> Windows:
         kept = self.get(data) or self._slimmed.pop(data, None)
         if not (kept and kept.layout == layout):
-            kept = Windows(
-                data.readings if layout.until is None else data.readings.as_of(layout.until), layout
-            )
+            kept = make_windows(data, layout)
         self[data] = kept
         return kept
 

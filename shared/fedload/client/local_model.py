@@ -10,16 +10,23 @@ from fedload.client.learner import Learner
 from fedload.client.runtime import open_plan
 from fedload.client.store import ClientStore, StoredVector
 from fedload.client.trainer import Trainer
+from fedload.errors import DisclosableError
 from fedload.evaluation.forecasts import Forecasts
 from fedload.hashing import random_stream
 from fedload.protocol.buffers import decode_weights
-from fedload.protocol.tasks import Blob, Downloads, ModelTask
+from fedload.protocol.tasks import Blob, Downloads, ModelTask, Train
 
 
 class LocalModel:
     def __init__(self, task: ModelTask, client: Client, blobs: Downloads, store: ClientStore) -> None:
         self.recipe, runtime = open_plan(blobs["plan"], client.user_files)
-        self.learner = Learner(runtime, client.windows(self.recipe.layout))
+        # A client outside the sample is seldom drawn twice, so its windows would only crowd out others.
+        is_unsurveyed = isinstance(task, Train) and bool(task.unsurveyed)
+        if is_unsurveyed and client.data.readings.step != self.recipe.layout.step:
+            raise DisclosableError("Its readings have another step than the run's.")
+        self.learner = Learner(runtime, client.windows(self.recipe.layout, is_cached=not is_unsurveyed))
+        if is_unsurveyed and not self.learner.windows.samples("train"):
+            raise DisclosableError("It has too few readings to train on.")
         self.random = random_stream(self.recipe.seed, task.activity, task.round, client.name)
         self.trainer = Trainer(self.learner, self.recipe.training, task.round, self.random)
         self._is_private = self.recipe.private_weights()

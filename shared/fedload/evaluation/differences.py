@@ -1,7 +1,7 @@
 """By how much one error differs from another, and whether that is more than chance."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -98,6 +98,13 @@ def mean_interval(differences: Floats) -> tuple[float, float]:
         return math.nan, math.nan
     half_width = _half_width([(each.var(ddof=1) / len(each), len(each) - 1) for each in means])
     return differences.mean() - half_width, differences.mean() + half_width
+
+
+def sampling_margin(values: Collection[float], sampled_share: float) -> float | None:
+    """Half the width of the 95% interval of a fleet's mean, from a random sample of that share of it."""
+    if (count := len(values)) < 2:
+        return None
+    return _half_width([(np.var(list(values), ddof=1) / count * (1 - sampled_share), count - 1)])
 
 
 def trimmed_mean(table: Floats) -> Floats:

@@ -41,6 +41,7 @@ from fedload.series.features import FEATURE_GROUPS
 from fedload.user_code import split_user_name
 
 BUNDLED_DATA = "bundled:fontana"  # The prefix keeps this name apart from a user's folders.
+MAX_GENERATED = 1_000_000
 MIN_GROUP = 5  # By default, a masked sum must hold at least this many homes.
 CODE_SETTINGS = "model.name", "aggregation.rule", "training.trainer", "training.loss", "training.selection"
 # The lab trains these baselines outside the federated run.
@@ -58,6 +59,10 @@ class DataSettings(Document):
         Annotated[float, Field(ge=0, lt=1)] | tuple[str, ...],
         expects("a share from 0 to below 1, or a list of client ids in quotes"),
     ] = 0.2
+    generate: Annotated[StrictInt, Field(ge=0, le=MAX_GENERATED)] = 0
+    sample: Annotated[
+        Annotated[StrictInt, Field(ge=2)] | Literal["all"], expects('a whole number from 2, or "all"')
+    ] = "all"
     split: Split = (0.7, 0.1, 0.2)
     until: Annotated[str, BeforeValidator(as_stamp), expects("a time such as 2024-01-31T10:00:00Z")] = ""
     inputs: Annotated[Literal["all"] | tuple[str, ...], expects('"all", or a list of columns')] = "all"
@@ -350,11 +355,11 @@ class Experiment(Document):
             )
         if self.privacy.epsilon and self.model.chosen_encoder == "weather":
             raise ValueError("the weather encoder needs the fleet's moments, which privacy.epsilon withholds")
-        if self.training.patience and (
-            self.privacy.epsilon or not self.data.has_validation or self.training.mode == "async"
+        if (self.data.generate or self.data.sample != "all") and (
+            self.clustering.enabled or self.feeders.enabled
         ):
             raise ValueError(
-                "training.patience needs each round's validation error, which this run does not have"
+                "clusters and feeders need every client, so they take no data.sample or data.generate"
             )
         if self.training.target_rmse and not self.data.has_validation:
             raise ValueError("training.target_rmse needs a validation period in data.split")

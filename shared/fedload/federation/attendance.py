@@ -41,9 +41,10 @@ def require_quorum(title: str, results: Mapping[str, Result | None], needed: int
 def require_a_fleet(run: BaseRun) -> None:
     """Raises NoQuorumError if too few clients remain. Call this after leaving clients out of the run."""
     clients, active = run.clients, run.clients.rosters.active
-    if len(active) < quorum_of(run, len(clients)) or all(clients[name].role != "train" for name in active):
+    asked = clients.rosters.sample_size
+    if len(active) < quorum_of(run, asked) or all(clients[name].role != "train" for name in active):
         raise NoQuorumError(
-            f"No quorum: {len(active)} of the run's {len(clients)} clients are left. "
+            f"No quorum: {len(active)} of the run's {asked} clients are left. "
             f"{describe_absences(clients.rosters.left_out)}"
         )
 

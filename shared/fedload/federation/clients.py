@@ -26,11 +26,14 @@ class ClientRow:
     noisy_sums: int = 0  # how many sums with noise it has joined
     meter: MeterFacts | None = None  # Only a daily job, and a run with feeders, keep this.
     has_forecast: bool = False  # in a daily job
+    is_sampled: bool = True  # Without `data.sample`, the sample is the whole fleet.
 
     @property
     def samples(self) -> int:
         """The number of the client's training samples."""
-        return self.survey.train if self.survey else 0
+        if self.survey:
+            return self.survey.train
+        return (self.trained and self.trained.samples) or 0
 
 
 class Rosters:
@@ -39,9 +42,15 @@ class Rosters:
     def __init__(self, rows: Mapping[str, ClientRow]) -> None:
         active = {name: row for name, row in rows.items() if row.left_out is None}
         validating = [name for name, row in active.items() if row.survey and row.survey.validation]
-        self.active = list(active)
+        self.sample_size = sum(row.is_sampled for row in rows.values())
+        self.active = [name for name, row in active.items() if row.is_sampled]
         self.left_out = {name: row.left_out for name, row in rows.items() if row.left_out is not None}
-        self.able_to_train = [name for name, row in active.items() if row.role == "train" and row.samples]
+        # Nobody knows the samples of a client outside the sample until it is drawn.
+        self.able_to_train = [
+            name
+            for name, row in active.items()
+            if row.role == "train" and (row.samples or not row.is_sampled)
+        ]
         self.able_to_validate = validating
         # The training clients evaluate only if no testing client has validation samples.
         self.evaluators = [name for name in validating if active[name].role == "test"] or validating
@@ -74,7 +83,11 @@ class ClientTable(Mapping[str, ClientRow]):
 
     @cached_property
     def rosters(self) -> Rosters:
-        return Rosters(self)
+        return Rosters(self._committed | self.changed)
+
+    @property
+    def sampled_share(self) -> float:
+        return self.rosters.sample_size / len(self)
 
     def updated(self, rows: Mapping[str, ClientRow]) -> "ClientTable":
         table = ClientTable(self._committed, self.changed | dict(rows))

@@ -8,7 +8,7 @@ import numpy as np
 from fedload.federation.blobs import Blobs
 from fedload.federation.capping import capped_samples
 from fedload.federation.cohorts import trainers
-from fedload.federation.publishing import publish
+from fedload.federation.publishing import publish_trained
 from fedload.federation.state import Cluster, Run
 
 # Summaries hold shares and ratios. A spread below this is noise, which standardizing must not amplify.
@@ -51,7 +51,7 @@ def _cluster_for(members: list[str], run: Run, blobs: Blobs) -> Cluster:
         blobs.weights(run.cluster(client).model, run.setup.size).astype(np.float64) for client in members
     ]
     mean = np.average(models, axis=0, weights=list(capped_samples(run, members).values())).astype(np.float32)
-    first = publish(run.experiment.codecs, mean, None, blobs)
+    first = publish_trained(run.experiment.codecs, mean, blobs)
     return Cluster(model=first.model, patches=first.patches, since=run.round)
 
 

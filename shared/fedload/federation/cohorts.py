@@ -7,25 +7,28 @@ from fractions import Fraction
 from fedload.basics import Role
 from fedload.errors import FedloadError, name_some
 from fedload.experiment.schema import Experiment
+from fedload.federation.sampling import home_of
 from fedload.federation.state import BaseRun
 from fedload.hashing import random_stream
 
 
 def assign_roles(clients: Iterable[str], experiment: Experiment) -> dict[str, Role]:
     names = sorted(clients)
-    held_out = experiment.data.test_clients
+    # All the clients that are generated from a home have its role, or a testing client's home would train.
+    homes, held_out = sorted({home_of(name, experiment.data) for name in names}), experiment.data.test_clients
     if not isinstance(held_out, tuple):
-        count = math.ceil(Fraction(str(held_out)) * len(names))  # 0.28 * 25 is above 7 in floats
-        held_out = tuple(names[len(names) - count :])
-    testing = set(held_out)
-    if unknown := sorted(testing - set(names)):
+        count = math.ceil(Fraction(str(held_out)) * len(homes))  # 0.28 * 25 is above 7 in floats
+        held_out = tuple(homes[len(homes) - count :])
+    if unknown := sorted((testing := set(held_out)) - set(homes)):
         raise FedloadError(f"data.test_clients names clients that do not exist: {name_some(unknown)}.")
-    roles: dict[str, Role] = {name: "test" if name in testing else "train" for name in names}
+    roles: dict[str, Role] = {
+        name: "test" if home_of(name, experiment.data) in testing else "train" for name in names
+    }
     if unknown := [name for name in experiment.clustering.late_joiners if roles.get(name) != "train"]:
         raise FedloadError(f"clustering.late_joiners must be training clients, unlike {name_some(unknown)}.")
     if unknown := [each.client for each in experiment.links.by_client if each.client not in roles]:
         raise FedloadError(f"links.by_client names clients that do not exist: {name_some(unknown)}.")
-    training = len(names) - len(testing)
+    training = list(roles.values()).count("train")
     if not training:
         raise FedloadError("No client is left to train. Lower data.test_clients; it may be 0.")
     wanted = experiment.training.clients_per_round

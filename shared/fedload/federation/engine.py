@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, nullcontext
 from types import MappingProxyType
 
 from fedload.errors import FedloadError, StorageError
+from fedload.federation.attachments import attachments
 from fedload.federation.attendance import NoQuorumError
 from fedload.federation.blobs import Blobs
 from fedload.federation.clock import Clock
@@ -25,6 +26,7 @@ from fedload.federation.state import BaseRun, Run
 from fedload.federation.step import TaskRow, close_step
 from fedload.federation.store import PAUSED, RunStore, Snapshot
 from fedload.models.cache import CacheError
+from fedload.protocol.envelope import Envelope
 from fedload.protocol.results import Failure, InvalidResultError, TaskReport
 from fedload.protocol.round_log import RoundLog
 from fedload.protocol.tasks import Task, TaskHeader
@@ -42,8 +44,13 @@ class TaskNotOpenError(FedloadError):
 
 
 class Engine:
-    def __init__(self, store: RunStore, clock: Clock, export: Exporter, user_files: UserFiles = ()) -> None:
-        """Loads an unfinished run from the store, and continues it from its open step."""
+    def __init__(
+        self, store: RunStore, clock: Clock, export: Exporter, user_files: UserFiles = (), call_in: float = 0
+    ) -> None:
+        """Loads an unfinished run from the store, and continues it from its open step.
+
+        `call_in` is how many seconds a client may take to hear of its task. Each deadline is that much later.
+        """
         self._store, self._clock, self._export, self._user_files = store, clock, export, user_files
         self.has_ended = False  # Whoever stops the run from outside sets this too.
         self._is_closing = False
@@ -54,7 +61,8 @@ class Engine:
         if not phase:
             raise FedloadError("That run is complete.")
         # A paused task keeps its id, so that a client which has done it meanwhile need not do it again.
-        deadline = clock.now() + run.experiment.training.deadline
+        self._task_seconds = run.experiment.training.deadline + call_in
+        deadline = clock.now() + self._task_seconds
         resumed = [row._replace(deadline=deadline) for row in rows if row.deadline == PAUSED]
         issued = self._issue(run, phase, {row.client for row in rows}, last_task)
         if resumed or issued:
@@ -70,6 +78,13 @@ class Engine:
     @property
     def task_count(self) -> int:
         return len(self._open) + len(self._answered)
+
+    def has_answered(self, client: str) -> bool:
+        return client in self._answered
+
+    def step_seconds(self) -> float:
+        """For how long the step has been open."""
+        return self._clock.now() - self._step_started
 
     def seconds_left(self) -> float:
         """The time until the last deadline of an open task."""
@@ -92,6 +107,9 @@ class Engine:
             return way_to(hash, self.run.cluster(client), base, self._store.blob)
         return self._store.blob(hash)
 
+    def envelope(self, client: str, task: Task) -> Envelope:
+        return Envelope(task, attachments(self.run, client, task, self._store.blob))
+
     def accept(
         self, client: str, id: str, report: TaskReport, update: bytes | None, arrival: float | None = None
     ) -> None:
@@ -107,12 +125,12 @@ class Engine:
                 self.phase.check(self.run, client, result, update or b"")
         except FedloadError as error:
             raise InvalidResultError(str(error)) from None
-        issued = self._open[client].deadline - self.run.experiment.training.deadline
+        issued = self._open[client].deadline - self._task_seconds
         seconds = round((self._clock.now() if arrival is None else arrival) - issued, 6)
         row = self._open[client]._replace(result=result, seconds=seconds)
         self._store.add_result(self.run.round, row, report, update)
         del self._open[client]
-        self._answered.append(row)
+        self._answered[client] = row
         self._results += not has_failed and self.phase.counts(task)
 
     def is_full(self) -> bool:
@@ -125,7 +143,7 @@ class Engine:
 
     def restart_deadlines(self) -> None:
         """Gives every open task its full time again, after the server itself has held the clients up."""
-        deadline = self._clock.now() + self.run.experiment.training.deadline
+        deadline = self._clock.now() + self._task_seconds
         self._open = OrderedDict((name, row._replace(deadline=deadline)) for name, row in self._open.items())
 
     def close_step(
@@ -139,12 +157,12 @@ class Engine:
         release its lock inside the context `while_computing`.
         """
         store, feeders = self._store, FeederBook(self._store.feeder, self._store.feeder_names)
-        seconds = {row.client: row.seconds for row in self._answered}
+        seconds = {client: row.seconds for client, row in self._answered.items()}
         resources = Resources(
             Blobs(store.blob), store.update, self._export, self._user_files, feeders, seconds
         )
         kept = self._still_open(gone) if self.phase.closes_early else {}
-        rows = [*self._answered, *(row for client, row in self._open.items() if client not in kept)]
+        rows = [*self._answered.values(), *(row for client, row in self._open.items() if client not in kept)]
         self._is_closing = True
         try:
             with while_computing():
@@ -161,7 +179,7 @@ class Engine:
 
     def _issue(self, run: BaseRun, phase: AnyPhase, busy: Container[str], last_task: int) -> list[TaskRow]:
         """Makes a task for each of the phase's participants that is not in `busy`."""
-        deadline = self._clock.now() + run.experiment.training.deadline
+        deadline = self._clock.now() + self._task_seconds
         clients = (client for client in phase.participants(run) if client not in busy)
         rows = []
         for number, client in enumerate(clients, last_task + 1):
@@ -172,9 +190,10 @@ class Engine:
     def _open_step(self, run: BaseRun, phase: AnyPhase, rows: Collection[TaskRow], last_task: int) -> None:
         self.run, self.phase, self._last_task = run, phase, last_task
         self._open = OrderedDict((row.client, row) for row in rows if row.result is None)
-        self._answered = [row for row in rows if row.result is not None]
+        self._answered = {row.client: row for row in rows if row.result is not None}
+        self._step_started = self._clock.now()
         self._results = sum(
-            not isinstance(row.result, Failure) and phase.counts(row.task) for row in self._answered
+            not isinstance(row.result, Failure) and phase.counts(row.task) for row in self._answered.values()
         )
         self._quorum = phase.quorum(run, [row.client for row in rows if phase.counts(row.task)])
 

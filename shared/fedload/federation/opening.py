@@ -12,6 +12,7 @@ from fedload.federation.clients import ClientRow, ClientTable
 from fedload.federation.cohorts import assign_roles, trainers
 from fedload.federation.faults import faulty_clients, slow_clients
 from fedload.federation.masking import require_a_group, require_maskable
+from fedload.federation.sampling import draw_sample
 from fedload.federation.span import split_boundaries
 from fedload.federation.state import OpeningRun
 from fedload.models.spec import ModelSpec, require_unrollable
@@ -37,8 +38,10 @@ def new_run(id: str, experiment: Experiment, clients: Iterable[str], data: Mappi
     require_maskable(experiment)
     require_a_group(experiment, list(roles.values()).count("train"))
     slow, faulty = slow_clients(roles, experiment), faulty_clients(roles, experiment)
+    sample = draw_sample(roles, experiment.data)
     rows = {
-        name: ClientRow(role, data.get(name), name in slow, name in faulty) for name, role in roles.items()
+        name: ClientRow(role, data.get(name), name in slow, name in faulty, is_sampled=name in sample)
+        for name, role in roles.items()
     }
     return OpeningRun(id, experiment, ClientTable(rows))
 

@@ -32,6 +32,16 @@ def publish(codecs: CodecSettings, model: Tensor, before: Cluster | None, blobs:
     return Cluster(model=blobs.add_vector(sent.values), patches=tuple(patches))
 
 
+def publish_trained(codecs: CodecSettings, model: Tensor, blobs: Blobs) -> Cluster:
+    """Publishes a trained model that follows no other, such as the one that a retraining starts from.
+
+    Codecs that suit a small change would spoil a whole model, so with `difference` it is sent exactly.
+    """
+    if "difference" in codecs.models:
+        return Cluster(model=blobs.add_vector(model))
+    return publish(codecs, model, None, blobs)
+
+
 def way_to(wanted: str, cluster: Cluster, held: str, read_blob: Callable[[str], bytes]) -> bytes:
     """The smallest download that leads from model `held` to model `wanted`. Both are short hashes."""
     # The patches lead only to the cluster's latest model.

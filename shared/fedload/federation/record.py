@@ -1,6 +1,6 @@
 """All that the server tells the operator about one run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pydantic import ConfigDict, with_config
 
@@ -26,6 +26,11 @@ class OpeningState:
     enrolled: dict[str, Role]
     data: dict[str, str]  # each client's data hash
     left_out: dict[str, str]  # why each of these clients has no results
+    # In a sampled run, the fields above hold only the sample. These two hold the rest.
+    unsampled: int = 0  # how many clients are outside the sample
+    others: dict[str, str] = field(
+        default_factory=dict
+    )  # those of them that have trained, with any data hash
 
     @property
     def roles(self) -> dict[str, Role]:
@@ -61,7 +66,9 @@ class RunRecord(Document):
 
 
 def state_of(run: BaseRun, stage: str) -> RunState | OpeningState:
-    rows = run.clients.items()
+    everyone = run.clients.items()
+    rows = [(client, row) for client, row in everyone if row.is_sampled]
+    others = [(client, row) for client, row in everyone if row.last_round and not row.is_sampled]
     opening = OpeningState(
         id=run.id,
         experiment=run.experiment,
@@ -70,6 +77,8 @@ def state_of(run: BaseRun, stage: str) -> RunState | OpeningState:
         enrolled={client: row.role for client, row in rows},
         data={client: row.data for client, row in rows if row.data},
         left_out=run.clients.rosters.left_out,
+        unsampled=len(everyone) - len(rows),
+        others={client: row.data or "" for client, row in others},
     )
     if not isinstance(run, Run):
         return opening
@@ -79,7 +88,7 @@ def state_of(run: BaseRun, stage: str) -> RunState | OpeningState:
         cluster_of={client: row.cluster for client, row in rows if row.cluster is not None},
         trained={client: row.trained for client, row in rows if row.trained},
         finished={client: row.finished for client, row in rows if row.finished},
-        slow=tuple(client for client, row in rows if row.is_slow),
-        faulty=tuple(client for client, row in rows if row.is_faulty),
-        noisy_sums=max(row.noisy_sums for _, row in rows),
+        slow=tuple(client for client, row in rows + others if row.is_slow),
+        faulty=tuple(client for client, row in rows + others if row.is_faulty),
+        noisy_sums=max(row.noisy_sums for _, row in everyone),
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from fedload.evaluation.differences import sampling_margin
 from fedload.federation.state import RoundEnd, Run
 from fedload.protocol.round_log import ClientCosts, ClientRound, RoundLog, Timing
 
@@ -45,6 +46,7 @@ def make_round_log(
         clients=run.training.cohort,
         absent=end.absent,
         rmse=end.rmse and round(end.rmse, 7),
+        rmse_margin=_margin(run, end.rmse_by_client),
         loss=run.training.loss,
         limited=run.training.limited or None,
         staleness=run.training.staleness,
@@ -69,7 +71,7 @@ def release_logs(run: Run, newest: RoundLog, holds_from: float) -> tuple[Run, li
     return replace(run, training=replace(run.training, held_logs=held or None)), logs[: len(logs) - len(held)]
 
 
-def with_errors(log: RoundLog, by_client: Mapping[str, float]) -> RoundLog:
+def with_errors(run: Run, log: RoundLog, by_client: Mapping[str, float]) -> RoundLog:
     """Adds the validation errors that came in after the round had ended."""
     idle = ClientRound(bytes_up=0, bytes_down=0)
     rows = {
@@ -77,7 +79,14 @@ def with_errors(log: RoundLog, by_client: Mapping[str, float]) -> RoundLog:
         for name, rmse in by_client.items()
     }
     rmse = round(fmean(by_client.values()), 7) if by_client else None
-    return log.model_copy(update={"rmse": rmse, "by_client": log.by_client | rows})
+    errors = {"rmse": rmse, "rmse_margin": _margin(run, by_client)}
+    return log.model_copy(update=errors | {"by_client": log.by_client | rows})
+
+
+def _margin(run: Run, errors: Mapping[str, float]) -> float | None:
+    share = run.clients.sampled_share
+    margin = sampling_margin(errors.values(), share) if share < 1 else None
+    return margin and round(margin, 7)
 
 
 def _means(metrics: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -12,7 +12,7 @@ from fedload.federation.features import choose_features, require_explainable
 from fedload.federation.masking import describe_abstentions, noise_for, require_maskable
 from fedload.federation.opening import model_spec
 from fedload.federation.own_methods import describe_limits
-from fedload.federation.publishing import publish
+from fedload.federation.publishing import publish, publish_trained
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule
 from fedload.federation.state import OpeningRun, Run, Setup, TrainingState
@@ -65,7 +65,8 @@ def set_up(run: OpeningRun, draft: Draft, moments: Iterable[Moments], resources:
     with user_code_errors(experiment.aggregation.rule):
         extra_values = int(rule.extra_values(shared))
     weights, is_warm, notices = _first_weights(run, recipe, weights, blobs)
-    first = publish(experiment.codecs, weights, None, blobs)
+    codecs = experiment.codecs
+    first = publish_trained(codecs, weights, blobs) if is_warm else publish(codecs, weights, None, blobs)
     setup = Setup(
         unit=draft.unit,
         layout=layout,

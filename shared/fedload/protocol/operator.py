@@ -14,6 +14,7 @@ from fedload.protocol.results import Registration
 from fedload.protocol.round_log import RoundLog
 from fedload.user_code import Traceback
 
+MAX_NAMED = 2000
 Artifact: TypeAlias = Literal["plan", "model"]
 # A stopped run can resume, and a canceled one cannot.
 Status: TypeAlias = Literal["queued", "running", "complete", "stopped", "canceled"]
@@ -114,7 +115,8 @@ class Progress(Document):
     round: int = 0
     planned_rounds: int = 0
     tasks: int = 0
-    waiting_for: tuple[str, ...] = ()
+    waiting: int = 0  # how many of those tasks are open
+    waiting_for: tuple[str, ...] = ()  # their clients, up to MAX_NAMED of them
     seconds_left: int = 0  # until the last deadline of those clients
     left_out: dict[str, str] = {}  # why each of these clients takes no further part
     verdict: Verdict | None = None  # once the run is complete

@@ -13,6 +13,7 @@ from fedload.series.layout import Layout
 
 MAX_PLAN_BYTES = 256 << 20
 _LENGTHS = struct.Struct("<II")
+_XZ = b"\xfd7zXZ"  # Every xz file starts with this.
 
 
 class Recipe(Document):
@@ -46,16 +47,16 @@ class Plan:
     constrain: bytes = b""
 
     def encode(self) -> bytes:
+        """A plan with no functions is left uncompressed, since it is packed smaller along with a task."""
         recipe = self.recipe.model_copy(update={"constrain_bytes": len(self.constrain) or None}).encode()
-        lengths = _LENGTHS.pack(len(recipe), len(self.gradient))
-        return lzma.compress(lengths + recipe + self.gradient + self.predict + self.constrain)
+        content = _LENGTHS.pack(len(recipe), len(self.gradient)) + recipe
+        return as_xz(content + self.gradient + self.predict + self.constrain) if self.gradient else content
 
     @classmethod
     def decode(cls, body: bytes) -> "Plan":
-        decompressor = lzma.LZMADecompressor()
-        content = decompressor.decompress(body, MAX_PLAN_BYTES)
-        if not decompressor.eof:
-            raise FedloadError(f"The plan is cut short, or larger than {MAX_PLAN_BYTES >> 20} MiB.")
+        content = _decompressed(body) if body.startswith(_XZ) else body
+        if len(content) < _LENGTHS.size:
+            raise FedloadError("The plan is cut short.")
         recipe_length, gradient_length = _LENGTHS.unpack_from(content)
         recipe_end = _LENGTHS.size + recipe_length
         gradient_end = recipe_end + gradient_length
@@ -64,3 +65,16 @@ class Plan:
         return cls(
             recipe, content[recipe_end:gradient_end], content[gradient_end:predict_end], content[predict_end:]
         )
+
+
+def as_xz(plan: bytes) -> bytes:
+    """The operator and the run folder always get a plan in this form."""
+    return plan if plan.startswith(_XZ) else lzma.compress(plan)
+
+
+def _decompressed(body: bytes) -> bytes:
+    decompressor = lzma.LZMADecompressor()
+    content = decompressor.decompress(body, MAX_PLAN_BYTES)
+    if not decompressor.eof:
+        raise FedloadError(f"The plan is cut short, or larger than {MAX_PLAN_BYTES >> 20} MiB.")
+    return content

@@ -36,6 +36,7 @@ class Registration(Document):
     timezone: Name | None = None  # A schedule takes its clock from the clients.
     # The client keeps a copy of older readings for each of these runs.
     snapshots: Annotated[tuple[Name, ...], Field(max_length=10)] | None = None
+    packed: bool | None = None  # It wants each task as an `Envelope`, and not as JSON.
 
 
 class Welcome(Document):
@@ -111,6 +112,7 @@ class Trained(Result):
     shap_seconds: Seconds | None = None
     r2: Number | None = None
     metrics: OwnMetrics | None = None  # the numbers that a user's trainer returned
+    samples: Amount | None = None  # Only a client that was not surveyed gives its count here.
 
 
 class Evaluated(Result):

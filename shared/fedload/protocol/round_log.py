@@ -56,6 +56,7 @@ class RoundLog(Document):
     clients: tuple[str, ...]  # the clients that trained
     absent: dict[str, str] = {}  # why each other client that was asked is missing
     rmse: float | None = None  # None if no client evaluated the round's model
+    rmse_margin: float | None = None  # in a sampled run, half the width of that error's 95% interval
     loss: float | None = None  # in a masked round, the clients' mean training loss
     limited: int | None = None  # in a masked round, how many values were too large for the sum, if any
     staleness: dict[str, int] | None = (
@@ -76,7 +77,8 @@ class RoundLog(Document):
     by_client: dict[str, ClientRound]
 
     def __str__(self) -> str:
-        error = "not evaluated" if self.rmse is None else f"RMSE {self.rmse:.4f} {self.unit}"
+        margin = "" if self.rmse_margin is None else f" ± {self.rmse_margin:.4f}"
+        error = "not evaluated" if self.rmse is None else f"RMSE {self.rmse:.4f}{margin} {self.unit}"
         limited = (
             f"{self.limited:,} values were too large to mask, and were limited.  " if self.limited else ""
         )

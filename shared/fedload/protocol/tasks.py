@@ -153,6 +153,7 @@ class Train(ModelTask):
 
     kind: Literal["train"] = "train"
     broadcast: str | None = None  # the values that the rule sends to its client half
+    unsurveyed: bool | None = None  # The client is outside the run's sample, and took no part in its opening.
 
     def downloads(self) -> dict[Blob, str]:
         return super().downloads() | ({"broadcast": self.broadcast} if self.broadcast else {})

@@ -31,7 +31,7 @@ class Windows:
         self._first_origin = first_safe_origin(known, self.implausible)
         self.layout, self.schedule = layout, Schedule(readings, layout)
         self._scaling = scaling
-        self._window_bytes = 4 * math.prod(ENCODERS[layout.encoder].input_shape(layout))
+        self.window_bytes = 4 * math.prod(ENCODERS[layout.encoder].input_shape(layout))
         self._targets = self.readings.power
         if layout.daylight:
             self._targets = np.where(readings.columns.get(layout.daylight, 0) > 0, self._targets, np.nan)
@@ -91,7 +91,7 @@ class Windows:
     def encoded(self, period: Period, rows: Indices) -> Encoded:
         """The encoded inputs for some of the period's origins. `rows` indexes `origins(period)`."""
         origins = self.origins(period)
-        if len(origins) * self._window_bytes > _MAX_KEPT_BYTES:
+        if len(origins) * self.window_bytes > _MAX_KEPT_BYTES:
             return self.encoder.encode(origins[rows])
         if period not in self._encoded:
             spilled = self._spilled.get(period)

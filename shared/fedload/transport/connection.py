@@ -68,6 +68,7 @@ class Connection:
             raise FedloadError(f"Plain HTTP would show the token and the models. Use https:// for {host}.")
         context = client_context(authority) if scheme == "https" else None
         self.counter = ByteCounter()
+        self.retry_after = 0  # the seconds after which the last reply asked to be called again
         self.hint = "" if context or is_private_network else " If it has a certificate, use https://."
         # requests speaks plain HTTP into a socket that does the TLS itself.
         self._base = f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
@@ -84,18 +85,17 @@ class Connection:
         method: str,
         path: str,
         body: bytes | None = None,
-        headers: dict[str, str] | None = None,
         timeout: float = MAX_WAIT_SECONDS + 60,
     ) -> bytes:
         response = self._session.request(
             method,
             self._base + path,
             data=body,
-            headers=headers,
             timeout=(60, timeout),
             allow_redirects=False,
         )
-        status = response.status_code
+        status, pause = response.status_code, response.headers.get("Retry-After", "")
+        self.retry_after = min(int(pause), MAX_WAIT_SECONDS) if re.fullmatch("[0-9]{1,9}", pause) else 0
         if status != 204 and response.headers.get("Content-Type") not in _CONTENT_TYPES:
             raise ForeignAnswerError(status)
         if status >= 300:

@@ -37,7 +37,7 @@ def opened(database, **settings):
 def drive(run, database, until, dead=""):
     """One sitting, in which the workers of the `dead` clients die. Gives the engine and the time."""
 
-    def start(client, task, blobs):
+    def start(client, role, task, blobs):
         future, model = Future(), np.frombuffer(blobs["model"], "<f4")
         outcome = (
             Outcome(Trained(loss=1), (model + 1).tobytes()) if task.takes_update else Outcome(Evaluated())
@@ -48,7 +48,8 @@ def drive(run, database, until, dead=""):
     store, clock = run.store.of(run.id), VirtualClock(database)
     engine = Engine(store, clock, export_three_weights)
     with suppress(KilledError):
-        any(until(engine) for _ in event_loop.EventLoop(engine, store, clock, start).run())
+        loop = event_loop.EventLoop(engine, store, clock, lambda tasks: [start(*each) for each in tasks])
+        any(until(engine) for _ in loop.run())
     return engine, round(clock.now(), 3)
 
 

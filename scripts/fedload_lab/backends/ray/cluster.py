@@ -47,8 +47,14 @@ class RayCluster:
         """Stores an argument that many tasks take, so that it is sent to each node only once."""
         return self._ray.put(value)
 
+    def cores(self) -> int:
+        return max(int(self._ray.cluster_resources().get("CPU", 0)), 1)
+
     def submit(
-        self, function: Callable[..., ResultT], *arguments: object, then: Callable[[ResultT], Any]
+        self,
+        function: Callable[..., ResultT],
+        *arguments: object,
+        then: Callable[[ResultT], Any] = lambda result: result,
     ) -> Future[Any]:
         """Runs `function` on Ray, and then `then` on its result in this process, for the future's value."""
         future: Future[Any] = Future()

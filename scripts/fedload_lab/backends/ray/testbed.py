@@ -1,96 +1,74 @@
 """`ray`: `sim` with its clients' tasks on Ray. A client's state stays here, and travels with each task."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cachetools import LRUCache
-
-from fedload.basics import Role
-from fedload.client.identity import MAX_CACHED_CLIENTS, Client, ClientData
 from fedload.client.outcome import Outcome
-from fedload.client.work import perform
-from fedload.privacy.policy import LAB_POLICY
-from fedload.protocol.task_list import decode_task
-from fedload.protocol.tasks import Downloads, Task
-from fedload.series.readings import METER_FILE, READINGS_FILE
-from fedload.user_code import UserFiles
 from fedload_lab.backends.base import Options, Testbed
 from fedload_lab.backends.ray.cluster import Files, RayCluster, pack, ray_cluster, unpack
+from fedload_lab.backends.ray.workers import RayWorkers
+from fedload_lab.backends.simulation.clients import Clients
 from fedload_lab.backends.simulation.testbed import simulation
+from fedload_lab.backends.simulation.worker import Assignment, Job
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
+
+MAX_BATCH = (
+    16  # A batch shares one copy of the plan and the model. If its node is lost, all of it is done again.
+)
+BATCHES_PER_CORE = 4  # With several for each core, the cores finish at about the same time.
 
 
 @contextmanager
 def open_ray(study: Study, folder: RunFolder, options: Options) -> Iterator[Testbed]:
     with ray_cluster(options.workers) as cluster:
-        start = RayClients(cluster, study, folder.client_states).start
-        with simulation(study, folder, lambda: nullcontext(start)) as testbed:
+        workers = RayWorkers(cluster, study)
+        clients = Clients(partial(start_in_batches, cluster, workers, folder.client_states), workers)
+        with simulation(study, folder, lambda: nullcontext(clients)) as testbed:
             yield testbed
 
 
-def home_files(folder: Path) -> Files:
-    return {name: (folder / name).read_bytes() for name in (METER_FILE, READINGS_FILE)}
+def start_in_batches(
+    cluster: RayCluster, workers: RayWorkers, storages: Path, assignments: Sequence[Assignment]
+) -> list[Future[Outcome]]:
+    jobs = [Job.of(each, workers.source(each.client), workers.user_files) for each in assignments]
+    futures = [Future[Outcome]() for _ in jobs]
+    size = min(math.ceil(len(jobs) / (BATCHES_PER_CORE * cluster.cores())), MAX_BATCH) or 1
+    for start in range(0, len(jobs), size):
+        batch = jobs[start : start + size]
+        folders = [storages / job.client for job in batch]
+        states = list(map(pack, folders))
+        done = cluster.submit(_perform, batch, states, then=partial(_keep, folders, states))
+        done.add_done_callback(partial(_hand_out, futures[start : start + size]))
+    return futures
 
 
-class RayClients:
-    def __init__(self, cluster: RayCluster, study: Study, storages: Path) -> None:
-        self._cluster = cluster
-        self._study = study
-        self._storages = storages
-        self._readings = {
-            name: cluster.share(home_files(folder)) for name, folder in study.dataset.folders.items()
-        }
-        self._code = tuple((file.name, file.read_bytes()) for file in study.user_files)
-
-    def start(self, client: str, task: Task, blobs: Downloads) -> Future[Outcome]:
-        kept = pack(storage := self._storages / client)
-        who = client, self._study.roles[client], self._study.dataset.hashes[client]
-        arguments = who, self._readings[client], self._code, kept, task.encode(), blobs
-        return self._cluster.submit(_perform, *arguments, then=partial(_keep, storage, kept))
+def _keep(folders: list[Path], states: list[Files], results: list[tuple[Outcome, Files]]) -> list[Outcome]:
+    for storage, before, (_, after) in zip(folders, states, results, strict=True):
+        unpack(dict(after.items() - before.items()), storage, durable=True)
+        for name in before.keys() - after.keys():
+            (storage / name).unlink()
+    return [outcome for outcome, _ in results]
 
 
-def _keep(storage: Path, before: Files, result: tuple[Outcome, Files]) -> Outcome:
-    outcome, after = result
-    unpack(dict(after.items() - before.items()), storage, durable=True)
-    for name in before.keys() - after.keys():
-        (storage / name).unlink()
-    return outcome
+def _hand_out(futures: list[Future[Outcome]], batch: Future[list[Outcome]]) -> None:
+    for place, future in enumerate(futures):
+        if error := batch.exception():
+            future.set_exception(error)
+        else:
+            future.set_result(batch.result()[place])
 
 
-# The rest runs on Ray's workers.
-
-_DATA: LRUCache[str, ClientData] = LRUCache(MAX_CACHED_CLIENTS)
-
-
-def _perform(
-    who: tuple[str, Role, str],
-    readings: Files,
-    code: tuple[tuple[str, bytes], ...],
-    kept: Files,
-    message: bytes,
-    blobs: Downloads,
-) -> tuple[Outcome, Files]:
-    name, role, data_hash = who
-    with TemporaryDirectory(prefix="fedload-") as scratch:
-        folder, storage = Path(scratch) / "readings", Path(scratch) / "storage"
-        if data_hash not in _DATA:
-            unpack(readings, folder)
-            _DATA[data_hash] = ClientData.read(folder)
-        unpack(kept, storage)
-        client = Client(
-            name, role, _DATA[data_hash], storage, LAB_POLICY, _user_files(code)[1] if code else ()
-        )
-        return perform(decode_task(message), client, blobs), pack(storage)
-
-
-@cache
-def _user_files(code: tuple[tuple[str, bytes], ...]) -> tuple[object, UserFiles]:
-    """Writes the user's files once for the worker's lifetime, since loaded code is cached by path."""
-    holder = TemporaryDirectory(prefix="fedload-")
-    unpack(dict(code), Path(holder.name))
-    return holder, tuple(Path(holder.name) / name for name, _ in code)
+def _perform(jobs: list[Job], states: list[Files]) -> list[tuple[Outcome, Files]]:
+    """This runs on Ray's workers."""
+    results = []
+    for job, state in zip(jobs, states, strict=True):
+        with TemporaryDirectory(prefix="fedload-") as scratch:
+            unpack(state, storage := Path(scratch))
+            results.append((job.perform(storage), pack(storage)))
+    return results

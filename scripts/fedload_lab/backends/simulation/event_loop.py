@@ -2,21 +2,22 @@
 
 import heapq
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from fedload.client.outcome import Outcome
 from fedload.federation.engine import Engine
-from fedload.federation.state import BaseRun
+from fedload.federation.state import BaseRun, Run
 from fedload.federation.step import TaskRow
-from fedload.protocol.tasks import Downloads, ModelTask, Task
+from fedload.protocol.tasks import ModelTask
+from fedload_lab.backends.simulation.clients import StartTasks
 from fedload_lab.backends.simulation.clock import VirtualClock
 from fedload_lab.backends.simulation.network import SimulatedNetwork
+from fedload_lab.backends.simulation.worker import Assignment
 from fedload_server.run_store import SqlRunStore
 
-StartTask: TypeAlias = Callable[[str, Task, Downloads], Future[Outcome]]
 EventKind: TypeAlias = Literal["downloaded", "arrived", "timed out"]
 
 BATCH_SECONDS = 0.1  # Events share one transaction for this long. After a kill, the last batch is done again.
@@ -36,19 +37,23 @@ class Event:
 def computing_seconds(run: BaseRun, row: TaskRow) -> float:
     """The model of computing time. A forecast costs a third of training on a sample, and the rest is free."""
     survey, experiment = run.clients[row.client].survey, run.experiment
-    if not (survey and isinstance(row.task, ModelTask)):
+    if not (isinstance(run, Run) and isinstance(row.task, ModelTask)):
         return 0
-    work = {"train": survey.train * experiment.training.epochs, "evaluate": survey.validation / 3}
+    # A client outside the run's sample has no survey, and is taken to have no gaps.
+    train, validation = (
+        (survey.train, survey.validation) if survey else (run.setup.layout.max_samples("train"), 0)
+    )
+    work = {"train": train * experiment.training.epochs, "evaluate": validation / 3}
     return work.get(row.task.activity, 0) / experiment.links.samples_per_second
 
 
 class EventLoop:
     def __init__(
-        self, engine: Engine, store: SqlRunStore, clock: VirtualClock, start_task: StartTask
+        self, engine: Engine, store: SqlRunStore, clock: VirtualClock, start_tasks: StartTasks
     ) -> None:
         self._engine, self._database, self._clock = engine, store.database, clock
         self._network = SimulatedNetwork(engine, store)
-        self._start_task = start_task
+        self._start_tasks = start_tasks
         self._events: list[Event] = []
 
     def run(self) -> Iterator[None]:
@@ -66,16 +71,22 @@ class EventLoop:
 
     def _send_new_tasks(self) -> None:
         under_way = {event.number for event in self._events}
+        in_time, assignments = [], []
         with self._database.transaction():
             for row in self._engine.open_rows.values():
                 if row.task.number in under_way:
                     continue
-                line = self._network.send_task(row, self._clock.now())
+                line, role = (
+                    self._network.send_task(row, self._clock.now()),
+                    self._engine.run.clients[row.client].role,
+                )
                 if line.busy < row.deadline:
-                    work = self._start_task(row.client, row.task, self._network.downloads(row))
-                    self._schedule(line.busy, "downloaded", row, work)
+                    in_time.append((row, line.busy))
+                    assignments.append(Assignment(row.client, role, row.task, self._network.downloads(row)))
                 else:
                     self._schedule(row.deadline, "timed out", row)
+            for (row, downloaded), work in zip(in_time, self._start_tasks(assignments), strict=True):
+                self._schedule(downloaded, "downloaded", row, work)
 
     def _handle_batch(self) -> None:
         batch_ends = time.monotonic() + BATCH_SECONDS

@@ -64,10 +64,15 @@ class SimulatedNetwork:
         if line.task == (task.id, row.deadline):
             return line
         line.task, line.reported, line.busy = (task.id, row.deadline), None, max(line.busy, now)
-        if line.busy < row.deadline:
-            self._transfer(client, "polling", down=len(task.encode()))
         if task.downloads():
             line.switch_to(task.downloads_of)
+        if line.busy < row.deadline:
+            envelope = self._engine.envelope(client, task)
+            body, sizes = envelope.encode()
+            self._transfer(client, "polling", down=len(body) - sizes.total())
+            for kind, size in sizes.items():
+                self._transfer(client, kind, down=size, legs=0)
+            line.held |= {blob: task.downloads()[blob] for blob in envelope.attached}
         for blob, hash, base in missing_downloads(
             task, line.held, lambda: self._engine.run.experiment.codecs
         ):

@@ -2,70 +2,58 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Future
-from contextlib import AbstractContextManager, closing, contextmanager
+from concurrent.futures import BrokenExecutor
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 from fedload.client.identity import ERROR_FILE
-from fedload.client.outcome import Outcome
 from fedload.errors import FedloadError
 from fedload.federation.engine import Engine
 from fedload.federation.opening import new_run
 from fedload.federation.record import RunRecord
 from fedload.models.cache import exported_model
 from fedload.protocol.operator import Artifact, Progress, RunHeader, Submission
-from fedload.protocol.tasks import Downloads, Task
 from fedload_lab.backends.base import Options, Testbed, copy_local_client_files, local_client_errors
+from fedload_lab.backends.simulation.clients import Clients, local_clients
 from fedload_lab.backends.simulation.clock import VirtualClock
-from fedload_lab.backends.simulation.event_loop import EventLoop, StartTask
+from fedload_lab.backends.simulation.event_loop import EventLoop
 from fedload_lab.backends.simulation.network import migrate_lines
-from fedload_lab.backends.simulation.sticky_pool import sticky_pool
-from fedload_lab.backends.simulation.worker import SimulatedClient
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
+from fedload_lab.runs.workers import Workers
 from fedload_server.database import Database
 from fedload_server.store import Store
 
 MAX_WORKER_CRASHES = 3  # the limit within one step
 
-Workers: TypeAlias = Callable[[], AbstractContextManager[StartTask]]
+OpenClients: TypeAlias = Callable[[], AbstractContextManager[Clients]]
 
 
 def open_sim(study: Study, folder: RunFolder, options: Options) -> AbstractContextManager[Testbed]:
-    return simulation(study, folder, partial(local_workers, study, folder, options.workers))
+    return simulation(study, folder, partial(local_clients, study, folder, options.workers))
 
 
 @contextmanager
-def local_workers(
-    study: Study, folder: RunFolder, count: int | None, version: str | None = None
-) -> Iterator[StartTask]:
-    """Runs with the same `version` share the readings that a worker has read."""
-
-    def start(client: str, task: Task, blobs: Downloads) -> Future[Outcome]:
-        readings, storage = study.dataset.folders[client], folder.client_states / client
-        who = SimulatedClient(client, study.roles[client], readings, storage, study.user_files, version)
-        return pool.submit(client, partial(who.perform, task.encode(), blobs))
-
-    with sticky_pool(count, folder.logs / "workers.log") as pool:
-        yield start
-
-
-@contextmanager
-def simulation(study: Study, folder: RunFolder, workers: Workers) -> Iterator[Testbed]:
+def simulation(study: Study, folder: RunFolder, open_clients: OpenClients) -> Iterator[Testbed]:
     with closing(Database(folder.server_state)) as database:
         migrate_lines(folder.state / "network.json", database)
-        yield Simulation(study, database, folder, workers)
+        with closing(Simulation(study, database, folder, open_clients)) as testbed:
+            yield testbed
 
 
 class Simulation:
     """`Testbed` says what each method does. The store holds only this one run."""
 
-    def __init__(self, study: Study, database: Database, folder: RunFolder, workers: Workers) -> None:
-        self._study, self._folder, self._workers = study, folder, workers
+    def __init__(
+        self, study: Study, database: Database, folder: RunFolder, open_clients: OpenClients
+    ) -> None:
+        self._study, self._folder, self._open_clients = study, folder, open_clients
         self._database, self._store = database, Store(database)
         self._rounds_seen = 0
+        self._held = ExitStack()
+        self._clients = self._held.enter_context(open_clients())
 
     def submit(self, submission: Submission) -> RunHeader:
         assert submission.id
@@ -90,10 +78,11 @@ class Simulation:
             engine = Engine(store, clock, exported_model, self._study.user_files)
             yield self._new_progress(run, engine)
             try:
-                with self._workers() as start_task:
-                    for _ in EventLoop(engine, store, clock, start_task).run():
-                        yield self._new_progress(run, engine)
+                for _ in EventLoop(engine, store, clock, self._clients.start_tasks).run():
+                    yield self._new_progress(run, engine)
             except BrokenExecutor:
+                self._held.close()
+                self._clients = self._held.enter_context(self._open_clients())
                 crashes[step := (engine.run.round, engine.phase.name)] += 1
                 if crashes[step] == MAX_WORKER_CRASHES:
                     raise FedloadError("The worker processes keep dying. Try fewer --workers.") from None
@@ -114,8 +103,14 @@ class Simulation:
     def client_errors(self, run: str, clients: Iterable[str], file: str = ERROR_FILE) -> dict[str, str]:
         return local_client_errors(self._folder.client_states, run, clients, file)
 
+    def idle_workers(self) -> Workers:
+        return self._clients.workers
+
     def copy_logs(self, run: RunHeader, target: Path) -> None:
         pass
+
+    def close(self) -> None:
+        self._held.close()
 
     def _new_progress(self, run: str, engine: Engine | None) -> Progress:
         progress = self._store.progress(run, self._rounds_seen, engine)

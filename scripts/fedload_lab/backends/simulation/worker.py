@@ -1,30 +1,42 @@
-"""What a worker of the `sim` back end does. It imports the library alone, so that workers start quickly."""
+"""What a worker does for a simulated client. It imports little but the library, so that it starts quickly."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from fedload.basics import Role
-from fedload.client.identity import Client, cached_data
+from fedload.client.identity import Client
 from fedload.client.outcome import Outcome
 from fedload.client.work import perform
 from fedload.privacy.policy import LAB_POLICY
 from fedload.protocol.task_list import decode_task
-from fedload.protocol.tasks import Downloads
+from fedload.protocol.tasks import Downloads, Task
 from fedload.user_code import UserFiles
+from fedload_lab.runs.data_source import DataSource
 
 
-@dataclass(frozen=True)
-class SimulatedClient:
-    name: str
+class Assignment(NamedTuple):
+    client: str
     role: Role
-    readings: Path
-    storage: Path
-    user_files: UserFiles
-    version: str | None = None  # This names the state of the readings. The default is the task's run.
+    task: Task
+    blobs: Downloads
 
-    def perform(self, message: bytes, blobs: Downloads) -> Outcome:
-        task = decode_task(message)
-        data = cached_data(self.readings, self.version or task.run)
-        return perform(
-            task, Client(self.name, self.role, data, self.storage, LAB_POLICY, self.user_files), blobs
-        )
+
+class Job(NamedTuple):
+    """An assignment as it is sent to a worker."""
+
+    client: str
+    role: Role
+    source: DataSource
+    user_files: Callable[[], UserFiles]
+    message: bytes
+    blobs: Downloads
+
+    @classmethod
+    def of(cls, assignment: Assignment, source: DataSource, user_files: Callable[[], UserFiles]) -> "Job":
+        client, role, task, blobs = assignment
+        return cls(client, role, source, user_files, task.encode(), blobs)
+
+    def perform(self, storage: Path) -> Outcome:
+        client = Client(self.client, self.role, self.source.load(), storage, LAB_POLICY, self.user_files())
+        return perform(decode_task(self.message), client, self.blobs)

@@ -7,14 +7,19 @@ from fedload_lab.cli.commands.arguments import SERVER_STATE, ServerState
 
 
 def enroll(
-    client: Annotated[
-        str, Argument(help="The client's id: up to 64 letters, digits, dots, dashes or underscores.")
+    clients: Annotated[
+        list[str], Argument(help="Each client's id: up to 64 letters, digits, dots, dashes or underscores.")
     ],
     role: Annotated[Literal["train", "test"], Option(help="A testing client may upload no model.")] = "train",
     state: ServerState = SERVER_STATE,
-    out: Annotated[Path | None, Option(help="A new file for its token. The default is CLIENT.token.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(
+            help="A new file for the token or, with several clients, a folder. The default is CLIENT.token."
+        ),
+    ] = None,
 ) -> None:
-    """Admit a client to a pilot, and write the token to take to its device. The server may be running.
+    """Admit clients to a pilot, and write the token to take to each device. The server may be running.
 
     \b
     Example: fedload enroll house-01 --role train
@@ -26,13 +31,19 @@ def enroll(
     from fedload_server import tokens
     from fedload_server.database import Database
 
-    if not re.fullmatch(r"\w[\w.-]{0,63}", client):
+    if not all(re.fullmatch(r"\w[\w.-]{0,63}", client) for client in clients):
         raise FedloadError("An id has up to 64 letters, digits, dots, dashes or underscores.")
-    out = out or Path(f"{client}.token")
-    if out.exists():
-        raise FedloadError(f"{out} exists. Remove it, or choose another with --out.")
+    is_one = len(clients) == 1 and not (out and out.is_dir())
+    files = {each: out if out and is_one else (out or Path()) / f"{each}.token" for each in clients}
+    if taken := [file for file in files.values() if file.exists()]:
+        raise FedloadError(f"{taken[0]} exists. Remove it, or choose another with --out.")
     with closing(Database(state)) as database:
-        if client in tokens.enrolled_roles(database):
-            raise FedloadError(f"{client} is enrolled. For a new token, `fedload revoke {client}` first.")
-        tokens.enroll(database, tokens.Identity(role, client), tokens.token_in(out))
-    print(f"Enrolled {client} in {state} as a {role}ing client. Its token is in {out}, and nowhere else.")
+        tokens.enroll_clients(database, role, files)
+    if len(files) == 1:
+        [(client, file)] = files.items()
+        print(
+            f"Enrolled {client} in {state} as a {role}ing client. Its token is in {file}, and nowhere else."
+        )
+    else:
+        where, count = (out or Path()) / "CLIENT.token", f"{len(files):,} {role}ing clients"
+        print(f"Enrolled {count} in {state}. Each token is in {where}, and nowhere else.")

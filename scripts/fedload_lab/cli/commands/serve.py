@@ -15,6 +15,15 @@ def serve(
     cert: Annotated[Path | None, Option(help="The server's certificate, in PEM.")] = None,
     key: Annotated[Path | None, Option(help="The certificate's private key.")] = None,
     user_files: UserFiles = None,
+    call_in: Annotated[
+        int,
+        Option(
+            metavar="SECONDS",
+            min=0,
+            max=3600,
+            help="Devices call in this often, and hold no connection. Above 2,000 devices they always do.",
+        ),
+    ] = 0,
 ) -> None:
     """Run the server of a pilot, whose clients are on other machines.
 
@@ -50,4 +59,5 @@ def serve(
     logging.basicConfig(level=logging.INFO, format="%(message)s", stream=sys.stdout, force=True)
     logging.info("serving on %s, port %d, %s TLS", host, port, "with" if tls else "without")
     logging.info("the operator's token is in %s", state / OPERATOR_TOKEN)
-    Server(Site(state, f"fd://{listener.detach()}", tuple(user_files or ()), tls, is_pilot=True)).run()
+    bind = f"fd://{listener.detach()}"
+    Server(Site(state, bind, tuple(user_files or ()), tls, is_pilot=True, call_in=call_in)).run()

@@ -67,7 +67,7 @@ def progress_bar(console: Console, rounds: int) -> Iterator[Callable[[Progress],
 
 
 def _rounds_done(progress: Progress, rounds: int) -> float:
-    share = 1 - len(progress.waiting_for) / max(progress.tasks, 1)
+    share = 1 - progress.waiting / max(progress.tasks, 1)
     within = {"train": 0.9 * share, "evaluate": 0.9 + 0.1 * share}
     if progress.stage in within:
         return progress.round - 1 + within[progress.stage]

@@ -14,7 +14,7 @@ def print_rounds(
     console: Console, folder: RunFolder, number: int | None, client: str | None, follow: bool
 ) -> None:
     summary = folder.summary()  # The summary names the clients only once the run is complete.
-    if client and summary.status == "complete" and client not in summary.roles | summary.left_out:
+    if client and summary.status == "complete" and client not in [*summary.participants, *summary.left_out]:
         raise FedloadError(f"The run has no client {client!r}.")
     seen = 0
     while True:
@@ -43,7 +43,7 @@ def print_rounds(
 def print_rounds_on_server(
     console: Console, server: Operator, run: str, number: int | None, client: str | None, follow: bool
 ) -> None:
-    if client and client not in server.record(run).state.enrolled:
+    if client and not (state := server.record(run).state).unsampled and client not in state.enrolled:
         raise FedloadError(f"The run has no client {client!r}.")
     seen = 0
     for progress in server.follow(run):

@@ -40,7 +40,7 @@ def answer_section(run: RunView) -> Section:
         text.insert(len(findings), f"Not compared with: {', '.join(missing)}. {why}.")
     rivals = (Tile.comparing(rival.difference, rival.name) for rival in verdict.rivals.values())
     tiles = [*feeder_tiles(run.folder), *rivals, *summed_load_tiles(run)]
-    upload = summary.centralized_bytes["compressed"] / len(summary.roles)
+    upload = summary.centralized_bytes["compressed"] / len(summary.participants)
     tiles.append(
         Tile(
             format_bytes(run.bytes_a_client),

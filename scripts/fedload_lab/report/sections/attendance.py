@@ -64,7 +64,8 @@ def _parts_in(round: RoundLog, clients: list[str]) -> list[int]:
         for client, why in round.absent.items()
     }
     parts |= dict.fromkeys(round.clients, "trained")
-    return [list(_PARTS).index(parts.get(client, "idle")) for client in clients]
+    numbers = {part: number for number, part in enumerate(_PARTS)}
+    return [numbers[parts.get(client, "idle")] for client in clients]
 
 
 def _by_client(run: RunView, parts: Indices) -> Figure:

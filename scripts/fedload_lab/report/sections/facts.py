@@ -46,6 +46,8 @@ def _describe_clients(*runs: RunView) -> str:
     run, summary = runs[0], runs[0].summary
     testing = list(summary.roles.values()).count("test")
     text = f"{len(summary.roles) - testing:,} training and {testing:,} testing."
+    if sample := summary.sample:
+        text = f"A sample of {sample.fleet:,}{' generated ones' * sample.is_generated}: {text}"
     groups = {
         "Left out of the results": {client for each in runs for client in each.summary.left_out},
         "Absent from some rounds": {

@@ -29,26 +29,19 @@ def traffic_section(run: RunView) -> Section:
         (upload, summary.centralized_bytes[name], summary.network_gain[name], _break_even(run, name))
         for name, upload in _UPLOADS.items()
     ).set_axis(["uploading the", "bytes", "network gain", "break-even"], axis=1)
+    caption = "Network gain is 1 - the run's bytes / the upload's."
+    table = Table("gain", caption, gains, {"bytes": format_bytes, "network gain": percent})
+    return Section("Bytes", text, [_bytes_so_far(run), table, *([] if summary.sample else [_planning(run)])])
+
+
+def _planning(run: RunView) -> Table:
     projected = projections(run.folder).rename(columns=lambda name: name.replace("gain_", "gain against "))
     formats: dict[str, Format] = {"clients": "{:,}".format, "days": "{:,g}".format, "bytes": format_bytes}
     formats |= {f"gain against {name}": percent for name in _UPLOADS}
     assumption = (
         "Projections keep this run's model, settings and bytes a reading, and say nothing of accuracy."
     )
-    return Section(
-        "Bytes",
-        text,
-        [
-            _bytes_so_far(run),
-            Table(
-                "gain",
-                "Network gain is 1 - the run's bytes / the upload's.",
-                gains,
-                {"bytes": format_bytes, "network gain": percent},
-            ),
-            Table("planning", f"Other deployments. {assumption}", projected, formats),
-        ],
-    )
+    return Table("planning", f"Other deployments. {assumption}", projected, formats)
 
 
 def _break_even(run: RunView, upload: str) -> str:

@@ -50,7 +50,8 @@ def train_change(
     else:
         training, extra = trainer.train(start), np.empty(0)
     model.save_private_layers(weights := training.weights)
-    trained = Trained(loss=round(training.loss, 6), metrics=training.metrics or None)
+    samples = model.learner.windows.samples("train") if task.unsurveyed else None
+    trained = Trained(loss=round(training.loss, 6), metrics=training.metrics or None, samples=samples)
     trained = _explained(model, weights, trained) if rule.needs_importance else trained
     return Change(start[shared], weights[shared], extra), trained
 
@@ -60,10 +61,4 @@ def _explained(model: LocalModel, weights: Tensor, trained: Trained) -> Trained:
     shares = importance(model.learner, weights, model.random)
     seconds = round(time.process_time() - started, 3)
     scores = model.forecasts({"update": weights}, "validation").metrics().get("update", {})
-    return Trained(
-        loss=trained.loss,
-        metrics=trained.metrics,
-        importance=shares,
-        shap_seconds=seconds,
-        r2=scores.get("r2"),
-    )
+    return trained.model_copy(update={"importance": shares, "shap_seconds": seconds, "r2": scores.get("r2")})

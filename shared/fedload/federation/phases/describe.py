@@ -79,6 +79,7 @@ def fix_layout(run: OpeningRun, descriptions: Mapping[str, Description]) -> tupl
     rows = {
         client: replace(row, data=hashes.get(client), meter=meters.get(client))
         for client, row in run.clients.items()
+        if row.is_sampled
     }
     return run.with_rows(rows).leaving_out(odd), survey
 

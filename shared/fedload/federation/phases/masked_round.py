@@ -9,7 +9,7 @@ from fedload.federation.aggregation import Aggregator
 from fedload.federation.phases.base import Closed, RoundPhase, model_fields
 from fedload.federation.phases.evaluate import end_round
 from fedload.federation.phases.masked_sum import MaskedSumPhase, Reply, Total
-from fedload.federation.phases.train import TrainPhase, broadcast_for
+from fedload.federation.phases.train import TrainPhase, train_fields
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule
 from fedload.federation.state import Run
@@ -43,8 +43,7 @@ class MaskedTrainPhase(MaskedRoundPhase):
         return 0 if self.terms.noise else 3, int(run.shared_weights().sum()) + run.setup.extra_values
 
     def vector_task(self, run: Run, client: str, header: TaskHeader, inbox: Inbox) -> Task:
-        fields = model_fields(run, client)
-        return MaskedTrain(**header, **fields, broadcast=broadcast_for(run, client), inbox=inbox)
+        return MaskedTrain(**header, **train_fields(run, client), inbox=inbox)
 
     def vanishing(self, run: Run) -> Collection[str]:
         return self.dropouts

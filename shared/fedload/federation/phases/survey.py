@@ -68,13 +68,14 @@ class SurveyPhase(Phase[OpeningRun, Surveyed]):
         if not (run.experiment.privacy.is_masked and self.layout.encoder == "weather"):
             return Closed(self.set_up(run, results, resources))
         run = self._with_surveys(run, results)
-        asked, min_group = tuple(trainers(run, round=1)), run.experiment.privacy.min_group
+        asked = tuple(client for client in trainers(run, round=1) if client in results)
+        min_group = run.experiment.privacy.min_group
         terms = Terms(purpose="moments", round=0, size=len(asked), min_group=min_group)
         return Closed(run, MaskedMomentsPhase(terms=terms, asked=asked, draft=self._draft))
 
     def set_up(self, run: OpeningRun, surveys: Mapping[str, Surveyed], resources: Resources) -> Run:
         run = self._with_surveys(run, surveys)
-        moments = (surveys[client].moments or () for client in trainers(run, round=1))
+        moments = (surveys[client].moments or () for client in trainers(run, round=1) if client in surveys)
         return set_up(run, self._draft, moments, resources)
 
     @property

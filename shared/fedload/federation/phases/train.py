@@ -14,7 +14,7 @@ from fedload.federation.attendance import DROPPED_OUT
 from fedload.federation.clusters import form_clusters
 from fedload.federation.faults import dropouts
 from fedload.federation.features import check_importance
-from fedload.federation.phases.base import Closed, RoundPhase, model_fields
+from fedload.federation.phases.base import Closed, ModelFields, RoundPhase, model_fields
 from fedload.federation.resources import Resources
 from fedload.federation.rules import find_rule
 from fedload.federation.rules.base import BROADCAST
@@ -44,10 +44,13 @@ class TrainPhase(RoundPhase[Trained]):
         return self.cohort
 
     def task(self, run: Run, client: str, header: TaskHeader) -> Train:
-        return Train(**header, **model_fields(run, client), broadcast=broadcast_for(run, client))
+        return Train(**header, **train_fields(run, client))
 
     def check(self, run: Run, client: str, result: Trained, update: bytes) -> None:
         check_importance(run.setup.layout, result.importance, required=run.setup.needs_importance)
+        most = run.setup.layout.max_samples("train")
+        if not (run.clients[client].is_sampled or 0 < (result.samples or 0) <= most):
+            raise FedloadError(f"It must give its count of samples, from 1 to {most:,}.")
         # The update is decoded against zeros, so if it is sent as a difference, the limit applies to that.
         zeros = np.zeros(run.shared_weights().sum(), np.float32)
         change = decode_change(update, zeros, run.experiment.codecs, run.setup.extra_values)
@@ -93,6 +96,15 @@ def aggregate(run: Run, results: Mapping[str, Trained], read: ReadChange, resour
     return replace(run, training=Aggregator(run, rule, settings, resources.blobs).aggregate(results, read))
 
 
-def broadcast_for(run: Run, client: str) -> str | None:
+class TrainFields(ModelFields):
+    broadcast: str | None
+    unsurveyed: bool | None
+
+
+def train_fields(run: Run, client: str) -> TrainFields:
     broadcast = run.cluster(client).rule_state.get(BROADCAST)
-    return broadcast and broadcast[:SHORT_HASH]
+    return TrainFields(
+        **model_fields(run, client),
+        broadcast=broadcast and broadcast[:SHORT_HASH],
+        unsurveyed=not run.clients[client].is_sampled or None,
+    )

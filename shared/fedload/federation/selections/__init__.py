@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable
 from pkgutil import resolve_name
+from statistics import median_low
 from typing import Any
 
 from fedload.errors import FedloadError
@@ -31,8 +32,9 @@ def select_cohort(
         return draw_cohort(names, experiment, run.round, len(busy))
     if not (size := len(names) if wanted == "all" else min(wanted - len(busy), len(names))):
         return []
+    usual = median_low([known for each in names if (known := run.clients[each].samples)] or [1])
     random = random_stream(experiment.seed, "cohort", run.round)
-    selection = Selection(run.round, size, [_candidate(run, each) for each in names], random)
+    selection = Selection(run.round, size, [_candidate(run, each, usual) for each in names], random)
     select = find_selection(name, files)
     with user_code_errors(name):
         picked = select(selection, **experiment.options_of(name))
@@ -46,8 +48,9 @@ def select_cohort(
     return cohort
 
 
-def _candidate(run: Run, name: str) -> Candidate:
+def _candidate(run: Run, name: str, usual_samples: int) -> Candidate:
+    """A client outside the run's sample is taken to have the usual count of samples, until it has trained."""
     row = run.clients[name]
-    samples = None if run.experiment.privacy.is_masked else row.samples
+    samples = None if run.experiment.privacy.is_masked else row.samples or usual_samples
     loss, metrics = (row.trained.loss, row.trained.metrics) if row.trained else (None, None)
     return Candidate(name, samples, row.last_round, loss, row.seconds, dict(metrics or {}))

@@ -29,7 +29,7 @@ class View:
         self.targets = history.schedule.targets(origins)
         self.level = history.level[self.origins]
         self.days = self.earlier_days(self.targets)
-        self._before_origin: dict[tuple[int, float], Days] = {}
+        self._lags: dict[tuple[int, float], Days] = {}
         usual = self.days.mean(history.decay(10, 28))
         self.usual = np.where(np.isnan(usual), history.lookback_mean()[self.origins], usual)
 
@@ -54,9 +54,9 @@ class View:
 
     def at_lag(self, back: int, hours: float = 0) -> Days:
         """What was read `back` steps before the origin's time of day, on the days before the origin."""
-        if (back, hours) not in self._before_origin:
-            self._before_origin[back, hours] = self.earlier_days(self.origins, -back, hours)
-        return self._before_origin[back, hours]
+        if (back, hours) not in self._lags:
+            self._lags[back, hours] = self.earlier_days(self.origins, -back, hours)
+        return self._lags[back, hours]
 
     def before_origin(self, back: int, hours: float = 0) -> Days:
         """What was read `back` steps before the origin on each of the days in `days`, for comparing them."""

@@ -31,9 +31,13 @@ class StickyPool:
         self._owners: dict[str, _Worker] = {}
         self._lock = threading.Lock()
 
-    def submit(self, client: str, work: Callable[[], ResultT]) -> Future[ResultT]:
+    def submit(self, client: str | None, work: Callable[[], ResultT]) -> Future[ResultT]:
+        """Work for no client goes to the worker that has the least to do."""
         future: Future[ResultT] = Future()
-        owner = self._owners.setdefault(client, self._workers[len(self._owners) % len(self._workers)])
+        if client is None:
+            owner = min(self._workers, key=lambda worker: worker.in_hand + len(worker.waiting))
+        else:
+            owner = self._owners.setdefault(client, self._workers[len(self._owners) % len(self._workers)])
         owner.waiting.append((work, future))
         self._dispatch()
         return future
