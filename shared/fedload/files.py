@@ -34,6 +34,17 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = False, mode:
             os.fsync(descriptor)
 
 
+def overwrite(path: Path, content: bytes) -> None:
+    """Writes a file in place. A crash may leave a part of it, so its reader must check it.
+
+    Replacing or emptying a file makes some file systems write it to the disk at once, which takes far longer.
+    """
+    path.touch()
+    with path.open("r+b") as file:
+        file.write(content)
+        file.truncate()
+
+
 @contextmanager
 def exclusive(path: Path, refusal: str, patience: float = 0) -> Iterator[None]:
     """Holds a lock on a file or a folder, which the system releases however the process ends."""

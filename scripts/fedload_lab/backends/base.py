@@ -53,6 +53,7 @@ class Options(NamedTuple):
     ignored: tuple[str, ...] = ()  # a sentence for each setting that has no effect
     preset: str | None = None  # the preset or the experiment file, for the live page to show
     pretrained_cache: Path | None = None  # the folder in which a sweep has put the pretrained forecasts
+    meanwhile: Callable[[], object] = lambda: None  # The command does this while it waits for the baselines.
 
 
 Opener: TypeAlias = Callable[[Study, RunFolder, Options], AbstractContextManager[Testbed]]

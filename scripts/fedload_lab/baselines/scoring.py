@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fedload.basics import Floats
 from fedload.experiment.schema import TRAINED_BASELINES
 from fedload.federation.record import RunState
 from fedload_lab.baselines.context import BaselineClient, BaselineContext
@@ -27,6 +28,7 @@ def score_baselines(
     pretrained: Mapping[str, Path],
     folder: RunFolder,
     say: Callable[[str], None],
+    meanwhile: Callable[[], object],
 ) -> dict[str, Scores]:
     """Returns the baselines' scores by client, and adds their forecasts to each client's file."""
     asked = [name for name in TRAINED_BASELINES if name in state.experiment.baselines]
@@ -41,19 +43,35 @@ def score_baselines(
         for member in members
         if "local" in asked
     }
-    scored = {}
-    for member in members:
-        started = ({"local": local[member.name]} if local else {}) | pooled
-        models = {name: future.result() for name, future in started.items()}
+    # The trees take longer than all else. The others are scored meanwhile, so that no core stands idle.
+    trees = {name: pooled.pop(name) for name in list(pooled) if name == "pooled_trees"}
+    scored = []
+    for member in members if local or pooled else ():
+        models = ({"local": local[member.name]} if local else {}) | pooled
+        scored.append((member.name, _start_scoring(context, member, models, None, workers)))
+    meanwhile()
+    for member in members if trees or pretrained else ():
         given = np.load(pretrained[member.name]) if pretrained else None
-        scored[member.name] = workers.submit(
-            partial(score_client, context, member, models, given), member.name
-        )
-    scores = {}
-    for name in state.roles:
-        scores[name], columns = scored.pop(name).result()
+        scored.append((member.name, _start_scoring(context, member, trees, given, workers)))
+    scores: dict[str, Scores] = {name: {"validation": {}, "test": {}} for name in state.roles}
+    while scored:
+        name, future = scored.pop(0)
+        found, columns = future.result()
         _add_columns(folder.clients / name / "forecasts.csv", columns)
+        for period, by_method in found.items():
+            scores[name][period] |= by_method
     return scores
+
+
+def _start_scoring(
+    context: BaselineContext,
+    member: BaselineClient,
+    models: Mapping[str, Future[Any]],
+    pretrained: Floats | None,
+    workers: Workers,
+) -> Future[tuple[Scores, dict[str, str]]]:
+    trained = {name: future.result() for name, future in models.items()}
+    return workers.submit(partial(score_client, context, member, trained, pretrained), member.name)
 
 
 def _start_pooled(

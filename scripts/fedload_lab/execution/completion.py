@@ -110,7 +110,9 @@ def _trained_baselines(
     try:
         with nullcontext(workers) if workers else new_workers as workers:
             context = BaselineContext(plan, workers.user_files, untrained)
-            return score_baselines(state, context, workers, pretrained, folder, options.say)
+            return score_baselines(
+                state, context, workers, pretrained, folder, options.say, options.meanwhile
+            )
     except BrokenExecutor:
         raise FedloadError("A worker process died while it trained the baselines.") from None
 

@@ -13,6 +13,11 @@ from fedload_lab.processes.child import end_with_parent
 
 # Workers and clients already fill the cores, so a thread pool in each would only fight the others.
 SINGLE_THREADED = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+# By default glibc hands each large array's memory back to the system, and pays again for the next one.
+WORKER_ENVIRONMENT = SINGLE_THREADED | {
+    "MALLOC_MMAP_THRESHOLD_": "8000000",
+    "MALLOC_TRIM_THRESHOLD_": "16000000",
+}
 
 ResultT = TypeVar("ResultT")
 
@@ -29,7 +34,7 @@ def worker_pool(workers: int | None, log_file: Path = Path(os.devnull)) -> Itera
         initializer=_start_worker,
         initargs=(os.getpid(), log_file),
         # A worker fills its bounded caches, which loky would take for a leak and answer with a restart.
-        env=SINGLE_THREADED | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
+        env=WORKER_ENVIRONMENT | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"},
     )
     try:
         yield pool

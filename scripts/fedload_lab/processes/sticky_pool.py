@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import loky
 
@@ -18,11 +18,22 @@ ResultT = TypeVar("ResultT")
 _IN_HAND = 2  # A worker has one task running, and the next one already sent.
 
 
+class _Work(NamedTuple):
+    function: Callable[[], Any]
+    future: Future[Any]
+    is_long: bool
+
+
 @dataclass
 class _Worker:
     executor: Executor
-    waiting: deque[tuple[Callable[[], Any], Future[Any]]] = field(default_factory=deque)
+    waiting: deque[_Work] = field(default_factory=deque)
     in_hand: int = 0
+    is_held: bool = False  # whether it does long work, behind which nothing should wait
+
+    def take(self, work: _Work) -> _Work:
+        self.in_hand, self.is_held = self.in_hand + 1, work.is_long
+        return work
 
 
 class StickyPool:
@@ -32,36 +43,36 @@ class StickyPool:
         self._lock = threading.Lock()
 
     def submit(self, client: str | None, work: Callable[[], ResultT]) -> Future[ResultT]:
-        """Work for no client goes to the worker that has the least to do."""
+        """Work for no client is taken to be long. It goes to the worker that has the least to do."""
         future: Future[ResultT] = Future()
         if client is None:
             owner = min(self._workers, key=lambda worker: worker.in_hand + len(worker.waiting))
         else:
             owner = self._owners.setdefault(client, self._workers[len(self._owners) % len(self._workers)])
-        owner.waiting.append((work, future))
+        owner.waiting.append(_Work(work, future, is_long=client is None))
         self._dispatch()
         return future
 
     def _dispatch(self) -> None:
         while taken := self._take():
-            worker, work, future = taken
+            worker, work = taken
             try:
-                worker.executor.submit(work).add_done_callback(partial(self._finish, worker, future))
+                worker.executor.submit(work.function).add_done_callback(
+                    partial(self._finish, worker, work.future)
+                )
             except Exception as error:  # the worker has died, or the pool is closing
-                future.set_exception(error)
+                work.future.set_exception(error)
 
-    def _take(self) -> tuple[_Worker, Callable[[], Any], Future[Any]] | None:
+    def _take(self) -> tuple[_Worker, _Work] | None:
         """Picks a worker's own next task. An idle worker takes the last task of the longest queue."""
         with self._lock:
             for worker in self._workers:
-                if worker.waiting and worker.in_hand < _IN_HAND:
-                    worker.in_hand += 1
-                    return worker, *worker.waiting.popleft()
+                if worker.waiting and worker.in_hand < (1 if worker.is_held else _IN_HAND):
+                    return worker, worker.take(worker.waiting.popleft())
             longest = max((worker.waiting for worker in self._workers), key=len)
             for worker in self._workers:
                 if longest and not worker.in_hand:
-                    worker.in_hand += 1
-                    return worker, *longest.pop()
+                    return worker, worker.take(longest.pop())
             return None
 
     def _finish(self, worker: _Worker, future: Future[Any], done: Future[Any]) -> None:

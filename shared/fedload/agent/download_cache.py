@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from fedload.client.downloads import missing_downloads
-from fedload.files import write_atomically
+from fedload.files import overwrite
 from fedload.protocol.envelope import Envelope
 from fedload.protocol.plan import Plan, Recipe
 from fedload.protocol.results import MAX_AMOUNT
@@ -40,7 +40,7 @@ class DownloadCache:
         self._down += down
 
     def save_counts(self) -> tuple[int, int]:
-        write_atomically(self._folder / "counts", _COUNTS.pack(self._up, self._down))
+        overwrite(self._folder / "counts", _COUNTS.pack(self._up, self._down))
         return self._up, self._down
 
     def fetch(self, envelope: Envelope, get: Callable[[str], bytes]) -> dict[Blob, bytes]:
@@ -56,7 +56,7 @@ class DownloadCache:
             if short_hash(content) != download.hash:
                 raise OSError(f"the {blob} does not match its hash")
             blobs[blob] = content
-            write_atomically(folder / blob, content)
+            overwrite(folder / blob, content)
         return blobs
 
     def _use(self, run: str) -> Path:

@@ -33,7 +33,7 @@ def become_client(role: Role, log: str, arguments: list[str]) -> NoReturn:
 
 def prepare_for_all() -> None:
     """Does once, before forking, the setup that each child would otherwise do on first use."""
-    for module in "holidays.countries", "numpy.random", "numpy.ma":
+    for module in "holidays.countries", "numpy.random", "numpy.ma", "ai_edge_litert.interpreter":
         importlib.import_module(module)
     for message in *Document.__subclasses__(), *Result.__subclasses__():
         message.model_rebuild(raise_errors=False)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fedload.errors import FedloadError
-from fedload_lab.processes.pool import SINGLE_THREADED
+from fedload_lab.processes.pool import WORKER_ENVIRONMENT
 
 
 class Program(NamedTuple):
@@ -37,7 +37,7 @@ class Supervisor:
                 stdout=output,
                 stderr=output,
                 pass_fds=program.descriptors,
-                env=os.environ | SINGLE_THREADED,
+                env=os.environ | WORKER_ENVIRONMENT,
                 start_new_session=True,  # Ctrl-C must reach only the lab, which then ends its children.
             )
 

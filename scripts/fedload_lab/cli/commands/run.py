@@ -50,7 +50,7 @@ def run(
     from fedload_lab.cli.terminal import make_console
     from fedload_lab.cli.terminal.imports import with_imported_data
     from fedload_lab.cli.terminal.progress import progress_bar
-    from fedload_lab.cli.terminal.reports import write_and_name_report
+    from fedload_lab.cli.terminal.reports import import_report, write_and_name_report
     from fedload_lab.cli.terminal.tables import print_results
     from fedload_lab.execution.build_notice import BuildNotice
     from fedload_lab.execution.runner import run_study
@@ -88,13 +88,10 @@ def run(
     )
     for sentence in ignored:
         console.print(sentence)
+    options = Options(console.print, workers, access, tuple(ignored), Path(experiment).name)
     with keeping_traceback(folder), progress_bar(console, loaded.training.rounds) as watch:
         run_study(
-            study,
-            backend,
-            folder,
-            Options(console.print, workers, access, tuple(ignored), Path(experiment).name),
-            watch,
+            study, backend, folder, options if no_report else options._replace(meanwhile=import_report), watch
         )
     print_results(console, folder)
     if not no_report:
