@@ -20,6 +20,7 @@ if __name__ == "__main__":
     common = {
         "links.profiles": ["lte"],
         "links.by_client": [{"client": client, "link": "nb-iot"} for client in training[4::5]],
+        "training.patience": 0,
         "baselines": [],
         "personalization.epochs": [],
         "personalization.adaptive": False,

@@ -23,6 +23,7 @@ SETTINGS = [
     'codecs.updates=["difference", "top_k", "int8"]',
     'codecs.models=["difference", "top_k", "int8"]',
     f"training.rounds={ROUNDS}",
+    "training.patience=0",
     'baselines=["last_value"]',
 ]
 MASKED = ["privacy.masking=true", "codecs.updates=[]", "faults.dropout=0.3"]

@@ -28,6 +28,7 @@ NAME = "house-01"
 def measure(name: str, link: Link, folder: Path) -> None:
     """Acts as the only client of a `household` run, up to its first update."""
     settings = {"data.clients": [NAME], "data.test_clients": 0, "links.profiles": [link.model_dump()]}
+    settings |= {"codecs.models": [], "codecs.updates": []}
     study = Study.check(load_experiment("household", None, settings))
     client = Client(NAME, "train", ClientData.read(study.dataset.folders[NAME]), folder, LAB_POLICY)
     with closing(Processes(study, RunFolder(folder))) as testbed:

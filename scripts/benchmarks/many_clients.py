@@ -1,117 +1,128 @@
-"""One gunicorn server and 1,000 connected clients, which answer at once, through 10 rounds on loopback.
+"""A pilot's server and 10,000 light clients that call in, through five masked rounds on loopback.
 
-python scripts/benchmarks/many_clients.py [CLIENTS]
+python scripts/benchmarks/many_clients.py [--clients 10000] [--cohort 1000] [--call-in 30]
+
+Every client takes part in the opening and in the end. A fiftieth of them are testing clients.
 """
 
+import argparse
 import asyncio
-import json
 import resource
+import socket
+import subprocess
 import sys
 import time
-from collections import defaultdict
-from contextlib import closing
-from dataclasses import replace
+from contextlib import closing, suppress
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import psutil
+from light_client import CHANGE, LATENCIES, LightClient
+from measuring import FEDLOAD
 
 from fedload.client.handlers.describe import describe
-from fedload.client.identity import ClientData
 from fedload.experiment.loading import load_experiment
 from fedload.hashing import code_version
+from fedload.models.cache import exported_model
 from fedload.protocol.operator import Submission
-from fedload_lab.backends.process.testbed import Processes
-from fedload_lab.runs.folder import RunFolder
-from fedload_lab.runs.study import Study
+from fedload.protocol.plan import Plan
+from fedload.protocol.results import Done, Registration, Result, Surveyed
+from fedload_lab.backends.pilot import Pilot
+from fedload_lab.runs.dataset import DataSet
+from fedload_lab.runs.summary import ServerAccess
 
-MAX_SECONDS = 300
-LATENCIES: dict[str, list[float]] = defaultdict(list)
-
-
-async def play(port: int, token: str, results: dict[str, Any]) -> None:
-    """Acts as a client that sends each model back as its update. Any status but 200 or 204 is fatal."""
-    reader, writer = await asyncio.open_connection("127.0.0.1", port)
-
-    async def request(name: str, line: str, body: bytes = b"") -> bytes:
-        started = time.monotonic()
-        head = [
-            f"{line} HTTP/1.1",
-            "Host: x",
-            f"Authorization: Bearer {token}",
-            f"Content-Length: {len(body)}",
-        ]
-        writer.write("\r\n".join([*head, "", ""]).encode() + body)
-        answer = (await reader.readuntil(b"\r\n\r\n")).decode()
-        content = await reader.readexactly(
-            int(answer.partition("Content-Length: ")[2].partition("\r")[0] or 0)
-        )
-        if answer.split()[1] not in ("200", "204"):
-            raise SystemExit(f"{line}: {answer}{content!r}")
-        LATENCIES[name].append(time.monotonic() - started)
-        return content
-
-    await request("registration", "PUT /v1/registration", json.dumps(results["registration"]).encode())
-    task, plan = {"kind": ""}, b""
-    while task["kind"] != "finish":
-        task = json.loads(await request("task, with its wait", "GET /v1/task?wait=300"))
-        route, body = "report", json.dumps({"result": results[task["kind"]]}).encode()
-        if "model" in task:
-            plan = plan or await request("plan", f"GET /v1/plans/{task['plan']}")
-            model = await request("model", f"GET /v1/models/{task['model']}")
-            route, body = ("update", body + b"\n" + model) if task["kind"] == "train" else (route, body)
-        # This request does not wait for the next task, so that only the upload is timed.
-        await request(route, f"PUT /v1/tasks/{task['id']}/{route}", body)
-    writer.close()
+ROUNDS, RUN = 5, "0" * 8
 
 
-async def main(count: int, folder: Path) -> None:
-    settings = {"training.rounds": 10, "baselines": [], "personalization.epochs": []}
-    study = Study.check(load_experiment("household", None, settings))
-    description = describe(ClientData.read(study.dataset.folders["house-01"]))
-    results = {
-        "registration": {"version": code_version("fedload"), "data": description.data},
-        "describe": description.model_dump(),
-        "survey": {"kind": "survey", "train": 6000, "validation": 800, "test": 1700},
-        "train": {"kind": "train", "loss": 1},
-        "evaluate": {"kind": "evaluate", "rmse": 1},
-        "finish": {
-            "kind": "finish",
-            "scores": {"test": {"global": {"rmse": 1}}},
-            "csv_bytes": 1,
-            "compressed_bytes": 1,
-        },
+async def follow(pilot: Pilot, worker: psutil.Process) -> None:
+    peak = threads = 0
+    while not (await asyncio.to_thread(pilot.runs))[0].has_ended:
+        peak, threads = max(peak, worker.memory_info().rss), max(threads, worker.num_threads())
+        await asyncio.sleep(0.5)
+    print(f"The server peaked at {peak / 1e6:.0f} MB and {threads} threads.")
+    print(f"It used {sum(worker.cpu_times()[:2]):.0f} s of CPU time.")
+
+
+async def play(pilot: Pilot, worker: psutil.Process, port: int, tokens: list[str], spread: int) -> None:
+    description = describe(DataSet.open("bundled:fontana").source("house-01").load())
+    registration = Registration(version=code_version("fedload"), data=description.data, packed=True)
+    results: dict[str, Result] = {
+        "describe": description,
+        "private_survey": Surveyed(train=1, validation=1, test=0),
+        "private_finish": Done(),
     }
-    study = replace(
-        study, roles={f"{each:04}": "train" if each < 0.8 * count else "test" for each in range(count)}
-    )
-    with closing(Processes(study, RunFolder(folder))) as testbed:
-        testbed.start_server()
-        run = testbed.submit(Submission(id="0" * 8, experiment=study.experiment)).id
-        [worker] = psutil.Process(testbed.supervisor.processes["The server"].pid).children()
-        started, peak, threads = time.monotonic(), 0, 0
-        clients = asyncio.gather(
-            *(play(testbed.port, testbed.token_file(name).read_text(), results) for name in study.roles)
+    following = asyncio.create_task(follow(pilot, worker))
+    clients: asyncio.Future[Any] = asyncio.gather(
+        *(
+            LightClient(port, token, registration, results).play(place / len(tokens) * spread, following.done)
+            for place, token in enumerate(tokens)
         )
-        while (
-            not (await asyncio.wait([clients], timeout=0.5))[0] and time.monotonic() < started + MAX_SECONDS
-        ):
-            peak, threads = max(peak, worker.memory_info().rss), max(threads, worker.num_threads())
-        clients.result()
-        *_, last = testbed.follow(run)
-        rounds = testbed.record(run).rounds
-    absences = sum(len(each.absent) for each in rounds)
-    print(f"{last.run.status} in {time.monotonic() - started:.0f} s, with {absences} absences.")
-    print(f"A round took {np.median([each.seconds for each in rounds]):.1f} s.")
-    print(f"The server's worker peaked at {peak / 1e6:.0f} MB and {threads} threads.")
-    for name, seconds in LATENCIES.items():
-        middle, tail = np.percentile(seconds, [50, 99])
-        print(f"{name:22}{len(seconds):7,} requests, median {middle:.2f} s, 99th percentile {tail:.2f} s")
+    )
+    await asyncio.wait([clients, following], return_when=asyncio.FIRST_COMPLETED)
+    clients.cancel()
+    with suppress(asyncio.CancelledError):
+        await clients
+
+
+def show_results(pilot: Pilot, seconds: float) -> None:
+    record = pilot.record(RUN)
+    if record.run.status != "complete":
+        sys.exit(f"The run is {record.run.status}. {record.run.error}")
+    recipe = Plan.decode(pilot.latest(RUN, "plan")).recipe
+    change = np.frombuffer(pilot.latest(RUN, "model"), "<f4") - exported_model(recipe.model, recipe.seed)[1]
+    absences = sum(len(each.absent) for each in record.rounds) + len(record.state.left_out)
+    print(f"Complete in {seconds:.0f} s, with {absences} absences.")
+    print(f"A round took {median(each.seconds for each in record.rounds):.1f} s.")
+    print(f"{sum(map(len, LATENCIES.values())):,} requests, and none failed.")
+    for name, times in LATENCIES.items():
+        middle, tail = np.percentile(times, [50, 99])
+        print(f"{name:20}{len(times):9,} requests, median {middle:.3f} s, 99th percentile {tail:.3f} s")
+    if absences or not np.allclose(change, ROUNDS * CHANGE, rtol=0.01):
+        sys.exit("Some clients were absent, or the model is not the sum of their updates.")
+
+
+def main(count: int, cohort: int, call_in: int, folder: Path) -> None:
+    names = [f"{number:05}" for number in range(count)]
+    testing = names[-(count // 50) :]
+    for role, members in ("train", names[: -len(testing)]), ("test", testing):
+        subprocess.run([FEDLOAD, "enroll", *members, f"--role={role}"], cwd=folder, check=True)
+    settings = {
+        "data.split": "14d",
+        "data.test_clients": testing,
+        "training.rounds": ROUNDS,
+        "training.patience": 0,
+        "training.clients_per_round": cohort,
+        "codecs.models": [],
+    }
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    access = ServerAccess(url=f"http://127.0.0.1:{port}", token_file=folder / "fedload-server/operator.token")
+    with (folder / "server.log").open("w") as log:
+        server = psutil.Popen(
+            [FEDLOAD, "serve", f"--port={port}", f"--call-in={call_in}"], cwd=folder, stdout=log
+        )
+    try:
+        while "token" not in (folder / "server.log").read_text() and server.poll() is None:
+            time.sleep(0.1)
+        with closing(Pilot(access)) as pilot:
+            pilot.submit(Submission(id=RUN, experiment=load_experiment("household", None, settings)))
+            tokens, started = [(folder / f"{name}.token").read_text() for name in names], time.monotonic()
+            asyncio.run(play(pilot, server.children()[0], port, tokens, call_in))
+            show_results(pilot, time.monotonic() - started)
+    finally:
+        server.terminate()
+        server.wait()
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clients", type=int, default=10_000)
+    parser.add_argument("--cohort", type=int, default=1000)
+    parser.add_argument("--call-in", type=int, default=30, help="with 0, up to 2,000 clients wait instead")
+    options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with TemporaryDirectory() as scratch:
-        asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 1000, Path(scratch)))
+        main(options.clients, options.cohort, options.call_in, Path(scratch))

@@ -12,8 +12,8 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from measuring import measure
-from race import CORES, FEDLOAD, SETTINGS, flower_environment, prepare_peer
+from measuring import FEDLOAD, measure
+from race import CORES, SETTINGS, flower_environment, prepare_peer
 
 from fedload.experiment.schema import MIN_GROUP
 from fedload.privacy.graph import graph_for

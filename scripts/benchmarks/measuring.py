@@ -1,13 +1,18 @@
 """A whole command's wall time, and the peak memory of all its processes."""
 
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
+from statistics import median
 from tempfile import TemporaryFile
 from typing import NamedTuple
 
 import psutil
+
+FEDLOAD = Path(sys.executable).with_name("fedload")
 
 
 class Measured(NamedTuple):
@@ -16,6 +21,11 @@ class Measured(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.peak_bytes / 1e6:,.0f} MB"
+
+
+def middle(costs: Sequence[Measured]) -> Measured:
+    """The median time and the median memory."""
+    return Measured(median(each.seconds for each in costs), int(median(each.peak_bytes for each in costs)))
 
 
 def measure(command: Sequence[object], env: Mapping[str, str] | None = None) -> Measured:

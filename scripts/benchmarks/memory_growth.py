@@ -22,7 +22,12 @@ def resident(lab: psutil.Process) -> dict[str, int]:
 
 
 def main() -> None:
-    settings = ["--set=training.rounds=205", '--set=baselines=["last_value"]', *sys.argv[2:]]
+    settings = [
+        "--set=training.rounds=205",
+        "--set=training.patience=0",
+        '--set=baselines=["last_value"]',
+        *sys.argv[2:],
+    ]
     command = [FEDLOAD, "run", "--backend=process", "--no-report", "--out", sys.argv[1], *settings]
     lab, sizes = psutil.Popen(command, stdout=subprocess.PIPE, text=True), {}
     for line in lab.stdout:

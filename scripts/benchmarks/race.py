@@ -14,7 +14,7 @@ from statistics import mean, median
 from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
-from measuring import Measured, measure
+from measuring import FEDLOAD, Measured, measure, middle
 
 from fedload.basics import PERIODS
 from fedload.client.batches import training_examples, usual_scale
@@ -27,8 +27,8 @@ from fedload_lab.backends.ray.cluster import private_ray_environment
 from fedload_lab.runs.dataset import DataSet
 from fedload_lab.runs.folder import RunFolder
 
-FEDLOAD = Path(sys.executable).with_name("fedload")
 SETTINGS = [
+    "training.patience=0",
     "personalization.epochs=[]",
     "personalization.adaptive=false",
     'baselines=["last_value", "previous_day", "week_mean"]',
@@ -109,12 +109,10 @@ def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> Non
         for name, enter in list(entrants.items())[: 3 if repeat else None]:
             results[name].append(enter())
     for name, laps in results.items():
-        middle = Measured(
-            median(lap.seconds for lap, _ in laps), int(median(lap.peak_bytes for lap, _ in laps))
-        )
+        cost = middle([lap for lap, _ in laps])
         times = ", ".join(f"{lap.seconds:.1f}" for lap, _ in laps)
         print(
-            f"{preset:10}{name:26}{middle!s:20}RMSE {median(rmse for _, rmse in laps):.4f}  ({times} s)",
+            f"{preset:10}{name:26}{cost!s:20}RMSE {median(rmse for _, rmse in laps):.4f}  ({times} s)",
             flush=True,
         )
     # Flower shuffles its batches in its own way, so its run is like one more seed.

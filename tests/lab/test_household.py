@@ -200,7 +200,7 @@ def test_a_model_with_other_inputs_or_that_has_seen_too_much_is_no_start(run, ho
 
 
 def test_private_layers_stay_home(homes, tmp_path):
-    private = {"personalization.private_layers": ["skip"], "training.rounds": 4}
+    private = {"personalization.private_layers": ["skip"], "training.rounds": 4, "codecs.updates": []}
     calm = run_unreported("day-ahead", data=homes, settings=QUICK | NAIVE | private, out=tmp_path / "calm")
     skip = calm.folder.plan().recipe.layers[-1]
     assert skip.name == "skip"

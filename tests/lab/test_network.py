@@ -36,7 +36,7 @@ def test_a_chain_gives_the_same_bits_over_http(coded):
 
 def test_links_take_their_time_really_or_on_paper(coded):
     for results, tolerance in zip(coded, (1e-5, 0.08), strict=True):
-        rows = results.table("traffic").query("kind == 'plan'")
+        rows = results.table("traffic").query("kind == 'model' and client == 'home-4' and round > 1")
         least = rows.bytes_up * 8 / 40_000 + rows.bytes_down * 8 / 80_000 + 0.1
         assert -0.005 <= (rows.seconds - least).min() <= tolerance  # A busy machine may delay the others.
         assert all(round.timing.transfer > 0.15 for round in results.folder.rounds())
@@ -47,7 +47,8 @@ def test_loss_by_hand():
     assert link.streaming_seconds(1460, link.up) == pytest.approx(2 * 1.46 + 2)
 
 
-def test_a_slow_link_misses_the_deadline_and_sim_does_not_wait(fleet, tmp_path):
+def test_a_slow_link_misses_the_deadline_and_sim_does_not_wait(fleet, tmp_path, monkeypatch):
+    monkeypatch.setattr("fedload.federation.attachments.MAX_WEIGHTS", 0)  # Each download is then a request.
     crawl = [{"client": "home-2", "link": {"up": 1, "down": 1, "latency": 50}}]
     results = run(fleet, tmp_path / "run", links__by_client=crawl, training__deadline=150)
     first, *_, last = results.folder.rounds()  # the first has the plan to fetch too

@@ -27,3 +27,12 @@ def test_a_worker_keeps_its_clients_and_an_idle_one_helps_out():
         second.finish_all()
         assert "".join(future.result(0) for future in futures) == clients.upper()
     assert ("".join(first.done), "".join(second.done)) == ("ACEFBE", "BDFD")
+
+
+def test_nothing_waits_behind_long_work():
+    first, second = ByHand(), ByHand()
+    pool = StickyPool([first, second])
+    for client in None, *"abc":
+        pool.submit(client, (client or "long").upper)
+    second.finish_all()
+    assert (len(first.in_hand), sorted(second.done)) == (1, [*"ABC"])

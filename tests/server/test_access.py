@@ -2,10 +2,10 @@
 
 import io
 import re
-import zlib
 
 import pytest
 
+from fedload.protocol.message import Message
 from fedload_server import rates
 from fedload_server.routes import ROUTES
 from fedload_server.tokens import revoke
@@ -96,7 +96,7 @@ def test_bodies_have_limits_before_and_after_decompression(server):
     path = f"/tasks/{server.task('a')['id']}/report"
     assert server.call("a", "PUT", path, input_stream=Unreadable(bytes(2**18 + 1))).status_code == 413
     assert server.upload("a", weights(*range(2**17))).status_code == 413
-    bomb = server.call("a", "PUT", path, {"Content-Encoding": "deflate"}, data=zlib.compress(b" " * 10**7))
+    bomb = server.call("a", "PUT", path, data=Message.of(b" " * 10**7, None).body)
     assert "more than 262,144 bytes" in bomb.json["error"]
     assert server.call("a", "PUT", path, data="[" * 100_000).status_code == 400
 

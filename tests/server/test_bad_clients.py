@@ -2,7 +2,6 @@
 
 import json
 import logging
-import zlib
 from contextlib import closing
 
 import numpy as np
@@ -11,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from fedload.errors import StorageError
+from fedload.protocol.message import Message
 from fedload_server import rates
 from fedload_server.tokens import revoke
 from tests.support.server import COUNTS, DESCRIBED, TRAINED, VERSION, Server, weights
@@ -235,13 +235,14 @@ def test_the_wire_decoder_refuses_any_other_bytes(server, monkeypatch):
 
     @settings(max_examples=300, suppress_health_check=list(HealthCheck))
     @given(
-        st.binary() | spliced | spliced.map(zlib.compress),
+        st.binary()
+        | st.binary().map(b"\0".__add__)
+        | spliced
+        | spliced.map(lambda each: Message.of(each, None).body),
         st.sampled_from(["update", "report"]),
-        st.booleans(),
     )
-    def send(body, route, is_deflated):
-        headers = {"Content-Encoding": "deflate"} if is_deflated else {}
-        assert server.call("a", "PUT", f"/tasks/{task}/{route}", headers, data=body).status_code == 400
+    def send(body, route):
+        assert server.call("a", "PUT", f"/tasks/{task}/{route}", data=body).status_code == 400
 
     send()
     assert server.contents() == before

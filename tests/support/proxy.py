@@ -3,8 +3,9 @@
 import re
 import socket
 import threading
-import zlib
 from contextlib import suppress
+
+from fedload.protocol.message import split_message
 
 
 class RecordingProxy:
@@ -50,6 +51,9 @@ def bodies_sent(stream):
     while stream:
         head, _, stream = stream.partition(b"\r\n\r\n")
         length = int(match[1]) if (match := re.search(rb"Content-Length: (\d+)", head)) else 0
-        body = zlib.decompress(stream[:length]) if b"deflate" in head else stream[:length]
+        body = stream[:length]
+        if b"/tasks/" in head:  # A report is given as JSON, and any update after a line break.
+            report, update = split_message(body, 10**7, has_update=True)
+            body = report + b"\n" + update if update else report
         yield head.split()[1].decode().partition("?")[0], body
         stream = stream[length:]

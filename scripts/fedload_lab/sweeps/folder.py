@@ -13,9 +13,12 @@ from fedload_lab.runs.folder import RunFolder
 FORMAT = 2  # Format 1 has no `focus.names`.
 MARKER = "sweep.json"
 _CHANGED_SINCE_FORMAT_1 = (
+    "codecs.models",
+    "codecs.updates",
     "model.features",
     "personalization.adaptive",
     "training.epsilon",
+    "training.patience",
 )
 
 

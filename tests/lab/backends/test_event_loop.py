@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fedload.client.outcome import Outcome
-from fedload.federation import phases
+from fedload.federation import attachments, phases
 from fedload.federation.engine import Engine
 from fedload.protocol.results import Evaluated, Trained
 from fedload_lab.backends.simulation import event_loop
@@ -18,6 +18,12 @@ from tests.support.toy import export_three_weights
 
 # The links are so fast that only their latency counts. A task takes 2 of its legs, and each download 2 more.
 LATENCIES = {"a": 2, "b": 4, "c": 14}
+
+
+@pytest.fixture(autouse=True)
+def no_attachments(monkeypatch):
+    """The model has three weights, and stands for one that is too large to come with its task."""
+    monkeypatch.setattr(attachments, "MAX_WEIGHTS", 0)
 
 
 class KilledError(Exception):

@@ -60,7 +60,7 @@ def in_the_clear(stream):
             report, _, weights = body.partition(b"\n")
             message = json.loads(report)
             fields = message.get("result", message)
-            assert set(message) <= {"version", "data", "timezone", "result", "seconds", "bytes"}
+            assert set(message) <= {"version", "data", "timezone", "packed", "result", "seconds", "bytes"}
             assert not weights or fields["kind"] == "masked"
             shown = {key: len(value) if key in RANDOM_FIELDS else value for key, value in fields.items()}
             yield path.rpartition("/")[2], shown, len(weights)

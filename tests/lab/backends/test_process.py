@@ -95,8 +95,9 @@ def test_they_agree_with_retries_too(watched, fleet, tmp_path):
 def test_a_round_takes_two_requests_on_one_connection_and_nobody_polls(watched):
     _, proxies = watched
     paths = [path.split("/")[2] for path, _ in bodies_sent(bytes(proxies["home-1"].up))]
-    assert paths[:5] == ["registration", "task", "tasks", "tasks", "plans"]
-    assert paths[5:27] == ["models", "tasks"] * 11
+    # The first model of a small network comes with its task.
+    assert paths[:6] == ["registration", "task", "tasks", "tasks", "plans", "tasks"]
+    assert paths[6:26] == ["models", "tasks"] * 10
 
 
 def test_the_clients_counts_are_the_servers(watched):
@@ -156,7 +157,7 @@ def test_all_that_a_client_sends_is_in_the_manuals_list(watched):
         assert sent <= listed
         heads = re.findall(rb" HTTP/1\.1\r\n(.*?)\r\n\r\n", stream, re.DOTALL)
         headers = {line.partition(b":")[0].decode() for head in heads for line in head.split(b"\r\n")}
-        assert headers == {"Host", "Authorization", "Content-Length", "Content-Encoding"}
+        assert headers == {"Host", "Authorization", "Content-Length"}
 
 
 @pytest.mark.slow

@@ -9,6 +9,9 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from fedload.protocol.envelope import Envelope
+from fedload.protocol.message import split_message
+from fedload.protocol.tasks import Describe
 from fedload.transport.long_polling import WaitLimit
 from fedload.transport.traffic import ByteCounter, CountingSocket
 from tests.support.commands import started, wait_until
@@ -32,7 +35,7 @@ def stand_in(answer, tls=None, bodies=None):
             self.send_response(status)
             self.send_header("Content-Type", content_type)
             self.end_headers()
-            self.wfile.write(body.encode())
+            self.wfile.write(body if isinstance(body, bytes) else body.encode())
 
         do_PUT = do_GET  # noqa: N815
 
@@ -57,6 +60,8 @@ def test_it_outlasts_answers_that_are_not_the_servers_and_ends_on_the_servers_re
         (403, HTML, "<h1>Blocked</h1>"),
         (200, HTML, "<h1>Sign in</h1>"),
         (200, JSON, '{"portal": true}'),
+        WELCOME,
+        (200, "application/octet-stream", "not a task"),
         (401, JSON, '{"message": "Sign in"}'),
         (401, JSON, '{"error": "No such token."}'),
     ]
@@ -70,7 +75,7 @@ def test_it_outlasts_answers_that_are_not_the_servers_and_ends_on_the_servers_re
 
 
 def test_it_sends_a_result_again_after_an_outage_and_reports_a_refusal(fleet, tmp_path):
-    task = 200, JSON, '{"kind": "describe", "id": "00000000-0", "round": 0}'
+    task = 200, "application/octet-stream", Envelope(Describe(id="00000000-0", round=0), {}).encode()[0]
     to_reports = [(503, HTML, ""), (400, JSON, '{"error": "Too odd."}'), (401, JSON, '{"error": "Enough."}')]
     bodies = []
 
@@ -82,7 +87,8 @@ def test_it_sends_a_result_again_after_an_outage_and_reports_a_refusal(fleet, tm
         client(fleet, tmp_path, f"http://127.0.0.1:{port}") as device,
     ):
         printed = device.communicate(timeout=60)[0]
-    first, second, third = (json.loads(body)["result"] for body in bodies if b'"result"' in body)
+    reports = (split_message(body, 1000, has_update=False)[0] for body in bodies)
+    first, second, third = (json.loads(report)["result"] for report in reports if b'"result"' in report)
     assert (first["kind"], second) == ("describe", first)
     assert third["kind"] == "failure"
     assert "Too odd." in third["message"]

@@ -5,6 +5,7 @@ import pytest
 from fedload.agent.download_cache import DownloadCache
 from fedload.experiment.schema import Experiment
 from fedload.federation.opening import model_spec
+from fedload.protocol.envelope import Envelope
 from fedload.protocol.plan import Plan, Recipe
 from fedload.protocol.tasks import Train, short_hash
 from tests.support.fleets import make_layout
@@ -25,7 +26,7 @@ RECIPE = Recipe(
 PLAN = Plan(RECIPE, b"", b"").encode()
 
 
-def downloads(folder, model, run="0" * 8, served=None):
+def downloads(folder, model, run="0" * 8, served=None, attached=()):
     """The routes that a newly started client asks for."""
     cache, asked = DownloadCache(folder), []
     task = Train(id=f"{run}-2", round=1, plan=short_hash(PLAN), model=short_hash(model))
@@ -35,7 +36,7 @@ def downloads(folder, model, run="0" * 8, served=None):
         return PLAN if "plans" in path else served or model
 
     cache.enter(run)
-    assert cache.fetch(task, get) == {"plan": PLAN, "model": model}
+    assert cache.fetch(Envelope(task, dict(attached)), get) == {"plan": PLAN, "model": model}
     return asked
 
 
@@ -43,6 +44,11 @@ def test_only_what_has_changed_is_downloaded(tmp_path):
     assert downloads(tmp_path, b"first") == ["plans", "models"]
     assert downloads(tmp_path, b"first") == []
     assert downloads(tmp_path, b"second") == ["models"]
+
+
+def test_what_came_with_the_task_is_not_asked_for(tmp_path):
+    assert downloads(tmp_path, b"first", attached={"plan": PLAN}) == ["models"]
+    assert downloads(tmp_path, b"second", attached={"model": b"second"}) == []
 
 
 def test_a_new_run_pays_for_its_own_downloads(tmp_path):

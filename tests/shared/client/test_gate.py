@@ -8,6 +8,7 @@ from fedload.client import gate
 from fedload.client.outcome import Outcome
 from fedload.errors import DamagedFileError, DisclosableError, FedloadError
 from fedload.privacy.policy import LAB_POLICY, Policy
+from fedload.protocol.message import split_message
 from fedload.protocol.results import Evaluated, Registration, Result, Surveyed, TaskReport, Trained
 from fedload.protocol.tasks import Evaluate, Survey, Train
 from tests.support.disclosure import documented_fields
@@ -32,7 +33,7 @@ def test_the_manual_lists_exactly_what_the_gate_lets_through():
     "outcome", [Outcome(Readings(values=(2.71,))), Outcome(Trained(loss=2.71)), Outcome(Evaluated(), b"2.71")]
 )
 def test_what_the_task_did_not_ask_for_is_withheld(outcome):
-    body = gate.release(TASK, outcome, LAB_POLICY).message((0, 0)).body
+    body = b"".join(split_message(gate.release(TASK, outcome, LAB_POLICY).message((0, 0)).body, 1000, True))
     assert (b"does not disclose" in body, b"2.71" in body) == (True, False)
 
 
