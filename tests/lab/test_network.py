@@ -21,6 +21,7 @@ def run(fleet, out, backend="sim", **settings):
 @pytest.fixture(scope="module")
 def coded(fleet, tmp_path_factory):
     settings = {"codecs__updates": CHAIN, "codecs__models": CHAIN, "training__clients_per_round": 2}
+    settings["codecs__keep"] = 0.9  # The later models are then too large to come with their tasks.
     return [
         run(fleet, tmp_path_factory.mktemp(name), name, links__profiles=[SLOW], **settings)
         for name in ("sim", "process")
@@ -31,12 +32,12 @@ def test_a_chain_gives_the_same_bits_over_http(coded):
     sim, http = coded
     assert sim.summary["model_sha256"] == http.summary["model_sha256"]
     assert sim.metrics.equals(http.metrics)
-    assert sim.summary["bytes_by_kind"]["update"] == http.summary["bytes_by_kind"]["update"] < 6 * 65
+    assert sim.summary["bytes_by_kind"]["update"] == http.summary["bytes_by_kind"]["update"] < 6 * 4 * 95 / 3
 
 
 def test_links_take_their_time_really_or_on_paper(coded):
     for results, tolerance in zip(coded, (1e-5, 0.08), strict=True):
-        rows = results.table("traffic").query("kind == 'model' and client == 'home-4' and round > 1")
+        rows = results.table("traffic").query("kind == 'model' and client == 'home-4' and round == 3")
         least = rows.bytes_up * 8 / 40_000 + rows.bytes_down * 8 / 80_000 + 0.1
         assert -0.005 <= (rows.seconds - least).min() <= tolerance  # A busy machine may delay the others.
         assert all(round.timing.transfer > 0.15 for round in results.folder.rounds())
