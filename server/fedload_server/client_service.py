@@ -60,7 +60,7 @@ class ClientService:
             if older := coordinator.wakers.pop(client, None):
                 older.set()
             if len(coordinator.wakers) >= MAX_WAITING and not coordinator.call_in:
-                coordinator.roles()  # More clients have been enrolled, so from now on they call in.
+                coordinator.update_call_in()  # More clients have been enrolled, so from now on they call in.
             if (
                 (task := self._hand_out(client))
                 or not timeout

@@ -12,7 +12,6 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Literal
 
-from fedload.basics import Role
 from fedload.errors import StorageError
 from fedload.federation.clock import Clock
 from fedload.federation.engine import Engine
@@ -32,6 +31,7 @@ from fedload_server.tokens import enrolled_roles
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.25
+_SEARCH_SECONDS = 2
 
 
 class Coordinator:
@@ -43,10 +43,11 @@ class Coordinator:
         clock: Clock | None = None,
         call_in: int = 0,
     ) -> None:
-        self._chosen_call_in = self.call_in = call_in
+        self.roles = partial(enrolled_roles, database)
+        self._chosen_call_in = call_in
         self.database = database
         self.store = Store(database)
-        self.roles()
+        self.update_call_in()
         self.admission, self.clock = admission or Admission(), clock or Clock()
         self.scheduler = Scheduler(database, lambda _: self.roles(), self.admission)
         self.registrations: dict[str, Registration] = {}
@@ -74,11 +75,9 @@ class Coordinator:
         """The engine of the run under way, as opposed to that of a daily job."""
         return self.runs.engine
 
-    def roles(self) -> dict[str, Role]:
-        """The enrolled clients. Their number may have changed, and it decides whether they call in."""
-        roles = enrolled_roles(self.database)
-        self.call_in = call_in_interval(self._chosen_call_in, len(roles))
-        return roles
+    def update_call_in(self) -> None:
+        """Clients may be enrolled at any time, and their number decides whether they call in."""
+        self.call_in = call_in_interval(self._chosen_call_in, len(self.roles()))
 
     def drive(self, lane: Lane) -> None:
         """Closes each step when it is due. It runs on a thread for each lane, until `close` is called."""
@@ -185,7 +184,7 @@ class Coordinator:
     def _open_next(self, lane: Lane) -> None:
         self._drop_engine(lane)
         if run := self.store.start_next_run(lane.kind):
-            self.roles()
+            self.update_call_in()
             engine = Engine(
                 self.store.of(run), self.clock, self._export, self.admission.user_files, self.call_in
             )
@@ -235,7 +234,8 @@ class Coordinator:
         if (now := time.monotonic()) < lane.next_search:
             return False
         gone = self._gone(engine)
-        lane.next_search = now + 100 * (time.monotonic() - now) * (len(engine.run.clients) > MAX_WAITING)
+        if len(engine.run.clients) > MAX_WAITING:
+            lane.next_search = now + _SEARCH_SECONDS
         return engine.is_due(gone, self.offline)
 
     def _gone(self, engine: Engine) -> dict[str, str]:

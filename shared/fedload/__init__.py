@@ -1,3 +1,3 @@
 """The fedload library: what a client does, what the server decides, and what passes between."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -142,11 +142,10 @@ def test_a_weather_table_stands_in_for_rows_that_are_known_ahead(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_feeders_how_to_runs_as_written(tmp_path):
+def test_the_tutorial_runs_as_written_to_a_feeders_forecast(tmp_path):
     (tmp_path / "examples").symlink_to(CHECKOUT / "examples")
-    section = (CHECKOUT / "docs" / "feeders.md").read_text().split("\n## ")[1]
-    for command in re.findall(r"^fedload (.*)", section, re.MULTILINE):
-        printed = fedload(*command.split(), cwd=tmp_path)
-    table = pd.read_csv(io.StringIO(printed))
+    commands = re.findall(r"^fedload (.*)", (CHECKOUT / "docs" / "tutorial.md").read_text(), re.MULTILINE)
+    printed = {command: fedload(*command.split(), cwd=tmp_path) for command in commands}
+    table = pd.read_csv(io.StringIO(printed["forecast runs/street --feeders"]))
     assert (len(table), table.time[0], table.rating[0]) == (24, "2017-03-08T08:00:00Z", 12)
-    assert "have no epsilon" in fedload("audit", "runs/street", cwd=tmp_path)
+    assert "have no epsilon" in printed["audit runs/street"]

@@ -12,6 +12,7 @@ from fedload.experiment.loading import load_experiment
 from fedload.federation.cohorts import assign_roles
 from fedload.federation.sampling import draw_sample
 from fedload_lab import api
+from fedload_lab.analysis.caveats import caveats
 from fedload_lab.runs.generation import generate, generated_names
 from tests.support.commands import refusal
 from tests.support.fleets import daily_load, make_readings, write_fleet
@@ -89,16 +90,25 @@ def test_a_sample_changes_who_is_scored_and_not_the_model(homes, tmp_path, more)
     np.testing.assert_allclose(row[["low", "high"]].iloc[0], expected, atol=1e-6)
 
 
-def test_a_drawn_client_with_too_few_readings_is_absent(tmp_path):
+def test_a_drawn_client_checks_what_the_opening_would_have(tmp_path):
     names = [f"home-{number}" for number in range(10)]
     roles = assign_roles(names, experiment := load_experiment("frugal", None, PLAIN | {"data.sample": 4}))
-    short = next(
-        name for name in names if roles[name] == "train" and name not in draw_sample(roles, experiment.data)
-    )
+    short, odd, *_ = (name for name in names[:7] if name not in draw_sample(roles, experiment.data))
     homes = write_fleet(tmp_path / "homes", names, lambda name, power: power[: 10 if name == short else None])
+    meter = homes / odd / "meter.json"
+    meter.write_text(meter.read_text().replace("kW", "W"))
     assert run(homes, tmp_path / "run", data__sample=4).rounds()[0].absent == {
-        short: "It has too few readings to train on."
+        short: "It has too few readings to train on.",
+        odd: "Its readings have another unit or step than the run's.",
     }
+
+
+def test_noise_on_generated_clients_is_not_said_to_protect_homes(homes, tmp_path):
+    settings = {"data__generate": 100, "training__clients_per_round": 6, "training__patience": 1}
+    folder = run(homes, tmp_path / "run", privacy__masking=True, privacy__epsilon=3, **settings)
+    said = " ".join(caveats(folder))
+    assert "protects no real home" in said
+    assert "No generated client spent more than an epsilon of" in said
 
 
 def test_a_generated_fleet_has_intervals_and_a_report_and_cannot_leak_a_home(homes, tmp_path):
@@ -110,7 +120,7 @@ def test_a_generated_fleet_has_intervals_and_a_report_and_cannot_leak_a_home(hom
     folder = api.run("frugal", data=homes, settings=settings, out=tmp_path / "run", workers=1).folder
     assert all(0 < each.rmse_margin < 10 for each in folder.rounds())
     assert (
-        "A sample of 3,000 generated ones: 9 training and 3 testing"
+        "Sampled from a generated fleet of 3,000: 9 training and 3 testing"
         in (folder.path / "report.html").read_text()
     )
     assert folder.table("traffic")["client"].nunique() <= 12 + 2 * 5
@@ -124,5 +134,7 @@ def test_what_needs_real_files_or_every_client_is_refused(homes, tmp_path):
     )
     with pytest.raises(FedloadError, match="at least the data set's 12 homes"):
         run(homes, tmp_path / "run", data__generate=11)
+    with pytest.raises(FedloadError, match="the sample has 3"):
+        run(homes, tmp_path / "run", data__sample=3, privacy__masking=True)
     with pytest.raises(FedloadError, match="need every client"):
         run(homes, tmp_path / "run", data__sample=5, clustering__enabled=True)

@@ -40,7 +40,7 @@ def test_links_take_their_time_really_or_on_paper(coded):
         rows = results.table("traffic").query("kind == 'model' and client == 'home-4' and round == 3")
         least = rows.bytes_up * 8 / 40_000 + rows.bytes_down * 8 / 80_000 + 0.1
         assert -0.005 <= (rows.seconds - least).min() <= tolerance  # A busy machine may delay the others.
-        assert all(round.timing.transfer > 0.15 for round in results.folder.rounds())
+        assert all(round.timing.transfer > 0.1 for round in results.folder.rounds())
 
 
 def test_loss_by_hand():

@@ -21,7 +21,7 @@ def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
     """The warnings as sentences. With `is_shared`, they give counts in place of ids, readings and names."""
     summary = run.complete_summary()
     found = describe_privacy(summary.privacy) + [FEEDER_SUMS] * run.feeders.exists()
-    found += describe_sample(run, summary)
+    found += describe_sample(summary)
 
     def who(clients: Collection[str]) -> str:
         return f"{len(clients):,} of the clients" if is_shared else name_some(clients)
@@ -60,6 +60,16 @@ def caveats(run: RunFolder, *, is_shared: bool = False) -> list[str]:
     if is_shared and summary.ignored:
         return [*found, "Some of what the experiment asks for had no effect."]
     return [*found, *summary.ignored]
+
+
+def describe_stop(summary: CompleteSummary) -> list[str]:
+    """Why the run ended before its last round, if it did."""
+    reasons = {
+        "target_rmse": "it had reached training.target_rmse",
+        "patience": "its validation error had stopped improving (training.patience)",
+    }
+    reason = reasons.get(summary.stopped_at)
+    return [f"The run stopped after round {summary.rounds}, since {reason}."] if reason else []
 
 
 def _uneven_updates(

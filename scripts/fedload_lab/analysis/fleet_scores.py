@@ -42,8 +42,9 @@ def fleet_verdict(run: RunFolder) -> list[str]:
     def shown(method: str) -> str:
         return f"{format_number(errors[method], errors[result])} {summary.unit}"
 
+    fleet = f"{len(summary.roles) + len(summary.left_out):,}{' sampled' * bool(summary.sample)}"
     sentences = [
-        f"{task} It was scored for {clients:,} of {len(summary.roles) + len(summary.left_out):,} clients, "
+        f"{task} It was scored for {clients:,} of {fleet} clients, "
         f"from {summary.periods.test[:10]} to {summary.periods.end[:10]}.",
         f"Federation ({result}) has a mean RMSE of {shown(result)}.",
     ]

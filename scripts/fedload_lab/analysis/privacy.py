@@ -12,6 +12,8 @@ def describe_privacy(privacy: Privacy) -> list[str]:
     if not privacy.masking:
         return []
     masked = "The run was masked: the server was sent no single client's update or errors, only their sums."
+    if privacy.is_generated:
+        masked += " That protects no real home, since each stands behind many generated clients."
     if not privacy.delta:
         return [f"{masked} With no noise, sums over almost the same homes can still give one away."]
     spent = f"an epsilon of {privacy.epsilon:g}, at a delta of {privacy.delta:g}"
@@ -19,11 +21,11 @@ def describe_privacy(privacy: Privacy) -> list[str]:
         return [
             masked,
             f"Its noise came from the run's seed, so the privacy guarantee does not hold. "
-            f"With secret noise, no home would have spent more than {spent}.",
+            f"With secret noise, no {privacy.holder} would have spent more than {spent}.",
         ]
     return [
         masked,
-        f"No home spent more than {spent}. That covers its updates. It does not cover that the home "
+        f"No {privacy.holder} spent more than {spent}. That covers its updates. It does not cover that it "
         "took part, the span and the column names of its readings, in which periods it has enough of them, "
         "how long its tasks took, or that one failed.",
     ]

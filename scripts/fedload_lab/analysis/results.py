@@ -144,12 +144,15 @@ def _sample(record: RunRecord, state: RunState) -> Sample | None:
 
 def _privacy(state: RunState) -> Privacy:
     settings = state.experiment.privacy
+    privacy = Privacy(masking=settings.is_masked, is_generated=bool(state.experiment.data.generate))
     if not state.noise:
-        return Privacy(masking=settings.is_masked)
+        return privacy
     spent = epsilon_of(state.noisy_sums * cost_of(state.noise), settings.delta)
     # Rounding up keeps the stated epsilon a true bound.
     rounded = min(math.ceil(spent * 1e4) / 1e4, settings.epsilon)
-    return Privacy(masking=True, epsilon=rounded, delta=settings.delta, repeatable=settings.repeatable)
+    return privacy.model_copy(
+        update={"epsilon": rounded, "delta": settings.delta, "repeatable": settings.repeatable}
+    )
 
 
 def _versions(has_pretrained: bool) -> dict[str, str]:

@@ -5,21 +5,17 @@ from statistics import fmean
 import pandas as pd
 
 from fedload.evaluation.differences import sampling_margin
-from fedload.evaluation.fleet import federated_result
 from fedload.federation.record import RunState
-from fedload_lab.analysis.formatting import format_number
-from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.summary import CompleteSummary
 
 TABLE = "sample"
-SAMPLES, UPLOAD = "training_samples", "compressed_bytes"
 
 
 def sample_table(state: RunState, metrics: pd.DataFrame) -> pd.DataFrame:
     """The mean of each figure over the clients, with its 95% interval. Only an error has a method."""
     figures = {
-        (SAMPLES, ""): [survey.train for survey in state.surveys.values()],
-        (UPLOAD, ""): [each.compressed_bytes for each in state.finished.values()],
+        ("training_samples", ""): [survey.train for survey in state.surveys.values()],
+        ("compressed_bytes", ""): [each.compressed_bytes for each in state.finished.values()],
     }
     for metric in "rmse", "mae":
         for method, errors in metrics.groupby("method", sort=False)[metric]:
@@ -31,7 +27,7 @@ def sample_table(state: RunState, metrics: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["figure", "method", "clients", "mean", "low", "high"]).round(7)
 
 
-def describe_sample(run: RunFolder, summary: CompleteSummary) -> list[str]:
+def describe_sample(summary: CompleteSummary) -> list[str]:
     if not (sample := summary.sample):
         return []
     sentences = [
@@ -41,18 +37,5 @@ def describe_sample(run: RunFolder, summary: CompleteSummary) -> list[str]:
     ]
     if sample.is_generated:
         sentences.append("The clients are generated, so the errors say no more than their real homes would.")
-    return sentences + (_describe_estimates(run.table(TABLE), summary.unit) if run.has_table(TABLE) else [])
-
-
-def _describe_estimates(table: pd.DataFrame, unit: str) -> list[str]:
-    result = federated_result(table["method"].dropna().tolist())
-    wordings = {
-        ("rmse", result): f"Over the whole fleet, the mean RMSE of {result} is {{}} {unit}",
-        (SAMPLES, ""): "A client has {} training samples on average",
-    }
-    sentences = []
-    for figure, method, _, *values in table.fillna({"method": ""}).itertuples(index=False):
-        if wording := wordings.get((figure, method)):
-            mean, low, high = (format_number(value, values[0]) for value in values)
-            sentences.append(f"{wording.replace('{}', mean, 1)}, with a 95% interval of {low} to {high}.")
+        sentences.append("The sample holds at most one client of each home.")
     return sentences

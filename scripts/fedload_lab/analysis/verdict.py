@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from fedload.basics import DAY, HOUR, Role
-from fedload.evaluation.differences import Difference, typical_difference
+from fedload.evaluation.differences import Difference, sampling_margin, typical_difference
 from fedload.evaluation.fleet import federated_result
 from fedload.evaluation.naive import NAIVE_FORECASTS
 from fedload.series.times import format_duration
@@ -62,6 +62,7 @@ class Verdict:
         return [
             self._scope(),
             f"Federation ({self.result}) has a mean {self.metric.upper()} of {self._shown(self.result)}.",
+            *self._over_the_fleet(),
             *comparisons,
             *[how] * bool(comparisons),
             *self._naive_wins(),
@@ -125,6 +126,19 @@ class Verdict:
             f"It was scored for {clients} clients{seeds}, from {start} to {end}."
         )
 
+    def _over_the_fleet(self) -> list[str]:
+        """In a sampled run, the mean is only an estimate."""
+        summary = self.runs[0].complete_summary()
+        errors = self.errors[self.result].groupby("client").mean().dropna()
+        if not summary.sample:
+            return []
+        if (
+            margin := sampling_margin(errors.tolist(), len(summary.data_hashes) / summary.sample.fleet)
+        ) is None:
+            return []
+        low, high = (format_number(errors.mean() + side * margin, errors.mean()) for side in (-1, 1))
+        return [f"Over the whole fleet, that mean has a 95% interval of {low} to {high}."]
+
     def _naive_wins(self) -> list[str]:
         if not self._naive:
             return ["No naive forecast ran."]
@@ -147,8 +161,9 @@ class Verdict:
             return "The summed load was not scored, since the forecasts stay on the devices."
         sums = pd.concat(run.table("feeder") for run in self.runs).groupby("method").mean()
         unit, ours = self.runs[0].complete_summary().unit, sums["rmse"][self.result]
+        clients = "the sample" if self.runs[0].complete_summary().sample else "all clients"
         figures = (
-            f"On the summed load of all clients, federation has an RMSE of {format_number(ours, ours)} {unit}"
+            f"On the summed load of {clients}, federation has an RMSE of {format_number(ours, ours)} {unit}"
         )
         if not self._naive:
             return f"{figures}."

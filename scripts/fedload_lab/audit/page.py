@@ -60,7 +60,7 @@ def _what_left(run: RunFolder) -> Section:
 
 def _who_saw_it(run: RunFolder) -> Section:
     text = [
-        "The server and its operator saw all of the above. Every home received the shared models.",
+        "The server and its operator saw all of the above. Homes that took part got the shared models.",
         "The devices kept their readings, forecasts and personal models."
         if run.complete_summary().server
         else "This was a lab run. Whoever ran it held all the readings, and its folder has some of them.",
@@ -77,9 +77,9 @@ def _guarantee(run: RunFolder) -> Section:
         )
     text = [*describe_privacy(privacy), *feeders]
     text.append(
-        f"Each sum held at least {run.experiment().privacy.min_group} homes. This assumes a server that "
-        "follows the protocol: it invents no clients, and sends all of them the same model. It also assumes "
-        "that at most one home in twenty shares its secrets with the server"
+        f"Each sum held at least {run.experiment().privacy.min_group} {privacy.holder}s. This assumes a "
+        "server that follows the protocol: it invents no clients, and sends all of them the same model. "
+        "It also assumes that at most one home in twenty shares its secrets with the server"
         + (", and that none reveals its noise." if privacy.delta else ".")
     )
     if not privacy.delta:
@@ -98,7 +98,7 @@ def _attacks(run: RunFolder, workers: int | None, say: Callable[[str], None]) ->
             "Attacks", ["None was tried, since they need the readings, which stay on the devices."]
         )
     if summary.sample:
-        return Section("Attacks", ["None was tried, since they need a whole fleet of real homes."])
+        return Section("Attacks", ["None was tried, since they need a run with no sample."])
     study = Study.check(run.experiment(), rehearse=False)
     if any(study.dataset.hashes.get(client) != hash for client, hash in summary.data_hashes.items()):
         return Section("Attacks", [f"None was tried, since {study.dataset.name} has changed since the run."])

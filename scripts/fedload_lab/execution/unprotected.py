@@ -21,6 +21,10 @@ def repeat_unprotected(run: RunFolder, options: Options) -> None:
         .without_lab_baselines()
         .model_copy(update={"privacy": PrivacySettings(), "feeders": FeederSettings()})
     )
+    # These settings had no effect on the run, so they must have none on the repeat.
+    experiment = experiment.with_setting("codecs.updates", ())
+    if summary.privacy.delta:
+        experiment = experiment.with_setting("training.patience", 0)
     shutil.rmtree(repeat.path, ignore_errors=True)
     try:
         study = Study.check(experiment, rehearse=False)

@@ -1,5 +1,6 @@
 """What summary.json holds. docs/runs.md describes each field."""
 
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -67,6 +68,12 @@ class Privacy(Document):
     epsilon: float = 0  # the most that any home spent, or 0 if the run had no noise
     delta: float = 0
     repeatable: bool = False  # whether the noise came from the run's seed, which voids the guarantee
+    is_generated: bool = Field(False, exclude_if=not_)  # whether each home stands behind many clients
+
+    @property
+    def holder(self) -> str:
+        """Whom the epsilon and the smallest group count."""
+        return "generated client" if self.is_generated else "home"
 
 
 class Sample(Document):

@@ -147,7 +147,7 @@ class ClientLoop:
     def _work(self, envelope: Envelope) -> Outcome:
         task = envelope.task
         is_first_of_run = isinstance(task, Describe) or (
-            isinstance(task, Train) and task.unsurveyed and not self._snapshots.has(task.run)
+            isinstance(task, Train) and task.is_unsurveyed and not self._snapshots.has(task.run)
         )
         if is_first_of_run or isinstance(
             task, MakeForecast

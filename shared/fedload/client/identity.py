@@ -44,8 +44,8 @@ class Client:
     policy: Policy
     user_files: UserFiles = ()  # the operator's own code
 
-    def windows(self, layout: Layout, *, is_cached: bool = True) -> Windows:
-        return (cached_windows if is_cached else make_windows)(self.data, layout.for_role(self.role))
+    def windows(self, layout: Layout) -> Windows:
+        return cached_windows(self.data, layout.for_role(self.role))
 
 
 def make_windows(data: ClientData, layout: Layout) -> Windows:

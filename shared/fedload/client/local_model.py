@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from fedload.basics import Floats, Period, Tensor
-from fedload.client.identity import Client
+from fedload.client.identity import Client, make_windows
 from fedload.client.learner import Learner
 from fedload.client.runtime import open_plan
 from fedload.client.store import ClientStore, StoredVector
@@ -15,18 +15,18 @@ from fedload.evaluation.forecasts import Forecasts
 from fedload.hashing import random_stream
 from fedload.protocol.buffers import decode_weights
 from fedload.protocol.tasks import Blob, Downloads, ModelTask, Train
+from fedload.series.layout import Layout
+from fedload.series.windows import Windows
 
 
 class LocalModel:
     def __init__(self, task: ModelTask, client: Client, blobs: Downloads, store: ClientStore) -> None:
         self.recipe, runtime = open_plan(blobs["plan"], client.user_files)
-        # A client outside the sample is seldom drawn twice, so its windows would only crowd out others.
-        is_unsurveyed = isinstance(task, Train) and bool(task.unsurveyed)
-        if is_unsurveyed and client.data.readings.step != self.recipe.layout.step:
-            raise DisclosableError("Its readings have another step than the run's.")
-        self.learner = Learner(runtime, client.windows(self.recipe.layout, is_cached=not is_unsurveyed))
-        if is_unsurveyed and not self.learner.windows.samples("train"):
-            raise DisclosableError("It has too few readings to train on.")
+        layout = self.recipe.layout
+        if isinstance(task, Train) and task.is_unsurveyed:
+            self.learner = Learner(runtime, _checked_windows(client, layout, task.unit))
+        else:
+            self.learner = Learner(runtime, client.windows(layout))
         self.random = random_stream(self.recipe.seed, task.activity, task.round, client.name)
         self.trainer = Trainer(self.learner, self.recipe.training, task.round, self.random)
         self._is_private = self.recipe.private_weights()
@@ -60,3 +60,15 @@ class LocalModel:
         if adaptive is not None:
             learned["adaptive"] = adaptive
         return Forecasts.beside_naive(self.learner.windows, period, learned, self.recipe.naive)
+
+
+def _checked_windows(client: Client, layout: Layout, unit: str | None) -> Windows:
+    """A client outside the sample checks for itself what the opening checks for the others.
+
+    It is seldom drawn twice, so its windows are not cached.
+    """
+    if (client.data.readings.meter.unit, client.data.readings.step) != (unit, layout.step):
+        raise DisclosableError("Its readings have another unit or step than the run's.")
+    if not (windows := make_windows(client.data, layout)).samples("train"):
+        raise DisclosableError("It has too few readings to train on.")
+    return windows

@@ -38,7 +38,12 @@ def new_run(id: str, experiment: Experiment, clients: Iterable[str], data: Mappi
     require_maskable(experiment)
     require_a_group(experiment, list(roles.values()).count("train"))
     slow, faulty = slow_clients(roles, experiment), faulty_clients(roles, experiment)
-    sample = draw_sample(roles, experiment.data)
+    sample, privacy = draw_sample(roles, experiment.data), experiment.privacy
+    if privacy.is_masked and len(sample) < privacy.min_group:
+        raise FedloadError(
+            f"A masked sum of errors needs {privacy.min_group} clients, and the sample has {len(sample)}. "
+            "Raise data.sample."
+        )
     rows = {
         name: ClientRow(role, data.get(name), name in slow, name in faulty, is_sampled=name in sample)
         for name, role in roles.items()

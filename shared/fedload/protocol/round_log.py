@@ -79,6 +79,8 @@ class RoundLog(Document):
     def __str__(self) -> str:
         margin = "" if self.rmse_margin is None else f" ± {self.rmse_margin:.4f}"
         error = "not evaluated" if self.rmse is None else f"RMSE {self.rmse:.4f}{margin} {self.unit}"
+        if margin:
+            error += f" on {sum(each.rmse is not None for each in self.by_client.values()):,} clients"
         limited = (
             f"{self.limited:,} values were too large to mask, and were limited.  " if self.limited else ""
         )

@@ -153,7 +153,12 @@ class Train(ModelTask):
 
     kind: Literal["train"] = "train"
     broadcast: str | None = None  # the values that the rule sends to its client half
-    unsurveyed: bool | None = None  # The client is outside the run's sample, and took no part in its opening.
+    # Only a client outside the run's sample is told the unit. It took no part in the opening's checks.
+    unit: str | None = None
+
+    @property
+    def is_unsurveyed(self) -> bool:
+        return self.unit is not None
 
     def downloads(self) -> dict[Blob, str]:
         return super().downloads() | ({"broadcast": self.broadcast} if self.broadcast else {})

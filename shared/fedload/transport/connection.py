@@ -78,7 +78,8 @@ class Connection:
         self._session.headers.update(
             {"Authorization": f"Bearer {token}", "User-Agent": SKIP_HEADER, "Accept-Encoding": SKIP_HEADER}
         )
-        self._session.mount("http://", _counting_adapter(self.counter, context))
+        self._adapter = _counting_adapter(self.counter, context)
+        self._session.mount("http://", self._adapter)
 
     def request(
         self,
@@ -106,6 +107,10 @@ class Connection:
         return response.content
 
     def close(self) -> None:
+        """Ends the connection. A later request opens a new one."""
+        pools = self._adapter.poolmanager.pools
+        for key in pools.keys():  # noqa: SIM118, it cannot be iterated
+            pools[key].close()  # The session would leave this to the garbage collector.
         self._session.close()
 
 

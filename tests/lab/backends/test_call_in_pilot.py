@@ -17,7 +17,7 @@ def test_the_model_is_that_of_a_simulation_and_idle_devices_hold_no_connection(t
     homes = write_seven(tmp_path / "homes")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         url = f"http://127.0.0.1:{(port := probe.getsockname()[1])}"
-    assert "Enrolled 7 training clients" in fedload("enroll", *SEVEN, "--out", "tokens", cwd=tmp_path)
+    assert "Enrolled 7 training clients" in fedload("enroll", *SEVEN, "--folder", "tokens", cwd=tmp_path)
     with ExitStack() as stack:
         stack.enter_context(
             started("serve", "--port", port, "--call-in", 2, "--state", tmp_path / "fedload-server")

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 
 from fedload.series.readings import data_hash
+from fedload_lab.backends.base import Options
+from fedload_lab.execution.unprotected import repeat_unprotected
 from tests.support.commands import fedload, refusal, started, summary_of
 from tests.support.masked import SEVEN, SMALL, write_seven
 from tests.support.proxy import RecordingProxy, bodies_sent
@@ -148,3 +150,14 @@ def test_the_report_gives_the_cost_of_protection_against_a_plain_run(tmp_path):
     sizes = [each.summary["bytes"]["total"] for each in (noisy, plain)]
     assert costs["bytes a client"] == pytest.approx(sizes[0] / sizes[1] - 1, rel=0.01)
     assert "epsilon allowed,2" in (run / "report" / "privacy.csv").read_text()
+
+
+def test_the_unprotected_repeat_differs_only_by_the_protection(tmp_path):
+    changes = {"privacy.epsilon": 3, "codecs.updates": ["int4"], "training.patience": 1, "training.rounds": 3}
+    settings = SMALL | changes | {"training.min_improvement": 0.9}
+    run = run_unreported(
+        "frugal", data=write_seven(tmp_path / "homes"), settings=settings, out=tmp_path / "run"
+    )
+    repeat_unprotected(run.folder, Options(print, workers=0))
+    repeat = run.folder.unprotected.complete_summary()
+    assert (repeat.rounds, repeat.bytes_by_kind["update"]) == (3, run.summary["bytes_by_kind"]["update"])

@@ -12,12 +12,10 @@ def enroll(
     ],
     role: Annotated[Literal["train", "test"], Option(help="A testing client may upload no model.")] = "train",
     state: ServerState = SERVER_STATE,
-    out: Annotated[
-        Path | None,
-        Option(
-            help="A new file for the token or, with several clients, a folder. The default is CLIENT.token."
-        ),
-    ] = None,
+    out: Annotated[Path | None, Option(help="A new file for one client's token.")] = None,
+    folder: Annotated[
+        Path, Option(help="Otherwise each token goes into this folder, as CLIENT.token.")
+    ] = Path(),
 ) -> None:
     """Admit clients to a pilot, and write the token to take to each device. The server may be running.
 
@@ -31,12 +29,15 @@ def enroll(
     from fedload_server import tokens
     from fedload_server.database import Database
 
-    if not all(re.fullmatch(r"\w[\w.-]{0,63}", client) for client in clients):
-        raise FedloadError("An id has up to 64 letters, digits, dots, dashes or underscores.")
-    is_one = len(clients) == 1 and not (out and out.is_dir())
-    files = {each: out if out and is_one else (out or Path()) / f"{each}.token" for each in clients}
+    if bad := [client for client in clients if not re.fullmatch(r"\w[\w.-]{0,63}", client)]:
+        raise FedloadError(
+            f"An id has up to 64 letters, digits, dots, dashes or underscores, unlike {bad[0]!r}."
+        )
+    if out and (len(clients) > 1 or folder != Path()):
+        raise FedloadError("--out names one client's file. For several clients, give --folder in its place.")
+    files = {client: out or folder / f"{client}.token" for client in clients}
     if taken := [file for file in files.values() if file.exists()]:
-        raise FedloadError(f"{taken[0]} exists. Remove it, or choose another with --out.")
+        raise FedloadError(f"{taken[0]} exists. Remove it, or choose another with --out or --folder.")
     with closing(Database(state)) as database:
         tokens.enroll_clients(database, role, files)
     if len(files) == 1:
@@ -45,5 +46,5 @@ def enroll(
             f"Enrolled {client} in {state} as a {role}ing client. Its token is in {file}, and nowhere else."
         )
     else:
-        where, count = (out or Path()) / "CLIENT.token", f"{len(files):,} {role}ing clients"
+        where, count = folder / "CLIENT.token", f"{len(files):,} {role}ing clients"
         print(f"Enrolled {count} in {state}. Each token is in {where}, and nowhere else.")

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from fedload.errors import name_some
 from fedload.protocol.round_log import format_bytes
-from fedload_lab.analysis.caveats import caveats
+from fedload_lab.analysis.caveats import caveats, describe_stop
 from fedload_lab.analysis.feeders import METRICS_TABLE, feeder_overview, feeder_sentences
 from fedload_lab.analysis.fleet_scores import fleet_verdict
 from fedload_lab.analysis.for_use import describe_use, validation_means
@@ -79,10 +79,8 @@ def print_results(console: Console, folder: RunFolder) -> None:
             console.print(
                 f"Cluster {number}: {name_some([name for name in clusters if clusters[name] == number], 10)}."
             )
-    if summary.stopped_at == "target_rmse":
-        console.print(f"The target RMSE was reached in round {summary.rounds}.")
-    if summary.stopped_at == "patience":
-        console.print(f"The validation error had stopped improving by round {summary.rounds}.")
+    for sentence in describe_stop(summary):
+        console.print(sentence)
     if not summary.has_test:
         console.print("", *describe_use(folder), sep="\n")
     elif summary.fleet_sums is None:

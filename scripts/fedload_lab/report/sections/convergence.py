@@ -5,6 +5,7 @@ from itertools import accumulate
 
 import pandas as pd
 
+from fedload_lab.analysis.caveats import describe_stop
 from fedload_lab.report.drawing import finished, line_styles, new_axes, use_log_scale
 from fedload_lab.report.parts import Figure, Section
 from fedload_lab.report.run_view import RunView
@@ -13,7 +14,7 @@ from fedload_lab.report.run_view import RunView
 def convergence_section(run: RunView) -> Section | None:
     if all(round.rmse is None for round in run.rounds):
         return None
-    return Section("Error by round", [], [*error_figures({"": [run]})])
+    return Section("Error by round", describe_stop(run.summary), [*error_figures({"": [run]})])
 
 
 def error_figures(groups: Mapping[str, Sequence[RunView]]) -> list[Figure]:

@@ -35,7 +35,7 @@ def describe_protection(privacy: Privacy) -> str:
         return "The server saw only masked sums, with no noise."
     if privacy.repeatable:
         return "Masked sums, with noise from the seed, so there is no guarantee."
-    return f"Masked sums with noise. No home spent an epsilon above {privacy.epsilon:g}."
+    return f"Masked sums with noise. No {privacy.holder} spent an epsilon above {privacy.epsilon:g}."
 
 
 def capitalized(text: str) -> str:
@@ -47,7 +47,7 @@ def _describe_clients(*runs: RunView) -> str:
     testing = list(summary.roles.values()).count("test")
     text = f"{len(summary.roles) - testing:,} training and {testing:,} testing."
     if sample := summary.sample:
-        text = f"A sample of {sample.fleet:,}{' generated ones' * sample.is_generated}: {text}"
+        text = f"Sampled from a{' generated' * sample.is_generated} fleet of {sample.fleet:,}: {text}"
     groups = {
         "Left out of the results": {client for each in runs for client in each.summary.left_out},
         "Absent from some rounds": {

@@ -17,6 +17,10 @@ def privacy_section(run: RunView) -> Section:
         return Section("Privacy", _without_a_repeat(run), [_settings(run)])
     plain = RunView(run.folder.unprotected, run.is_shared)
     text = ["To measure the cost, the run was repeated with the same seed, and with no masking or noise."]
+    if run.settings["codecs"]["updates"]:
+        text.append(
+            "A masked update takes no codecs, so the repeat's took none either. With them it would move less."
+        )
     for method in dict.fromkeys(["global", run.result]):
         both = pd.concat([run.errors_by_client[method], plain.errors_by_client[method]], axis=1)
         errors = both[(both > 0).all(axis=1)].to_numpy()
@@ -27,14 +31,18 @@ def privacy_section(run: RunView) -> Section:
 
 def _settings(run: RunView) -> Table:
     privacy, settings = run.summary.privacy, run.settings.get("privacy", {})
-    rows = {"masked sums": "yes", "the fewest homes in a sum": str(settings["min_group"]), "noise": "none"}
+    rows = {
+        "masked sums": "yes",
+        f"the fewest {privacy.holder}s in a sum": str(settings["min_group"]),
+        "noise": "none",
+    }
     if privacy.delta:
         rows |= {
             "noise": "from the run's seed, so the guarantee does not hold"
             if privacy.repeatable
             else "secret",
             "epsilon allowed": f"{settings['epsilon']:g}",
-            "the most epsilon that a home spent": f"{privacy.epsilon:g}",
+            f"the most epsilon that a {privacy.holder} spent": f"{privacy.epsilon:g}",
             "delta": f"{privacy.delta:g}",
             "clip": f"{settings['clip']:g}",
         }
@@ -47,6 +55,8 @@ def _costs(run: RunView, plain: RunView) -> Table:
         (f"RMSE of {method}, {run.unit}", run.errors[method], plain.errors[method], run.in_unit)
         for method in dict.fromkeys(["global", run.result])
     ]
+    if run.summary.rounds != plain.summary.rounds:
+        rows.append(("rounds", run.summary.rounds, plain.summary.rounds, str))
     rows.append(("bytes a client", run.bytes_a_client, plain.bytes_a_client, format_bytes))
     caption = "The cost of the protection."
     if run.summary.backend == plain.summary.backend:
@@ -61,7 +71,7 @@ def _costs(run: RunView, plain: RunView) -> Table:
 
 
 def _without_a_repeat(run: RunView) -> list[str]:
-    summary, clients = run.summary, len(run.summary.roles)
+    summary, clients = run.summary, len(run.summary.participants)
     messages = summary.bytes_by_kind["metrics"] + summary.bytes_by_kind["polling"]
     return [
         f"A client sent {format_bytes(summary.bytes_by_kind['update'] / clients)} of masked updates. "

@@ -50,7 +50,7 @@ def train_change(
     else:
         training, extra = trainer.train(start), np.empty(0)
     model.save_private_layers(weights := training.weights)
-    samples = model.learner.windows.samples("train") if task.unsurveyed else None
+    samples = model.learner.windows.samples("train") if task.is_unsurveyed else None
     trained = Trained(loss=round(training.loss, 6), metrics=training.metrics or None, samples=samples)
     trained = _explained(model, weights, trained) if rule.needs_importance else trained
     return Change(start[shared], weights[shared], extra), trained

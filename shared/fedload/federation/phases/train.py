@@ -98,7 +98,7 @@ def aggregate(run: Run, results: Mapping[str, Trained], read: ReadChange, resour
 
 class TrainFields(ModelFields):
     broadcast: str | None
-    unsurveyed: bool | None
+    unit: str | None
 
 
 def train_fields(run: Run, client: str) -> TrainFields:
@@ -106,5 +106,5 @@ def train_fields(run: Run, client: str) -> TrainFields:
     return TrainFields(
         **model_fields(run, client),
         broadcast=broadcast and broadcast[:SHORT_HASH],
-        unsurveyed=not run.clients[client].is_sampled or None,
+        unit=None if run.clients[client].is_sampled else run.setup.unit,
     )
