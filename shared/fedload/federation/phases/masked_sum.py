@@ -73,7 +73,7 @@ class MaskedSumPhase(Phase[RunT, Reply], Generic[RunT]):
         if self.trip == "keys":
             return JoinSum(**header, terms=self.terms)
         place, purpose = self._places[client], self.terms.purpose
-        neighbors = {each: self._ring[each] for each in self._graph.neighbors(place)}
+        neighbors = {each: self._ring[each] for each in self._neighbors[place]}
         if self.trip == "shares":
             keys = b"".join(self.keys[name] for name in neighbors.values())
             return ShareSeeds(**header, purpose=purpose, place=place, size=len(self.keys), keys=keys)
@@ -97,7 +97,7 @@ class MaskedSumPhase(Phase[RunT, Reply], Generic[RunT]):
                 is_whole = len(masked) + len(update) == 4 * (NUMBER_WORDS * (1 + numbers) + weights)
                 is_right = is_whole and len(update) == 4 * weights * self.sends_update
             case Revealed(shares=shares):
-                neighbors = self._graph.neighbors(self._places[client])
+                neighbors = self._neighbors[self._places[client]]
                 is_right = len(shares) == SHARE_BYTES * sum(
                     self._ring[each] in self.boxes for each in neighbors
                 )
@@ -169,12 +169,16 @@ class MaskedSumPhase(Phase[RunT, Reply], Generic[RunT]):
         return VectorSum(NUMBER_WORDS * (1 + numbers) + weights, 1 + numbers)
 
     def _box(self, sender: str, receiver: int) -> bytes:
-        start = BOX_BYTES * self._graph.neighbors(self._places[sender]).index(receiver)
+        start = BOX_BYTES * self._neighbors[self._places[sender]].index(receiver)
         return self.boxes[sender][start : start + BOX_BYTES]
 
     @cached_property
     def _graph(self) -> Graph:
         return graph_for(len(self.keys), self.terms.min_group)
+
+    @cached_property
+    def _neighbors(self) -> list[list[int]]:
+        return list(map(self._graph.neighbors, range(len(self.keys))))
 
     @cached_property
     def _ring(self) -> list[str]:
