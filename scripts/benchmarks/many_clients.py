@@ -1,6 +1,6 @@
 """A pilot's server and 10,000 light clients that call in, through five masked rounds on loopback.
 
-python scripts/benchmarks/many_clients.py [--clients 10000] [--cohort 1000] [--call-in 30]
+python scripts/benchmarks/many_clients.py [--clients 10000] [--cohort 1000] [--call-in 60]
 
 Every client takes part in the opening and in the end. A fiftieth of them are testing clients.
 """
@@ -121,7 +121,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clients", type=int, default=10_000)
     parser.add_argument("--cohort", type=int, default=1000)
-    parser.add_argument("--call-in", type=int, default=30, help="with 0, up to 2,000 clients wait instead")
+    parser.add_argument("--call-in", type=int, default=60, help="with 0, up to 2,000 clients wait instead")
     options = parser.parse_args()
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with TemporaryDirectory() as scratch:
