@@ -99,7 +99,8 @@ def usual_model(fleet, tmp_path_factory):
     return summary_of(run)["model_sha256"]
 
 
-@pytest.mark.parametrize("backend", ["sim", pytest.param("process", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["sim", "process"])
 def test_it_survives_a_kill_between_its_trips(usual_model, fleet, tmp_path, monkeypatch, backend):
     (tmp_path / "sitecustomize.py").write_text("from tests.lab.test_new_phase import install\ninstall()\n")
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), str(CHECKOUT)]))

@@ -58,6 +58,7 @@ def test_a_dataframe_gives_what_its_data_set_gives(usual, frame, options):
     assert results.summary["model_sha256"] == usual.summary["model_sha256"]
 
 
+@pytest.mark.slow
 def test_objects_and_a_callback(usual, fleet):
     class Settings(Document):
         step: float = 0.0

@@ -126,15 +126,13 @@ def killed_and_resumed(words, out):
     return api.load(out)
 
 
-@pytest.mark.parametrize("backend", ["sim", pytest.param("process", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["sim", "process"])
 @pytest.mark.parametrize(
     "trainer",
     [
         "ditto.py:ditto",
-        *(
-            pytest.param(name, marks=pytest.mark.slow)
-            for name in ("per_fedavg.py:PerFedAvg", "distillation.py:distill")
-        ),
+        *(name for name in ("per_fedavg.py:PerFedAvg", "distillation.py:distill")),
     ],
 )
 def test_an_example_has_one_result_on_every_back_end_and_after_a_kill(run, fleet, tmp_path, trainer, backend):
@@ -279,7 +277,8 @@ def test_a_mistake_is_named(run, own, settings, message):
         )
 
 
-@pytest.mark.parametrize("backend", ["sim", pytest.param("process", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["sim", "process"])
 @pytest.mark.parametrize(
     ("key", "name"),
     [("training.trainer", "broken"), ("aggregation.rule", "broken_rule"), ("model.name", "broken_model")],
@@ -310,7 +309,8 @@ def test_fedbuff_with_the_whole_cohort_as_its_buffer_is_fedavg(run, backend):
     assert buffered.metrics.equals(usual.metrics)
 
 
-@pytest.mark.parametrize("backend", ["sim", pytest.param("process", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["sim", "process"])
 def test_an_asynchronous_run_survives_a_kill_and_replays_from_its_log(run, fleet, tmp_path, backend):
     settings = {
         "training.mode": "async",

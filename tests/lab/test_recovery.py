@@ -26,7 +26,8 @@ def rounds_in(run):
     return (run / "rounds.jsonl").read_text().count("\n") if (run / "rounds.jsonl").exists() else 0
 
 
-@pytest.mark.parametrize("backend", ["sim", pytest.param("process", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["sim", "process"])
 def test_a_run_resumes_after_ctrl_c_and_after_a_kill(undisturbed, fleet, tmp_path, backend):
     run = tmp_path / "run"
     sittings = [
@@ -81,6 +82,7 @@ def test_two_quick_ctrl_c_end_the_command_cleanly(fleet, tmp_path, pause):
     assert summary_of(tmp_path / "run")["status"] == "stopped"
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_cleanly(undisturbed, fleet, tmp_path):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
@@ -93,6 +95,7 @@ def test_a_full_disk_stops_the_run_cleanly(undisturbed, fleet, tmp_path):
     assert outcome(tmp_path / "run") == undisturbed
 
 
+@pytest.mark.slow
 def test_a_run_has_one_writer_and_can_be_canceled(fleet, tmp_path):
     run = tmp_path / "run"
     with started(*tiny_arguments(fleet, run, "--set", "training.rounds=9999")) as command:

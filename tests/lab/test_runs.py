@@ -93,6 +93,7 @@ def test_real_http_gives_the_same_bits(run, fleet, tmp_path):
     assert "round  2" in (tmp_path / "run" / "logs" / "server.log").read_text()
 
 
+@pytest.mark.slow
 def test_a_runs_own_settings_repeat_it_on_any_number_of_workers(run, tmp_path):
     fedload("run", run / "experiment.toml", "--workers", 1, "--out", tmp_path / "again")
     assert summary_of(tmp_path / "again")["model_sha256"] == summary_of(run)["model_sha256"]
@@ -137,6 +138,7 @@ def test_awkward_clients_take_part_as_far_as_they_can(tmp_path):
     assert metrics[metrics.client == "idle"].wmape.isna().all()
 
 
+@pytest.mark.slow
 def test_logs(run):
     assert [line[:8] for line in fedload("logs", run, "--follow").splitlines()] == ["round  1", "round  2"]
     assert "trained on 498 samples" in fedload("logs", run, "--round", 2)

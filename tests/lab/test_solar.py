@@ -78,6 +78,7 @@ def test_explanations_for_each_client_each_cluster_and_the_whole(run):
     assert all(round.aggregation.peak_bytes > 0 for round in run.folder.rounds())
 
 
+@pytest.mark.slow
 def test_a_users_rule_with_a_client_half_gives_the_same_bits_over_http(run_with):
     sim, process = (run_with(backend, **SCAFFOLD) for backend in ("sim", "process"))
     assert sim.summary["model_sha256"] == process.summary["model_sha256"]

@@ -119,6 +119,7 @@ def test_nothing_outside_a_masked_vector_depends_on_a_homes_load(tmp_path):
     assert len(list(tmp_path.glob("first/home-2/runs/*/results.json"))) == 3
 
 
+@pytest.mark.slow
 def test_the_lab_has_every_table_of_a_masked_run_and_one_hash_on_two_back_ends(tmp_path):
     homes, settings = write_seven(tmp_path / "homes"), SMALL
     plain = run_unreported(
@@ -134,6 +135,7 @@ def test_the_lab_has_every_table_of_a_masked_run_and_one_hash_on_two_back_ends(t
     assert not list(tmp_path.glob("*/**/*once-sum*"))
 
 
+@pytest.mark.slow
 def test_the_report_gives_the_cost_of_protection_against_a_plain_run(tmp_path):
     homes, run = write_seven(tmp_path / "homes"), tmp_path / "private"
     settings = SMALL | {"privacy.epsilon": 2}

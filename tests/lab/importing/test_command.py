@@ -53,6 +53,7 @@ def test_a_data_set_is_replaced_only_when_asked_and_only_by_a_whole_one(homes, t
     assert "other than a data set" in refusal("import", homes, "--out", tmp_path, "--overwrite")
 
 
+@pytest.mark.slow
 def test_a_run_imports_a_file_and_imports_it_again_only_if_it_changes(homes, tmp_path):
     def run(name):
         return fedload(*tiny_arguments(homes, name, "--set", "model.name=linear"), cwd=tmp_path)

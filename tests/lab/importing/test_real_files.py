@@ -77,6 +77,7 @@ def test_aemo(real_data, tmp_path):
         assert (imported.start(region), imported.power(region)) == ("2024-02-29T14:00:00Z", values)
 
 
+@pytest.mark.slow
 def test_pvod(real_data, tmp_path):
     imported = import_paths(tmp_path, real_data / "pvod")
     for station in raw_rows(real_data / "pvod" / "metadata.csv"):

@@ -90,6 +90,7 @@ def test_one_to_share_has_no_id_path_or_curve(run):
     assert ("data-days=" in whole, "data-days=" in shared) == (True, False)
 
 
+@pytest.mark.slow
 def test_a_new_report_keeps_the_users_files_and_removes_its_own(run, tmp_path):
     write_report([run.folder], page := tmp_path / "page.html")
     assert [path.stat().st_mode & 0o077 for path in (page, tmp_path / "page")] == [0, 0]

@@ -9,6 +9,8 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pytest
+
 from fedload.protocol.envelope import Envelope
 from fedload.protocol.message import split_message
 from fedload.protocol.tasks import Describe
@@ -55,6 +57,7 @@ def client(fleet, tmp_path, url, *more):
     return started("client", "--server", url, *files, *more)
 
 
+@pytest.mark.slow
 def test_it_outlasts_answers_that_are_not_the_servers_and_ends_on_the_servers_refusal(fleet, tmp_path):
     answers = [
         (403, HTML, "<h1>Blocked</h1>"),
