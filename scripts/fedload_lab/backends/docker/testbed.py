@@ -86,7 +86,7 @@ def _registered_fleet(testbed: Containers) -> Fleet:
             # Which older readings a client still holds says nothing about whether it fits the next run.
             return Fleet.model_validate(
                 fleet.model_dump(
-                    exclude={"clients": {"__all__": {"registration": {"snapshots", "timezone"}}}}
+                    exclude={"clients": {"__all__": {"registration": {"snapshots", "timezone", "packed"}}}}
                 )
             )
         time.sleep(0.5)
