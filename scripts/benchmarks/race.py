@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 import numpy as np
 from measuring import FEDLOAD, Measured, measure, middle
+from scipy.stats import ttest_ind
 
 from fedload.basics import PERIODS
 from fedload.client.batches import training_examples, usual_scale
@@ -35,6 +36,7 @@ SETTINGS = [
 ]
 SCENARIOS = {"paper": ["--scenario=3"], "household": []}
 CORES, SEEDS = 2, 5
+NEGLIGIBLE = 0.005  # fedload's codecs and Flower's plain floats may differ by this share of the error.
 
 
 def prepare_peer(run: RunFolder, folder: Path) -> None:
@@ -115,12 +117,13 @@ def race(preset: str, data: str, peers: Path, repeats: int, folder: Path) -> Non
             f"{preset:10}{name:26}{cost!s:20}RMSE {median(rmse for _, rmse in laps):.4f}  ({times} s)",
             flush=True,
         )
-    # Flower shuffles its batches in its own way, so its run is like one more seed.
+    # Flower shuffles its batches anew in each run, so each of its runs is like one more seed.
     seeds = [results["fedload"][0][1], *(ours(f"--seed={seed}")[1] for seed in range(1, SEEDS))]
-    gap = max(abs(rmse - mean(seeds)) for laps in results.values() for _, rmse in laps)
-    print(f"{preset:10}RMSE over {SEEDS} seeds: {min(seeds):.4f} to {max(seeds):.4f}.")
-    print(f"{preset:10}The largest gap from their mean: {gap:.4f}.")
-    if gap > max(seeds) - min(seeds):
+    theirs = [rmse for name, laps in results.items() if name.startswith("Flower") for _, rmse in laps]
+    for side, errors in ("fedload's seeds", seeds), ("Flower's runs", theirs):
+        print(f"{preset:10}The RMSE of {side}: {', '.join(f'{each:.4f}' for each in errors)}.", flush=True)
+    is_close = abs(mean(theirs) / mean(seeds) - 1) < NEGLIGIBLE
+    if not is_close and ttest_ind(seeds, theirs).pvalue < 0.05:
         sys.exit("The two sides do not reach the same RMSE.")
 
 
