@@ -22,7 +22,8 @@ class Examples(NamedTuple):
 def training_examples(windows: Windows, rows: Indices, usual_scale: float) -> Examples:
     inputs, offset, scale, _ = windows.encoded("train", rows)
     targets = (windows.actuals(windows.origins("train")[rows]) - offset) / scale
-    parts = np.nan_to_num(targets), ~np.isnan(targets), scale / usual_scale
+    is_known = ~np.isnan(targets)
+    parts = np.where(is_known, targets, 0), is_known, scale / usual_scale
     return Examples(inputs, *(part.astype(np.float32) for part in parts))
 
 
@@ -51,5 +52,6 @@ def chunks(windows: Windows, rows: Indices, batch_size: int) -> Iterator[Indices
 
 def in_batches(rows: Tensor, size: int) -> Tensor:
     """Add a leading axis of batches, the last of them padded with zeros."""
-    padding = np.zeros((-len(rows) % size, *rows.shape[1:]), np.float32)
-    return np.concatenate([rows, padding]).reshape(-1, size, *rows.shape[1:])
+    if missing := -len(rows) % size:
+        rows = np.concatenate([rows, np.zeros((missing, *rows.shape[1:]), np.float32)])
+    return rows.reshape(-1, size, *rows.shape[1:])

@@ -1,7 +1,7 @@
 """Training and forecasting with one client's windows."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ class Epoch(NamedTuple):
 class Learner:
     runtime: Runtime
     windows: Windows
+    _actuals: dict[Period, Floats] = field(default_factory=dict, init=False)
 
     def train(
         self,
@@ -59,7 +60,9 @@ class Learner:
 
     def squared_errors(self, weights: Tensor, period: Period) -> Floats:
         """The squared error of each sample, in time order."""
-        errors = self.forecast(weights, period)[..., 0] - self.windows.actuals(self.windows.origins(period))
+        if period not in self._actuals:
+            self._actuals[period] = self.windows.actuals(self.windows.origins(period))
+        errors = self.forecast(weights, period)[..., 0] - self._actuals[period]
         squares: Floats = errors[~np.isnan(errors)] ** 2
         return squares
 

@@ -96,7 +96,7 @@ class Windows:
         if period not in self._encoded:
             spilled = self._spilled.get(period)
             self._encoded[period] = spilled.read() if spilled else self._encode_in_pieces(origins)
-        return Encoded._make(part[rows] for part in self._encoded[period])
+        return Encoded._make(part.take(rows, axis=0) for part in self._encoded[period])
 
     def encode(self, origins: Indices) -> Encoded:
         """The encoded inputs for any rising origins. It reuses the periods that are encoded already."""
@@ -110,7 +110,7 @@ class Windows:
             pieces.append(self.encoder.encode(origins[is_left]))
             places.append(np.flatnonzero(is_left))
         order = np.argsort(np.concatenate(places))
-        return Encoded._make(np.concatenate(parts)[order] for parts in zip(*pieces, strict=True))
+        return Encoded._make(np.concatenate(parts).take(order, axis=0) for parts in zip(*pieces, strict=True))
 
     def targets(self, origins: Indices) -> Indices:
         """The index of each step of each forecast."""

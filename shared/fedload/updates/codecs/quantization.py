@@ -19,14 +19,16 @@ class Int8(Codec):
         steps = largest / np.float32(self._top)
         levels = np.rint(values / np.where(steps > 0, steps, 1).repeat(BLOCK)[: len(values)])
         codes = (levels.clip(-self._top, self._top) + self._top).astype(np.uint8)
-        bits = np.unpackbits(codes[:, None], axis=1)[:, -self.bits :]
-        return steps.astype("<f4").tobytes() + np.packbits(bits).tobytes()
+        if self.bits == 4:
+            codes = codes[::2] << 4 | np.append(codes, np.uint8(0))[1::2]
+        return steps.astype("<f4").tobytes() + codes.tobytes()
 
     def decode(self, body: bytes, reference: Tensor) -> Tensor:
         count, blocks = len(reference), math.ceil(len(reference) / BLOCK)
         require_length(body, 4 * blocks + math.ceil(count * self.bits / 8))
-        bits = np.unpackbits(np.frombuffer(body, np.uint8, offset=4 * blocks), count=count * self.bits)
-        codes = np.packbits(bits.reshape(count, self.bits), axis=1)[:, 0] >> (8 - self.bits)
+        codes = np.frombuffer(body, np.uint8, offset=4 * blocks)
+        if self.bits == 4:
+            codes = np.column_stack([codes >> 4, codes & 15]).ravel()[:count]
         steps = np.frombuffer(body, "<f4", blocks).repeat(BLOCK)[:count]
         values: Tensor = (codes.astype(np.float32) - self._top) * steps
         return values
