@@ -21,7 +21,7 @@ class Int8(Codec):
         codes = (levels.clip(-self._top, self._top) + self._top).astype(np.uint8)
         if self.bits == 4:
             codes = codes[::2] << 4 | np.append(codes, np.uint8(0))[1::2]
-        return steps.astype("<f4").tobytes() + codes.tobytes()
+        return steps.astype("<f4").tobytes() + bytes(codes)
 
     def decode(self, body: bytes, reference: Tensor) -> Tensor:
         count, blocks = len(reference), math.ceil(len(reference) / BLOCK)
