@@ -8,13 +8,12 @@ python scripts/benchmarks/against_pretrained.py SWEEP [--every 23]
 import argparse
 import io
 import resource
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from measuring import measure
+from measuring import FEDLOAD, measure
 
 from fedload.client.adaptation import forecast_with
 from fedload.client.learner import Learner
@@ -73,8 +72,7 @@ def main(sweep: Path, every: int) -> None:
     print(f"pretrained wins for {np.sum(rival.mean(1) < ours.mean(1))} of {len(ours)} clients.")
     own_seconds, their_seconds = np.median(seconds, axis=0)
     print(f"CPU time of one forecast: adaptive {own_seconds:.3f} s, pretrained {their_seconds:.3f} s.")
-    fedload = Path(sys.executable).with_name("fedload")
-    command = measure([fedload, "forecast", runs[0].path, "--client", client, "--readings", folder])
+    command = measure([FEDLOAD, "forecast", runs[0].path, "--client", client, "--readings", folder])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(f"Memory: fedload forecast {command.peak_bytes / 1e6:.0f} MB, this process {peak / 1e6:.0f} MB.")
 

@@ -14,8 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from measuring import FEDLOAD
 
-FEDLOAD = str(Path(sys.executable).with_name("fedload"))
 ROUNDS = 100
 SETTINGS = [
     "aggregation.rule=fedadam",  # This rule keeps state in the server.

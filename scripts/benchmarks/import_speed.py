@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from measuring import FEDLOAD
 
 CIRCUITS = ["grid", "solar", "solar2", *(f"circuit{number}" for number in range(72)), "leg1v", "leg2v"]
 DAYS = 363  # With a reading every quarter hour, 25 homes have 871,200 rows.
@@ -38,7 +39,7 @@ def write_pecan_street(path: Path, homes: int) -> None:
 
 def measure(path: Path, *options: str) -> None:
     with TemporaryDirectory() as scratch:
-        command = [str(Path(sys.executable).with_name("fedload")), "import", str(path), *options]
+        command = [FEDLOAD, "import", str(path), *options]
         started = time.monotonic()
         child = subprocess.Popen([*command, "--out", f"{scratch}/data"], stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(child.pid, 0)

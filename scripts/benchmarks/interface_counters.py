@@ -8,9 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+from measuring import FEDLOAD
+
 from fedload_lab.backends.docker.engine import Project, docker
 
-FEDLOAD = str(Path(sys.executable).with_name("fedload"))
 HEADER_BYTES = 14 + 20 + 32  # Ethernet, IPv4, and TCP with time stamps
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-FEDLOAD = Path(sys.executable).with_name("fedload")
+FEDLOAD = str(Path(sys.executable).with_name("fedload"))
 
 
 class Measured(NamedTuple):

@@ -5,11 +5,9 @@ python scripts/benchmarks/memory_growth.py FOLDER [more arguments of fedload run
 
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
-
-FEDLOAD = str(Path(sys.executable).with_name("fedload"))
+from measuring import FEDLOAD
 
 
 def resident(lab: psutil.Process) -> dict[str, int]:

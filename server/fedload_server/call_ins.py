@@ -25,7 +25,7 @@ def busy_period(engine: Engine, client: str, interval: int) -> float:
     """The seconds between a client's calls. They are fewer if the run's next step may well need it."""
     clients = engine.run.clients
     row = clients.get(client)
-    evaluates = row and row.role == "test" and row.is_sampled and row.survey
+    evaluates = row and row.role == "test" and row.survey  # Only a client of the sample has a survey.
     if not (evaluates or engine.has_answered(client)):
         return interval
     busy = engine.task_count + len(clients.rosters.evaluators)

@@ -132,7 +132,8 @@ def killed_and_resumed(words, out):
     "trainer",
     [
         "ditto.py:ditto",
-        *(name for name in ("per_fedavg.py:PerFedAvg", "distillation.py:distill")),
+        "per_fedavg.py:PerFedAvg",
+        "distillation.py:distill",
     ],
 )
 def test_an_example_has_one_result_on_every_back_end_and_after_a_kill(run, fleet, tmp_path, trainer, backend):

@@ -129,12 +129,11 @@ class Verdict:
     def _over_the_fleet(self) -> list[str]:
         """In a sampled run, the mean is only an estimate."""
         summary = self.runs[0].complete_summary()
-        errors = self.errors[self.result].groupby("client").mean().dropna()
         if not summary.sample:
             return []
-        if (
-            margin := sampling_margin(errors.tolist(), len(summary.data_hashes) / summary.sample.fleet)
-        ) is None:
+        errors = self.errors[self.result].groupby("client").mean().dropna()
+        margin = sampling_margin(errors.tolist(), len(summary.data_hashes) / summary.sample.fleet)
+        if margin is None:
             return []
         low, high = (format_number(errors.mean() + side * margin, errors.mean()) for side in (-1, 1))
         return [f"Over the whole fleet, that mean has a 95% interval of {low} to {high}."]
@@ -160,8 +159,9 @@ class Verdict:
         if any(run.complete_summary().server for run in self.runs):
             return "The summed load was not scored, since the forecasts stay on the devices."
         sums = pd.concat(run.table("feeder") for run in self.runs).groupby("method").mean()
-        unit, ours = self.runs[0].complete_summary().unit, sums["rmse"][self.result]
-        clients = "the sample" if self.runs[0].complete_summary().sample else "all clients"
+        summary = self.runs[0].complete_summary()
+        unit, ours = summary.unit, sums["rmse"][self.result]
+        clients = "the sample" if summary.sample else "all clients"
         figures = (
             f"On the summed load of {clients}, federation has an RMSE of {format_number(ours, ours)} {unit}"
         )

@@ -98,10 +98,10 @@ def _trained_baselines(
     _, untrained = exported_model(
         model_spec(state.experiment, state.layout), state.experiment.seed, folder.user_files()
     )
-    dataset = dataset or DataSet.open(state.experiment.data.path, state.experiment.data.clients)
-    # The hashes are computed afresh, since a collected run works on the user's own folder.
-    hashes = replace(dataset).hashes
-    if any(hashes.get(client) != hash for client, hash in state.data.items()):
+    # A copy computes its hashes afresh, since the files may have changed while the run was under way.
+    data = state.experiment.data
+    dataset = replace(dataset) if dataset else DataSet.open(data.path, data.clients)
+    if any(dataset.hashes.get(client) != hash for client, hash in state.data.items()):
         raise FedloadError(
             f"{dataset.name} has changed since the run began, so its baselines cannot be trained."
         )

@@ -16,7 +16,7 @@ from fedload.models.cache import exported_model
 from fedload.protocol.results import Trained
 from fedload.protocol.round_log import RoundLog
 from fedload.protocol.tasks import SHORT_HASH, Task, TaskHeader
-from fedload_lab.backends.simulation.worker import Job
+from fedload_lab.backends.simulation.worker import Assignment, Job
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 
@@ -70,9 +70,8 @@ class _Player:
     def _train(self, client: str, task: Task) -> tuple[Trained, bytes]:
         study, storage = self._study, self._storage / client
         blobs = {name: self._blobs.read(hash) for name, hash in task.downloads().items()}
-        job = Job(
-            client, "train", study.dataset.source(client), lambda: study.user_files, task.encode(), blobs
-        )
+        assignment = Assignment(client, "train", task, blobs)
+        job = Job.of(assignment, study.dataset.source(client), lambda: study.user_files)
         result, update, _ = job.perform(storage)
         if not (isinstance(result, Trained) and update is not None):
             raise FedloadError(f"{client} could not repeat its training of round {task.round}.")

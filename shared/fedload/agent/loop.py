@@ -149,9 +149,8 @@ class ClientLoop:
         is_first_of_run = isinstance(task, Describe) or (
             isinstance(task, Train) and task.is_unsurveyed and not self._snapshots.has(task.run)
         )
-        if is_first_of_run or isinstance(
-            task, MakeForecast
-        ):  # Each begins with the readings as they are now.
+        # A run and a daily forecast each begin with the readings as they are now.
+        if is_first_of_run or isinstance(task, MakeForecast):
             try:
                 self._snapshots.take(task.run) if is_first_of_run else self._snapshots.reread()
             except (FedloadError, FileNotFoundError, PermissionError) as error:

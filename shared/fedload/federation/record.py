@@ -28,9 +28,8 @@ class OpeningState:
     left_out: dict[str, str]  # why each of these clients has no results
     # In a sampled run, the fields above hold only the sample. These two hold the rest.
     unsampled: int = 0  # how many clients are outside the sample
-    others: dict[str, str] = field(
-        default_factory=dict
-    )  # those of them that have trained, with any data hash
+    # These are the clients outside the sample that have trained, each with its data hash if it is known.
+    others: dict[str, str] = field(default_factory=dict)
 
     @property
     def roles(self) -> dict[str, Role]:

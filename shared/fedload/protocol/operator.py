@@ -14,7 +14,7 @@ from fedload.protocol.results import Registration
 from fedload.protocol.round_log import RoundLog
 from fedload.user_code import Traceback
 
-MAX_NAMED = 2000
+MAX_NAMED = 2000  # A progress report names at most this many clients, so that it stays small.
 Artifact: TypeAlias = Literal["plan", "model"]
 # A stopped run can resume, and a canceled one cannot.
 Status: TypeAlias = Literal["queued", "running", "complete", "stopped", "canceled"]

@@ -181,7 +181,7 @@ def _parse_readings(file: io.TextIOBase, meter: Meter) -> Readings:
     while block := list(islice(rows, _CELLS_AT_ONCE // len(header) + 1)):
         if not (filled := list(filter(any, block))):
             continue
-        first, *others = list(zip(*filled, strict=False))
+        first, *others = zip(*filled, strict=False)
         if set(map(len, filled)) != {len(header)} or not all(map(str.endswith, first, repeat("Z"))):
             bad = next(row for row in filled if len(row) != len(header) or not row[0].endswith("Z"))
             line = rows.line_num - len(block) + 1 + block.index(bad)

@@ -18,9 +18,8 @@ from fedload_lab.backends.simulation.worker import Assignment, Job
 from fedload_lab.runs.folder import RunFolder
 from fedload_lab.runs.study import Study
 
-MAX_BATCH = (
-    16  # A batch shares one copy of the plan and the model. If its node is lost, all of it is done again.
-)
+# A batch shares one copy of the plan and the model. If its node is lost, all of it is done again.
+MAX_BATCH = 16
 BATCHES_PER_CORE = 4  # With several for each core, the cores finish at about the same time.
 
 

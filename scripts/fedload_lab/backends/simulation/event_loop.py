@@ -76,11 +76,9 @@ class EventLoop:
             for row in self._engine.open_rows.values():
                 if row.task.number in under_way:
                     continue
-                line, role = (
-                    self._network.send_task(row, self._clock.now()),
-                    self._engine.run.clients[row.client].role,
-                )
+                line = self._network.send_task(row, self._clock.now())
                 if line.busy < row.deadline:
+                    role = self._engine.run.clients[row.client].role
                     in_time.append((row, line.busy))
                     assignments.append(Assignment(row.client, role, row.task, self._network.downloads(row)))
                 else:

@@ -125,10 +125,8 @@ class BufferedPhase(RoundPhase[Reply]):
         if awaited := tuple(client for client in evaluation.awaited if client not in idle):
             return run, replace(evaluation, awaited=awaited, errors=errors), False
         first, *later = run.training.held_logs
-        first, target = (
-            with_errors(run, first, dict(sorted(errors.items()))),
-            run.experiment.training.target_rmse,
-        )
+        first = with_errors(run, first, dict(sorted(errors.items())))
+        target = run.experiment.training.target_rmse
         reached_target = (
             target > 0 and len(errors) == len(idle_evaluators(run)) and (first.rmse or 0) <= target
         )
