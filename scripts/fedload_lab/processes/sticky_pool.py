@@ -31,6 +31,12 @@ class _Worker:
     in_hand: int = 0
     is_held: bool = False  # whether it does long work, behind which nothing should wait
 
+    def is_ready(self) -> bool:
+        """The last task of a queue is not sent ahead, so that a worker who runs out first can take it."""
+        if not self.in_hand:
+            return bool(self.waiting)
+        return self.in_hand < _IN_HAND and not self.is_held and len(self.waiting) > 1
+
     def take(self, work: _Work) -> _Work:
         self.in_hand, self.is_held = self.in_hand + 1, work.is_long
         return work
@@ -67,7 +73,7 @@ class StickyPool:
         """Picks a worker's own next task. An idle worker takes the last task of the longest queue."""
         with self._lock:
             for worker in self._workers:
-                if worker.waiting and worker.in_hand < (1 if worker.is_held else _IN_HAND):
+                if worker.is_ready():
                     return worker, worker.take(worker.waiting.popleft())
             longest = max((worker.waiting for worker in self._workers), key=len)
             for worker in self._workers:
