@@ -89,7 +89,7 @@ def compare(
         row = {
             "setting": setting,
             "method": method,
-            "validation": on_validation.get((setting, method)),
+            "validation": on_validation.get((setting, method), np.nan),
             "test": error.mean(),
             "spread": error.groupby("seed").mean().std(),
         }

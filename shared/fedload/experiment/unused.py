@@ -26,7 +26,10 @@ def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
         (model.name == "linear", "the linear model has no hidden layer", ["model.hidden", "model.dropout"]),
         (not training.patience, "training.patience is 0", ["training.min_improvement"]),
         (
-            experiment.privacy.epsilon or not experiment.data.has_validation or training.mode == "async",
+            training.patience
+            and (
+                experiment.privacy.epsilon or not experiment.data.has_validation or training.mode == "async"
+            ),
             "it needs each round's validation error, which this run does not have",
             ["training.patience", "training.min_improvement"],
         ),

@@ -127,3 +127,13 @@ def test_a_sweep_continues_where_it_stopped_and_never_mixes_in_other_runs(fleet,
     assert ([path.read_text() for path in others], (out / "comparison.csv").read_text()) == (kept, table)
     assert "other settings" in refusal(*arguments, "--set", "training.rounds=1")
     assert "--against must be a method" in refusal(*arguments, "--against", "local")
+
+
+def test_new_meters_are_compared_though_they_have_no_validation_period(fleet, tmp_path):
+    arguments = ["--set", "data.test_history=0", "--vary", "training.rounds=1,2", "--role", "test"]
+    printed = fedload("sweep", "frugal", "--data", fleet, *arguments, "--seeds", 1, "--out", tmp_path)
+    table = pd.read_csv(tmp_path / "comparison.csv")
+    assert table.validation.isna().all()
+    assert f"{table.test[0]:.4f}" in printed
+    assert f"{table.test[0]:.4f}" in (tmp_path / "report.html").read_text()
+    assert "Best on validation" not in printed

@@ -29,6 +29,11 @@ def test_a_setting_with_no_effect_is_named_unless_a_run_of_the_sweep_uses_it(key
     assert named("household", {key: value} | off, {key: value} | on) == []
 
 
+def test_switching_off_a_setting_that_would_have_no_effect_is_not_named():
+    assert named("household", {"training.mode": "async", "training.patience": 3}) == ["training.patience"]
+    assert named("household", {"training.mode": "async", "training.patience": 0}) == []
+
+
 @pytest.mark.parametrize("preset", PRESETS)
 def test_what_a_preset_sets_is_not_held_against_the_user(preset):
     assert named(preset, {"training.optimizer": "sgd"}) == []
