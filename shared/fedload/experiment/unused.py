@@ -20,16 +20,14 @@ def _unused(experiment: Experiment) -> Iterator[tuple[str, str]]:
     model, training, faults = experiment.model, experiment.training, experiment.faults
     codecs, clustering = experiment.codecs, experiment.clustering
     rule, rule_settings = experiment.aggregation.chosen
+    lacks_rmse = experiment.privacy.epsilon or not experiment.data.has_validation or training.mode == "async"
     cases = [
         ("top_k" not in codecs.updates + codecs.models, "no chain has top_k", ["codecs.keep"]),
         (training.optimizer == "sgd", "training.optimizer is sgd", ["training.epsilon"]),
         (model.name == "linear", "the linear model has no hidden layer", ["model.hidden", "model.dropout"]),
         (not training.patience, "training.patience is 0", ["training.min_improvement"]),
         (
-            training.patience
-            and (
-                experiment.privacy.epsilon or not experiment.data.has_validation or training.mode == "async"
-            ),
+            training.patience and lacks_rmse,
             "it needs each round's validation error, which this run does not have",
             ["training.patience", "training.min_improvement"],
         ),
