@@ -34,10 +34,9 @@ def audited(homes, out, **privacy):
     return printed, *pd.read_csv(out / "audit" / "attacks.csv").success
 
 
-def test_the_interval_is_wilsons():
-    assert Success(0.7, 0.5, 10).interval == pytest.approx(
-        binomtest(7, 10).proportion_ci(method="wilson"), abs=1e-4
-    )
+@pytest.mark.parametrize("hits", [0, 3, 18, 25])
+def test_the_interval_is_the_exact_one(hits):
+    assert Success(hits / 25, 0.04, 25).interval == pytest.approx(binomtest(hits, 25).proportion_ci())
 
 
 @pytest.mark.slow

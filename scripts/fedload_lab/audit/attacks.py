@@ -3,7 +3,6 @@
 Both train the model as each home would, and compare those *guesses* with what the server received.
 """
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv
 
 from fedload.basics import Floats, Tensor
 from fedload.client.learner import Learner
@@ -33,10 +33,11 @@ class Success(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's 95% interval."""
-        weight = 1.96**2 / self.trials
-        half = math.sqrt(weight * self.rate * (1 - self.rate) + weight**2 / 4)
-        return (self.rate + weight / 2 - half) / (1 + weight), (self.rate + weight / 2 + half) / (1 + weight)
+        """Clopper and Pearson's exact 95% interval. An approximate one takes a few lucky hits for a leak."""
+        hits, misses = self.rate * self.trials, (1 - self.rate) * self.trials
+        low = betaincinv(hits, misses + 1, 0.025) if hits else 0
+        high = betaincinv(hits + 1, misses, 0.975) if misses else 1
+        return float(low), float(high)
 
 
 @dataclass(frozen=True)
