@@ -33,7 +33,7 @@ class Success(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Clopper and Pearson's exact 95% interval. An approximate one takes a few lucky hits for a leak."""
+        """Clopper and Pearson's exact 95% interval. With an approximate one, lucky hits look like a leak."""
         hits, misses = self.rate * self.trials, (1 - self.rate) * self.trials
         low = betaincinv(hits, misses + 1, 0.025) if hits else 0
         high = betaincinv(hits + 1, misses, 0.975) if misses else 1

@@ -22,12 +22,9 @@ class BaselineClient(NamedTuple):
 @dataclass(frozen=True)
 class BaselineContext:
     plan: bytes
+    recipe: Recipe  # The plan holds it too, but opening the plan starts LiteRT, which only a worker needs.
     user_files: Callable[[], UserFiles]
     first_model: Tensor
-
-    @property
-    def recipe(self) -> Recipe:
-        return open_plan(self.plan, self.user_files())[0]
 
     @property
     def runtime(self) -> Runtime:

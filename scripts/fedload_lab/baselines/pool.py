@@ -10,7 +10,6 @@ import numpy as np
 from fedload.basics import Floats
 from fedload.client.batches import Examples, chunks, training_examples, usual_scale
 from fedload.hashing import random_stream
-from fedload.protocol.plan import Plan
 from fedload.series.encoders.base import Encoded
 from fedload.series.windows import Windows
 from fedload_lab.baselines.context import BaselineClient, BaselineContext
@@ -45,9 +44,7 @@ class Pool(NamedTuple):
 
 def gather(context: BaselineContext, members: Sequence[BaselineClient], workers: Workers) -> Pool:
     """Each client's part comes from the worker that has encoded its readings already."""
-    # `context.recipe` would start LiteRT in the command's own process, where its notice reaches the terminal.
-    input_shape = Plan.decode(context.plan).recipe.model.input_shape
-    max_rows = max(MAX_BYTES // (4 * math.prod(input_shape) * len(members)), 1)
+    max_rows = max(MAX_BYTES // (4 * math.prod(context.recipe.model.input_shape) * len(members)), 1)
     every = math.ceil(len(members) / MAX_VALIDATION_CLIENTS)
     started = [
         workers.submit(partial(_part, context, member, max_rows, place % every == 0), member.name)

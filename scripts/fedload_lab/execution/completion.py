@@ -13,6 +13,7 @@ from fedload.federation.record import RunState
 from fedload.files import as_npy, write_atomically
 from fedload.models.cache import exported_model
 from fedload.protocol.buffers import decode_weights
+from fedload.protocol.plan import Plan
 from fedload_lab.analysis import sampling
 from fedload_lab.analysis.cold_start import errors_by_day
 from fedload_lab.analysis.explanations import method_tables
@@ -109,7 +110,7 @@ def _trained_baselines(
     new_workers = local_workers(dataset, folder.user_files(), options.workers, folder.logs)
     try:
         with nullcontext(workers) if workers else new_workers as workers:
-            context = BaselineContext(plan, workers.user_files, untrained)
+            context = BaselineContext(plan, Plan.decode(plan).recipe, workers.user_files, untrained)
             return score_baselines(
                 state, context, workers, pretrained, folder, options.say, options.meanwhile
             )
