@@ -146,6 +146,7 @@ def test_an_example_has_one_result_on_every_back_end_and_after_a_kill(run, fleet
     assert found.metrics.equals(expected.metrics)
 
 
+@pytest.mark.slow
 def test_a_personal_model_and_metrics_reach_the_results_and_pass_the_gate(run, tmp_path):
     ditto = {"training__trainer": str(CHECKOUT / "examples/ditto.py:ditto"), "options__ditto__pull": 0.5}
     data = write_fleet(tmp_path / "data", [f"home-{number}" for number in range(7)])

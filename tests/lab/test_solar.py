@@ -37,6 +37,7 @@ def run(run_with):
     )
 
 
+@pytest.mark.slow
 def test_planted_groups_are_found_and_beat_one_model(run, run_with):
     assert run.summary["clusters"] == dict.fromkeys(SHADED, 0) | dict.fromkeys(SUNNY, 1)
     assert ["shaded-1" in clients for clients in run.rounds.clients] == [False] * 4 + [True] * 8
@@ -47,6 +48,7 @@ def test_planted_groups_are_found_and_beat_one_model(run, run_with):
     assert (clustered.rmse.to_numpy() < 0.6 * one_model.rmse.to_numpy()).all()
 
 
+@pytest.mark.slow
 def test_features_are_chosen_by_their_correlation_on_pooled_daylight_rows(run):
     founders = ["shaded-2", "shaded-3", "sunny-1", "sunny-2"]
     pooled = pd.concat(pd.DataFrame(station_columns(name))[:1008] for name in founders).query("light > 0")
@@ -63,6 +65,7 @@ def test_features_are_chosen_by_their_correlation_on_pooled_daylight_rows(run):
     assert set(run.forecasts.ds.dt.hour) == set(range(7, 18))
 
 
+@pytest.mark.slow
 def test_explanations_for_each_client_each_cluster_and_the_whole(run):
     table = run.table("explanations")
     assert table.level.value_counts().to_dict() == {"client": 6 * 4, "cluster": 2 * 4, "fleet": 4}
@@ -86,6 +89,7 @@ def test_a_users_rule_with_a_client_half_gives_the_same_bits_over_http(run_with)
     assert sim.rounds.rmse.iloc[-1] < 0.7 * sim.rounds.rmse[0]
 
 
+@pytest.mark.slow
 def test_fedprox_is_fedavg_only_at_mu_zero(run_with):
     quick = {"training__rounds": 2, "clustering__enabled": False}
     plain = run_with(aggregation__rule="fedavg", **quick).summary["model_sha256"]
@@ -119,6 +123,7 @@ def test_a_preset_says_where_its_data_is(preset):
         run_unreported(preset)
 
 
+@pytest.mark.slow
 def test_a_forecast_for_the_night_is_zero(run, tmp_path):
     def forecast_at(hour):
         table = pd.DataFrame(

@@ -10,6 +10,8 @@ import pytest
 
 from tests.support.imports import import_paths
 
+pytestmark = pytest.mark.slow
+
 
 def raw_rows(path):
     with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", newline="") as file:
@@ -77,7 +79,6 @@ def test_aemo(real_data, tmp_path):
         assert (imported.start(region), imported.power(region)) == ("2024-02-29T14:00:00Z", values)
 
 
-@pytest.mark.slow
 def test_pvod(real_data, tmp_path):
     imported = import_paths(tmp_path, real_data / "pvod")
     for station in raw_rows(real_data / "pvod" / "metadata.csv"):

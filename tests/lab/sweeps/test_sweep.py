@@ -129,6 +129,7 @@ def test_a_sweep_continues_where_it_stopped_and_never_mixes_in_other_runs(fleet,
     assert "--against must be a method" in refusal(*arguments, "--against", "local")
 
 
+@pytest.mark.slow
 def test_new_meters_are_compared_though_they_have_no_validation_period(fleet, tmp_path):
     arguments = ["--set", "data.test_history=0", "--vary", "training.rounds=1,2", "--role", "test"]
     printed = fedload("sweep", "frugal", "--data", fleet, *arguments, "--seeds", 1, "--out", tmp_path)
