@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+from glob import glob
 from pathlib import Path
 
 import numpy as np
@@ -83,10 +84,12 @@ def test_the_next_import_removes_what_a_killed_one_left_and_not_what_a_live_one_
     table = pd.DataFrame(np.random.default_rng(0).random((5000, 300)).round(2), stamps).add_prefix("home ")
     table.to_csv(tmp_path / "many.csv")
     with started("import", tmp_path / "many.csv", "--unit", "kW", "--out", tmp_path / "out") as command:
-        [first, *_] = wait_until(lambda: list(tmp_path.glob(".*/**/readings.csv")))
+        # The import renames its folders, and Path.glob fails on one that vanishes during the search.
+        pattern = ".*/**/readings.csv"
+        [first, *_] = wait_until(lambda: glob(pattern, root_dir=tmp_path, recursive=True))  # noqa: PTH207
         command.send_signal(signal.SIGSTOP)
         import_text(tmp_path, series_text([1, 2]))
-        assert first.exists()
+        assert (tmp_path / first).exists()
         command.kill()
     import_text(tmp_path, series_text([1, 2]))
     assert list(tmp_path.glob(".*")) == []
